@@ -1,0 +1,5 @@
+import sys
+
+from knowe_jax.main import main
+
+sys.exit(main())

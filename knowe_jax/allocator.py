@@ -1,0 +1,23 @@
+"""A process-wide setting of the C allocator that speeds up XLA on CPUs."""
+
+import ctypes
+import importlib.util
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse large blocks. Call it before JAX starts its threads.
+
+    XLA allocates a step's scratch memory anew for every call. By default glibc hands each large
+    block back to the kernel, so every step pays a page fault for each page that it touches.
+    Hosts of accelerators gain nothing, and are left alone.
+    """
+    has_accelerator = any(importlib.util.find_spec(name) for name in ("jax_plugins", "libtpu"))
+    if platform.libc_ver()[0] != "glibc" or has_accelerator:
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)  # Only the main arena can grow past 64 MB.
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

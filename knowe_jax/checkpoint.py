@@ -1,0 +1,91 @@
+"""Numbered Orbax checkpoints in one folder."""
+
+import shutil
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from knowe_jax.errors import DamagedError, InputError, KnoweError
+from knowe_jax.progress import log
+from knowe_jax.storage import check_format, digest
+
+FORMAT = 1
+_KEPT = 2  # The older one stands in if the newer is damaged.
+
+Tree = TypeVar("Tree")
+
+
+class Checkpoints:
+    """Saves and restores a pytree of arrays. They are stored whole, to suit any device layout."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()  # Orbax refuses relative paths.
+
+    def steps(self) -> list[int]:
+        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
+
+    def save(self, step: int, tree: Any) -> None:
+        from orbax.checkpoint import v1 as orbax
+
+        arrays = {name: np.asarray(leaf) for name, leaf in _named(jax.device_get(tree)).items()}
+        # Orbax does not notice a flipped bit.
+        metadata: dict[str, Any] = {"format": FORMAT, "sha256": _digest(arrays)}
+        try:
+            orbax.save(self.folder / str(step), arrays, overwrite=True, custom_metadata=metadata)
+        except (OSError, ValueError) as error:
+            raise KnoweError(
+                f"Cannot save a checkpoint in {self.folder}: {_first_line(error)}. Earlier ones "
+                "are unharmed. Check the free space, then run the same command again."
+            ) from error
+        kept = {str(number) for number in self.steps()[-_KEPT:]}
+        for path in self.folder.iterdir():
+            if path.name not in kept and path.name[0].isdigit():
+                shutil.rmtree(path, ignore_errors=True)
+
+    def restore(self, like: Tree) -> tuple[int, Tree] | None:
+        """Return the newest sound step and its NumPy arrays, in the structure of `like`."""
+        for step in reversed(self.steps()):
+            path = self.folder / str(step)
+            try:
+                return step, _load(path, like)
+            except DamagedError as error:
+                log.warning("%s Passing over it.", error)
+                aside = path.with_name(f"damaged-{step}")
+                shutil.rmtree(aside, ignore_errors=True)
+                path.rename(aside)
+        return None
+
+
+def _load(path: Path, like: Tree) -> Tree:
+    from orbax.checkpoint import v1 as orbax
+
+    try:
+        metadata: Any = orbax.metadata(path).custom_metadata
+        arrays: Any = orbax.load(path)
+        version, seal = metadata["format"], metadata["sha256"]
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        raise DamagedError(f"The checkpoint {path} is damaged: {_first_line(error)}.") from error
+    check_format(path, version, FORMAT)
+    if _digest(arrays) != seal:
+        raise DamagedError(f"The checkpoint {path} is damaged: it does not match its hash.")
+    wanted = _named(like)
+    if {k: v.shape for k, v in arrays.items()} != {k: v.shape for k, v in wanted.items()}:
+        raise InputError(f"The checkpoint {path} belongs to another model. Use another --out.")
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
+
+
+def _named(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> str:
+    return digest(*(np.asarray(arrays[name]) for name in sorted(arrays)))
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200].rstrip(".")

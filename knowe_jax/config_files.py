@@ -1,0 +1,94 @@
+"""Reading a `Config` from TOML files and `KEY=VALUE` texts."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from knowe_jax.config import Config
+from knowe_jax.errors import InputError, unknown
+
+_PATH_SETTINGS = ("data.path", "data.mapping")
+
+
+def built_in_configs() -> dict[str, Path]:
+    """Return the shipped configs by name: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_config(
+    name: str | os.PathLike[str] = "example", overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """Read a TOML file, or a shipped config by name, then apply `overrides` by dotted name.
+
+    >>> load_config("cifar100", {"sessions.shots": 1}).sessions.shots
+    1
+    """
+    return Config().updated(_read(_locate(str(name), Path()), ()) | dict(overrides or {}))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn `KEY=VALUE` texts into values. Text needs no quotes, and a list no brackets."""
+    defaults = Config().flat()
+    values = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in sessions.shots=1, not {assignment!r}.")
+        values[name] = _parse(text, defaults.get(name, ""))
+    return values
+
+
+def _parse(text: str, default: Any) -> Any:
+    """Read `text` as the type of `default`. What cannot be read is left for the check to name."""
+    if isinstance(default, tuple):
+        items = [item.strip() for item in text.strip("[]").split(",")]
+        return [_parse(item, default[0]) for item in items if item]
+    if isinstance(default, str):
+        return text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+    if isinstance(default, bool):
+        return {"true": True, "false": False}.get(text.lower(), text)
+    try:
+        return type(default)(text)
+    except ValueError:
+        return text
+
+
+def _locate(name: str, folder: Path) -> Path:
+    path, shipped = folder / Path(name).expanduser(), built_in_configs()
+    if name in shipped:
+        return shipped[name]
+    if path.is_file():
+        return path
+    if path.suffix or len(Path(name).parts) > 1:
+        raise InputError(f"There is no config file {path}. Built in: {', '.join(shipped)}.")
+    raise unknown("config", name, shipped)
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself. Remove one `extends` line.")
+    try:
+        values = _flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"Cannot read {path} as TOML: {error}.") from error
+    for name in _PATH_SETTINGS:
+        if values.get(name) and isinstance(values[name], str):
+            values[name] = str(path.parent / Path(values[name]).expanduser())
+    if "extends" in values:
+        parent = _locate(str(values.pop("extends")), path.parent)
+        return _read(parent, (*children, path.resolve())) | values
+    return values
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in table.items():
+        is_table = isinstance(value, dict)
+        values |= _flatten(value, f"{prefix}{name}.") if is_table else {prefix + name: value}
+    return values

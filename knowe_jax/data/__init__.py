@@ -1,0 +1,1 @@
+"""Datasets, the sampling of sessions, and augmentation."""

@@ -1,0 +1,52 @@
+"""Augmentation on the device."""
+
+import jax
+import jax.numpy as jnp
+
+_ASPECT = 4 / 3
+_TRIES = 10
+
+
+def random_view(key: jax.Array, images: jax.Array, min_area: float, flip: bool) -> jax.Array:
+    """Crop, resize and flip each image [n, h, w, c] at random. Returns float32 of that shape."""
+    count, height, width, _ = images.shape
+    for_boxes, for_flips = jax.random.split(key)
+    flips = jax.random.bernoulli(for_flips, 0.5 if flip else 0.0, (count,))
+    return resized_crop(images, random_boxes(for_boxes, count, height, width, min_area), flips)
+
+
+def random_boxes(key: jax.Array, count: int, height: int, width: int, min_area: float) -> jax.Array:
+    """Return [count, 4]: top, left, height and width of Inception-style crops.
+
+    Area and log aspect ratio are uniform. The first of ten draws that fits is taken, or else the
+    whole image.
+    """
+    for_area, for_aspect, for_place = jax.random.split(key, 3)
+    area = height * width * jax.random.uniform(for_area, (count, _TRIES), minval=min_area)
+    aspect = _ASPECT ** jax.random.uniform(for_aspect, (count, _TRIES), minval=-1)
+    whole = jnp.array([height, width], jnp.float32)
+    sizes = jnp.sqrt(jnp.stack([area / aspect, area * aspect], axis=-1))
+    fits = jnp.all(sizes <= whole, axis=-1)
+    first = jnp.take_along_axis(sizes, fits.argmax(1)[:, None, None], axis=1)[:, 0]
+    size = jnp.where(fits.any(1, keepdims=True), first, whole)
+    return jnp.concatenate([jax.random.uniform(for_place, (count, 2)) * (whole - size), size], 1)
+
+
+def resized_crop(images: jax.Array, boxes: jax.Array, flips: jax.Array) -> jax.Array:
+    """Stretch boxes [n, 4] of images [n, h, w, c] to full size, mirrored where `flips` [n].
+
+    Bilinear resampling is two small matrix products, far faster than a gather.
+    """
+    _, height, width, _ = images.shape
+    rows = _resampler(boxes[:, 0], boxes[:, 2], height)
+    columns = _resampler(boxes[:, 1], boxes[:, 3], width)
+    columns = jnp.where(flips[:, None, None], columns[:, ::-1], columns)
+    stretched = jnp.einsum("nyh,nhwc->nywc", rows, images.astype(jnp.float32))
+    return jnp.einsum("nxw,nywc->nyxc", columns, stretched)
+
+
+def _resampler(start: jax.Array, length: jax.Array, size: int) -> jax.Array:
+    """Return [n, size, size]: the weight of each source pixel in each output pixel."""
+    pixels = jnp.arange(size)
+    centres = start[:, None] + (pixels + 0.5) * length[:, None] / size - 0.5
+    return jnp.maximum(1 - jnp.abs(jnp.clip(centres, 0, size - 1)[..., None] - pixels), 0)

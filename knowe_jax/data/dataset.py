@@ -1,0 +1,70 @@
+"""A labelled dataset in two splits, of images or of embeddings."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from knowe_jax.config import DataSettings
+from knowe_jax.storage import digest
+from knowe_jax.taxonomy import Taxonomy
+
+
+@dataclass(frozen=True)
+class Split:
+    """Attributes:
+    inputs: uint8 images [n, h, w, c], or float32 features [n, dim].
+    labels: int32 fine indices [n].
+    """
+
+    inputs: np.ndarray
+    labels: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.inputs[rows], self.labels[rows])
+
+    def rows_by_class(self, classes: int) -> list[np.ndarray]:
+        ends = np.cumsum(np.bincount(self.labels, minlength=classes))
+        return np.split(np.argsort(self.labels, kind="stable"), ends[:-1])
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, so that cached work follows the data and not its path."""
+        return digest(self.inputs, self.labels)[:16]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    taxonomy: Taxonomy
+    train: Split
+    test: Split
+
+    @property
+    def has_images(self) -> bool:
+        return len(self.train.inputs.shape) == 4
+
+    def subset(self, settings: DataSettings) -> Self:
+        """Apply `validation`, `train_per_class` and `test_per_class`, the same way in every run."""
+        train, test = self.train, self.test
+        if settings.validation:
+            shuffled = self._shuffled(train)
+            held = [rows[: max(1, round(settings.validation * len(rows)))] for rows in shuffled]
+            is_held = np.isin(np.arange(len(train.labels)), np.concatenate(held))
+            train, test = train.take(np.flatnonzero(~is_held)), train.take(np.flatnonzero(is_held))
+        return dataclasses.replace(
+            self,
+            train=self._at_most(train, settings.train_per_class),
+            test=self._at_most(test, settings.test_per_class),
+        )
+
+    def _at_most(self, split: Split, per_class: int) -> Split:
+        if not per_class:
+            return split
+        kept = [rows[:per_class] for rows in self._shuffled(split)]
+        return split.take(np.sort(np.concatenate(kept)))
+
+    def _shuffled(self, split: Split) -> list[np.ndarray]:
+        random = np.random.default_rng(0)
+        return [random.permutation(rows) for rows in split.rows_by_class(len(self.taxonomy.fine))]

@@ -1,0 +1,56 @@
+"""Downloads that are checked before they are kept."""
+
+import hashlib
+import http.client
+import os
+import urllib.request
+from pathlib import Path
+
+from filelock import FileLock
+
+from knowe_jax.errors import InputError
+from knowe_jax.progress import Progress, log
+from knowe_jax.storage import atomic_file
+
+_TIMEOUT_SECONDS = 30
+_MEGABYTE = 2**20
+
+
+def cache_folder() -> Path:
+    """Return `$KNOWE_CACHE`, or `knowe_jax` in the user's cache folder."""
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("KNOWE_CACHE") or base / "knowe_jax")
+
+
+def download(url: str, sha256: str) -> Path:
+    """Return the cached copy of `url`, fetching it if it is absent or damaged."""
+    path = cache_folder() / url.rpartition("/")[2]
+    remedy = "Try again, or fetch the file yourself and pass it with --data."
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            if not path.exists() or _sha256(path) != sha256:
+                log.info("Downloading %s to %s.", url, path.parent)
+                _fetch(url, sha256, path)
+    except (OSError, http.client.HTTPException) as error:
+        raise InputError(f"Cannot download {url}: {error}. {remedy}") from error
+    return path
+
+
+def _fetch(url: str, sha256: str, path: Path) -> None:
+    hasher = hashlib.sha256()
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, atomic_file(path) as file:
+        megabytes = -(-int(reply.headers.get("Content-Length", 0)) // _MEGABYTE)
+        with Progress("Downloading", megabytes, "MB") as progress:
+            while chunk := reply.read(_MEGABYTE):
+                file.write(chunk)
+                hasher.update(chunk)
+                if megabytes:
+                    progress.advance()
+        if hasher.hexdigest() != sha256:
+            raise OSError("what arrived is incomplete or has the wrong checksum")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

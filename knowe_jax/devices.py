@@ -1,0 +1,57 @@
+"""Where arrays live and in what precision. One mesh serves one CPU and many accelerators."""
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+
+def data_mesh(devices: Sequence[Any] | None = None) -> Mesh:
+    """Return a one-axis mesh over `devices`, by default all of them."""
+    # `jax.make_mesh` gives explicit axes, under which indexing a sharded array raises.
+    return Mesh(np.array(jax.devices() if devices is None else devices), ("data",))
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def by_rows(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec("data"))
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def compute_dtype() -> Any:
+    """Return the type of activations. Weights are always float32."""
+    return jnp.float32 if on_cpu() else jnp.bfloat16
+
+
+def fits_on_device(size_in_bytes: int) -> bool:
+    """Return whether a dataset can be copied to each device and leave room for training."""
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return size_in_bytes <= statistics.get("bytes_limit", 4 * 2**30) // 4
+
+
+@functools.cache
+def matmul_flops() -> float:
+    """Measure one device's matrix multiplication, in floating-point operations a second."""
+    size = 1024 if on_cpu() else 8192
+    matrix = jnp.ones((size, size), compute_dtype())
+    seconds = []
+    for _ in range(4):
+        start = time.perf_counter()
+        (matrix @ matrix).block_until_ready()
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds)
+
+
+def describe_devices() -> str:
+    return f"{jax.device_count()} × {jax.devices()[0].device_kind}"

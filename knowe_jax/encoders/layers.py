@@ -1,0 +1,125 @@
+"""Layers that the convolutional encoders share. Feature maps are [n, height, width, channels]."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from knowe_jax.devices import on_cpu
+from knowe_jax.encoders import winograd
+
+_FEW_CHANNELS = 16
+
+
+@struct.dataclass
+class Training:
+    """Puts a network in training mode; `None` in its place means evaluation.
+
+    Attributes:
+        step: steps taken so far, for DropBlock's ramp.
+        groups: one-hot [n, groups]. Each image is normalised with the statistics of its own
+            group. `None` makes the whole batch one group.
+    """
+
+    step: jax.Array
+    groups: jax.Array | None = None
+
+
+class Conv(nn.Module):
+    """A bias-free convolution, padded as PyTorch pads, in the type of its input."""
+
+    features: int
+    size: int = 3
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        initialise = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
+        shape = (self.size, self.size, x.shape[-1], self.features)
+        kernel = self.param("kernel", initialise, shape).astype(x.dtype)
+        if self.size == 1:
+            return x[:, :: self.stride, :: self.stride] @ kernel[0, 0]
+        is_plain = self.size == 3 and self.stride == 1 and x.dtype == jnp.float32
+        if is_plain and on_cpu() and x.shape[-1] < _FEW_CHANNELS:
+            return _convolve_patches(x, kernel)
+        if is_plain and on_cpu() and winograd.suits(*x.shape[1:3]):
+            return winograd.convolve(x, kernel)
+        return jax.lax.conv_general_dilated(
+            x,
+            kernel,
+            (self.stride, self.stride),
+            [(self.size // 2, self.size // 2)] * 2,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        )
+
+
+def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """A 3×3 convolution as nine shifted copies and one product: the fastest for few channels."""
+    count, height, width, _ = x.shape
+    padded = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    shifts = [padded[:, i : i + height, j : j + width] for i in range(3) for j in range(3)]
+    patches = jnp.concatenate(shifts, axis=-1).reshape(count * height * width, -1)
+    return (patches @ kernel.reshape(-1, kernel.shape[-1])).reshape(count, height, width, -1)
+
+
+class BatchNorm(nn.Module):
+    """Batch normalisation over the whole batch or within groups of it.
+
+    Groups are a membership matrix, not a split among devices. So the result is the same on any
+    number of devices, a batch need not divide evenly, and no image moves between devices.
+    """
+
+    momentum: float = 0.9
+    epsilon: float = 1e-5
+
+    @nn.compact
+    def __call__(self, x: jax.Array, training: Training | None) -> jax.Array:
+        channels = x.shape[-1]
+        scale = self.param("scale", nn.initializers.ones, (channels,))
+        bias = self.param("bias", nn.initializers.zeros, (channels,))
+        running_mean = self.variable("batch_stats", "mean", jnp.zeros, channels)
+        running_variance = self.variable("batch_stats", "var", jnp.ones, channels)
+        exact = x.astype(jnp.float32)
+        if training is None:
+            mean, variance = running_mean.value, running_variance.value
+        else:
+            mean, variance = _moments(exact, training.groups)
+            if training.groups is None and self.is_mutable_collection("batch_stats"):
+                running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
+                running_variance.value += (1 - self.momentum) * (variance - running_variance.value)
+        gain = scale * jax.lax.rsqrt(variance + self.epsilon)
+        return (exact * gain + (bias - mean * gain)).astype(x.dtype)
+
+
+def _moments(x: jax.Array, groups: jax.Array | None) -> tuple[jax.Array, jax.Array]:
+    """Return the mean and variance: [channels], or with groups each image's own [n, 1, 1, c]."""
+
+    def average(values: jax.Array) -> jax.Array:
+        if groups is None:
+            return values.mean((0, 1, 2))
+        shares = groups / jnp.maximum(groups.sum(0), 1)
+        per_group = jnp.matmul(shares.T, values.mean((1, 2)), precision="highest")
+        return jnp.matmul(groups, per_group, precision="highest")[:, None, None]
+
+    mean = average(x)
+    return mean, jnp.maximum(average(x * x) - mean * mean, 0)
+
+
+def halve(x: jax.Array) -> jax.Array:
+    """2×2 max-pooling. On a CPU the gradient of slices is many times faster than a window's."""
+    height, width = x.shape[1] // 2 * 2, x.shape[2] // 2 * 2
+    rows = jnp.maximum(x[:, 0:height:2], x[:, 1:height:2])
+    return jnp.maximum(rows[:, :, 0:width:2], rows[:, :, 1:width:2])
+
+
+def drop_blocks(key: jax.Array, x: jax.Array, rate: Any, size: int) -> jax.Array:
+    """DropBlock: zero squares of side `size`, about a share `rate` of each map, and rescale."""
+    count, height, width, channels = x.shape
+    size = min(size, height, width)
+    corners = (height - size + 1, width - size + 1)
+    chance = rate / size**2 * (height * width) / (corners[0] * corners[1])
+    seeds = jax.random.bernoulli(key, chance, (count, *corners, channels)).astype(jnp.float32)
+    kept = 1 - nn.max_pool(seeds, (size, size), padding=[(size - 1, size - 1)] * 2)
+    return x * (kept * kept.size / jnp.maximum(kept.sum(), 1)).astype(x.dtype)

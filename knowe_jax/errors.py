@@ -1,0 +1,53 @@
+"""The errors that users see as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class KnoweError(Exception):
+    """A failure whose message gives the cause and the remedy."""
+
+    exit_status = 1
+
+
+class InputError(KnoweError, ValueError):
+    """A setting, file or dataset that cannot be used."""
+
+    exit_status = 2
+
+
+class DamagedError(InputError):
+    """A stored file that is not what was written."""
+
+
+class DivergenceError(InputError):
+    """Training stopped being finite under the given settings."""
+
+
+class Interrupted(KnoweError):
+    """A signal stopped the run after its state was saved."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """Return an error for a name that is not among `known`, suggesting the nearest."""
+    choices = {choice.casefold(): choice for choice in known}
+    wanted = name.casefold()
+    # A setting given without its section, or under the wrong one, is nearer than any typo.
+    nearest = [key for key in choices if key.rpartition(".")[2] == wanted.rpartition(".")[2]]
+    nearest = nearest or difflib.get_close_matches(wanted, choices, n=1)
+    if nearest:
+        advice = f"Did you mean {' or '.join(repr(choices[key]) for key in nearest)}?"
+    else:
+        advice = f"Choose from {some(choices.values(), 12)}."
+    return InputError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def some(items: Iterable[object], limit: int = 5) -> str:
+    """List the first few items and count the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest

@@ -1,0 +1,1 @@
+"""Experiments that run from a config to a report."""

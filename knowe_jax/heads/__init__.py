@@ -1,0 +1,1 @@
+"""Classifiers on features that gain classes session by session."""

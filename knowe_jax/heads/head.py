@@ -1,0 +1,87 @@
+"""What every head does, and what it learns from."""
+
+import abc
+from typing import Any, Self
+
+import jax
+import numpy as np
+from flax import struct
+
+from knowe_jax.numerics import bucket, pad_rows
+
+NO_PARENT = -1
+
+
+@struct.dataclass
+class Lesson:
+    """The data of one session. Each class is a column of the head.
+
+    Attributes:
+        features: [n, dim].
+        labels: [n], the column of each row.
+        mask: [n], false for rows of padding.
+        new: [capacity], true for the columns that this lesson adds.
+        parents: [capacity], each fine column's coarse column, and `NO_PARENT` elsewhere.
+        is_base: whether this is session 0, which teaches the coarse classes. It is static.
+    """
+
+    features: Any
+    labels: Any
+    mask: Any
+    new: Any
+    parents: Any
+    is_base: bool = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(
+        cls, features: np.ndarray, labels: np.ndarray, parents: np.ndarray, rows: int = 0
+    ) -> Self:
+        """Build the lesson that adds the columns in `labels`.
+
+        A fine lesson is padded to a power of two, and at least `rows`, so that lessons of similar
+        size share a compilation.
+        """
+        is_base = bool((parents[labels] == NO_PARENT).all())
+        size = len(labels) if is_base else bucket(max(len(labels), rows))
+        return cls(
+            features=pad_rows(np.asarray(features, np.float32), size),
+            labels=pad_rows(np.asarray(labels, np.int32), size),
+            mask=np.arange(size) < len(labels),
+            new=np.isin(np.arange(len(parents)), labels),
+            parents=np.array(parents, np.int32),
+            is_base=is_base,
+        )
+
+
+class Head(abc.ABC):
+    """A frozen dataclass of settings. Its arrays are a separate, immutable pytree, the state.
+
+    Saved sessions are filed under the head's `repr`.
+    """
+
+    @abc.abstractmethod
+    def init(self, key: jax.Array, dim: int, capacity: int) -> Any:
+        """Return a state with room for `capacity` classes, none of them known."""
+
+    @abc.abstractmethod
+    def learn(self, state: Any, lesson: Lesson, key: jax.Array) -> Any:
+        """Return the state after a lesson, the coarse one included."""
+
+    @abc.abstractmethod
+    def forget(self, state: Any, column: int) -> Any:
+        """Return the state without one fine class. A later lesson may reuse its column."""
+
+    @abc.abstractmethod
+    def logits(self, state: Any, features: Any) -> jax.Array:
+        """Map features [n, dim] to [n, capacity]. Columns not in use get `MASKED`."""
+
+    @abc.abstractmethod
+    def grow(self, state: Any, capacity: int) -> Any:
+        """Return the same classifier with room for `capacity` classes."""
+
+    def base_head(self) -> "Head":
+        """Return a head that learns session 0 just as this one does.
+
+        Heads whose answers are equal share one trained state.
+        """
+        return self

@@ -1,0 +1,1 @@
+"""Methods: a pretraining recipe and a way to learn the sessions."""

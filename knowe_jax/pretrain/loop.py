@@ -1,0 +1,140 @@
+"""The pretraining loop: steps, progress, checkpoints and a clean stop."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from knowe_jax.checkpoint import Checkpoints
+from knowe_jax.config import Config
+from knowe_jax.devices import data_mesh, describe_devices, matmul_flops, on_cpu, replicated
+from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
+from knowe_jax.encoders.encoder import Encoder, Preprocessing
+from knowe_jax.errors import DivergenceError, InputError, Interrupted
+from knowe_jax.numerics import all_finite
+from knowe_jax.pretrain.batches import Batches
+from knowe_jax.pretrain.history import History
+from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.signals import deferred_signals
+from knowe_jax.pretrain.step import Pretraining, TrainState
+from knowe_jax.progress import Progress, duration, log
+
+_LONG_RUN_SECONDS = 12 * 3600
+
+
+def check_pretraining(config: Config, image_shape: tuple[int, ...]) -> None:
+    """Raise an `InputError` if images [h, w, c] cannot be trained on with these settings."""
+    build_network(config.encoder)
+    if min(image_shape[:2]) < SMALLEST_IMAGE:
+        raise InputError(
+            f"The images are {image_shape[1]}×{image_shape[0]} pixels, and the encoders need "
+            f"{SMALLEST_IMAGE}×{SMALLEST_IMAGE}. Set data.image_size."
+        )
+    if config.pretrain.batch_size % jax.device_count():
+        raise InputError(
+            f"pretrain.batch_size is {config.pretrain.batch_size}, which does not divide among "
+            f"{jax.device_count()} devices. Choose a multiple of {jax.device_count()}."
+        )
+
+
+def pretrain(
+    config: Config, images: np.ndarray, labels: np.ndarray, classes: int, folder: Path
+) -> tuple[Encoder, dict[str, list[float]]]:
+    """Train an encoder on uint8 images [n, h, w, c] and coarse labels [n], resuming in `folder`.
+
+    Returns:
+        The encoder, and the training curves by name.
+    """
+    mesh = data_mesh()
+    batches = Batches(images, labels, config.pretrain.batch_size, config.base_seed, mesh)
+    backbone = build_network(config.encoder)
+    network = PretrainNetwork(backbone, config.pretrain.projection_dim, classes)
+    run = Pretraining(network, _preprocessing(images), config.pretrain, batches.steps_per_epoch)
+    history = History(run.total_steps, run.steps_per_epoch)
+    checkpoints = Checkpoints(folder / "checkpoints")
+
+    shapes = jax.eval_shape(run.init, config.base_seed)
+    if restored := checkpoints.restore({"state": shapes, "history": history.sums}):
+        start, saved = restored
+        log.info("Resuming pretraining at step %d of %d.", start, run.total_steps)
+        state, history.sums = saved["state"], np.array(saved["history"])
+    else:
+        start, state = 0, jax.jit(run.init)(config.base_seed)
+    state = jax.device_put(state, replicated(mesh))
+
+    if start < run.total_steps:
+        log.info("Pretraining %s on %s.", config.encoder.name, describe_devices())
+        step = run.compiled_step(mesh).lower(state, *batches[start]).compile()
+        _warn_if_long(step, run.total_steps - start)
+        with history.writing_to(folder / "tensorboard", start):
+            state = _train(step, state, batches, history, checkpoints, config.checkpoint_seconds)
+
+    variables = {"params": state.params["backbone"], "batch_stats": state.batch_stats["backbone"]}
+    return Encoder(config.encoder, run.preprocessing, jax.device_get(variables)), history.curves()
+
+
+def _train(
+    step: Any,
+    state: TrainState,
+    batches: Batches,
+    history: History,
+    checkpoints: Checkpoints,
+    checkpoint_seconds: float,
+) -> TrainState:
+    start, total = int(state.step), history.total_steps
+    # Reading a step's metrics waits for it, so an accelerator is left to run ahead.
+    read_every = 1 if on_cpu() else 32
+    unread: list[jax.Array] = []
+    saved_at = time.monotonic()
+    with deferred_signals() as signals, Progress("Pretraining", total, "steps", start) as progress:
+        for done in range(start + 1, total + 1):
+            state, metrics = step(state, *batches[done - 1])
+            unread.append(metrics)
+            if len(unread) < read_every and done < total:
+                continue
+            values, unread = np.stack(jax.device_get(unread)), []
+            stop = bool(signals)
+            save = stop or done == total or time.monotonic() - saved_at >= checkpoint_seconds
+            # Weights can overflow one step before the loss shows it.
+            if not all_finite(values) or (save and not all_finite(state)):
+                raise _divergence(done, checkpoints)
+            history.record(done, values)
+            progress.advance(len(values), f"loss {values[-1, 0]:.3f}")
+            if save:
+                checkpoints.save(done, {"state": state, "history": history.sums})
+                saved_at = time.monotonic()
+            if stop:
+                message = f"Stopped and saved at step {done}. Run the same command to resume."
+                raise Interrupted(message, signals[0])
+    return state
+
+
+def _preprocessing(images: np.ndarray) -> Preprocessing:
+    sample = images[np.linspace(0, len(images) - 1, 256).astype(int)] / np.float32(255)
+    mean = sample.mean((0, 1, 2), np.float64)
+    std = np.maximum(sample.std((0, 1, 2), np.float64), 0.01)
+    return Preprocessing(
+        sample.shape[1], sample.shape[2], tuple(mean.tolist()), tuple(std.tolist())
+    )
+
+
+def _warn_if_long(compiled_step: Any, steps: int) -> None:
+    seconds = steps * (compiled_step.cost_analysis() or {}).get("flops", 0) / matmul_flops()
+    if seconds > _LONG_RUN_SECONDS:
+        log.warning(
+            "Pretraining will take at least %s on %s. `knowe run cifar100-cpu` is the lighter "
+            "config for a CPU; on other data, set encoder.name=narrow and fewer pretrain.epochs.",
+            duration(seconds),
+            describe_devices(),
+        )
+
+
+def _divergence(step: int, checkpoints: Checkpoints) -> DivergenceError:
+    saved = checkpoints.steps()
+    kept = f"The last good checkpoint is {checkpoints.folder / str(saved[-1])}. " if saved else ""
+    return DivergenceError(
+        f"The pretraining loss stopped being finite by step {step}. {kept}"
+        "Lower pretrain.learning_rate or set pretrain.warmup_epochs."
+    )

@@ -1,0 +1,27 @@
+"""The backbone with the projector and the classifier that only pretraining uses."""
+
+import flax.linen as nn
+import jax
+
+from knowe_jax.encoders.layers import Training
+
+# PyTorch's default, uniform in ±1/√fan_in.
+_KERNEL_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+class PretrainNetwork(nn.Module):
+    backbone: nn.Module
+    projection_dim: int
+    classes: int
+
+    @nn.compact
+    def __call__(
+        self, images: jax.Array, training: Training | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        """Map images [n, h, w, c] to projections [n, projection_dim] and logits [n, classes]."""
+        features = self.backbone(images, training)
+        hidden = nn.Dense(features.shape[-1], kernel_init=_KERNEL_INIT, name="hidden")(features)
+        project = nn.Dense(self.projection_dim, kernel_init=_KERNEL_INIT, name="projection")
+        classify = nn.Dense(self.classes, kernel_init=_KERNEL_INIT, name="classifier")
+        projections = project(nn.relu(hidden))
+        return projections, classify(nn.relu(projections))

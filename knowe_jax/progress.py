@@ -1,0 +1,89 @@
+"""Progress on standard error: bars in a terminal, plain lines elsewhere."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+from time import monotonic
+from typing import Self
+
+from tqdm import tqdm
+
+log = logging.getLogger("knowe_jax")
+
+_SECONDS_BETWEEN_LINES = 20
+_SECONDS_BEFORE_BAR = 1
+
+
+class Progress:
+    """Counts work towards `total` and shows the time left. Silent unless `log` shows INFO."""
+
+    def __init__(self, title: str, total: int, unit: str, done: int = 0) -> None:
+        self._title, self._total, self._unit, self._done = title, total, unit, done
+        self._first, self._started = done, monotonic()
+        self._last_line = self._started
+        self._bar = None
+        if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+            self._bar = tqdm(
+                desc=title,
+                total=total,
+                initial=done,
+                unit=f" {unit}",
+                dynamic_ncols=True,
+                delay=_SECONDS_BEFORE_BAR,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def advance(self, count: int = 1, note: str = "") -> None:
+        self._done += count
+        if self._bar is not None:
+            self._bar.set_postfix_str(note, refresh=False)
+            self._bar.update(count)
+            return
+        now = monotonic()
+        status = f"{self._title}: {self._done}/{self._total} {self._unit}"
+        if self._done >= self._total and now - self._started > 1:
+            status += f" in {duration(now - self._started)}"
+        elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            pace = (now - self._started) / max(self._done - self._first, 1)
+            status += f", {duration(pace * (self._total - self._done))} left"
+        else:
+            return
+        self._last_line = now
+        log.info("%s%s", status, f", {note}" if note else "")
+
+
+class _ConsoleHandler(logging.Handler):
+    """Writes log lines to standard error without breaking a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def console_logging(level: int) -> Iterator[None]:
+    """Show the package's messages, once: some dependencies put a handler on the root logger."""
+    handler, before = _ConsoleHandler(), (log.level, log.propagate)
+    log.addHandler(handler)
+    log.setLevel(level)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+
+
+def duration(seconds: float) -> str:
+    for name, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:.1f} {name}"
+    return f"{seconds:.0f} s"

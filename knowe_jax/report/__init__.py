@@ -1,0 +1,1 @@
+"""Tables, plots and the page. They read saved results only."""

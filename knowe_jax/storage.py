@@ -1,0 +1,136 @@
+"""Files that are written whole or not at all, and whose damage is noticed."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from knowe_jax.errors import DamagedError, InputError
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that replaces `path` once it is complete and on the disk.
+
+    The caller holds the folder's lock, so one scratch name is enough and none are left to pile up.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        with scratch.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, _as_json(content, "") + "\n")
+
+
+def _as_json(value: Any, indent: str) -> str:
+    """Indent what is nested, and keep each flat list or table on one line."""
+    items = value.values() if isinstance(value, dict) else value
+    nested = (dict, list, tuple)
+    if not isinstance(value, nested) or not any(isinstance(item, nested) for item in items):
+        return json.dumps(value, allow_nan=False)
+    lines, brackets = [_as_json(item, indent + " ") for item in items], "[]"
+    if isinstance(value, dict):
+        lines = [f"{json.dumps(key)}: {line}" for key, line in zip(value, lines, strict=True)]
+        brackets = "{}"
+    body = ",\n".join(f"{indent} {line}" for line in lines)
+    return f"{brackets[0]}\n{body}\n{indent}{brackets[1]}"
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Create `folder` and keep other writers out. The lock cannot outlive the process."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=-1 if wait else 0)
+    except Timeout as error:
+        raise InputError(f"Another run is using {folder}. Wait, or use another --out.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a JSON object that carries a `format` number."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DamagedError(f"{path} is damaged: {error}.") from error
+    check_format(path, content.get("format") if isinstance(content, dict) else None, newest_format)
+    return content
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    if not isinstance(found, int):
+        raise DamagedError(f"{path} has no format number: it is damaged or not a knowe_jax file.")
+    if found > newest:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to {newest}. Upgrade knowe_jax."
+        )
+
+
+def digest(*parts: Any) -> str:
+    """Return the SHA-256 of arrays and of values that JSON can hold."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            hasher.update(json.dumps(part, sort_keys=True).encode())
+    return hasher.hexdigest()
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Any], header: Mapping[str, Any]) -> None:
+    """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both."""
+    import safetensors.numpy
+
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = json.dumps(header)
+    with atomic_file(path) as file:
+        file.write(safetensors.numpy.save(arrays, {"header": text, "sha256": _seal(arrays, text)}))
+
+
+def load_arrays(path: Path, newest_format: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Return the arrays and the header that `save_arrays` wrote."""
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            text, seal = file.metadata()["header"], file.metadata()["sha256"]
+    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+        raise DamagedError(f"{path} is damaged: {error}.") from error
+    if _seal(arrays, text) != seal:
+        raise DamagedError(f"{path} is damaged: its content does not match its hash.")
+    header = json.loads(text)
+    check_format(path, header.get("format"), newest_format)
+    return arrays, header
+
+
+def _seal(arrays: Mapping[str, np.ndarray], header: str) -> str:
+    names = sorted(arrays)
+    return digest(header, names, *(arrays[name] for name in names))

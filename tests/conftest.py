@@ -1,0 +1,55 @@
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+# The tests' tolerances are float32's, and their child processes must not queue for one GPU.
+os.environ["JAX_PLATFORMS"] = "cpu"
+
+from support import clustered_arrays
+
+from knowe_jax.main import main
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *words):
+        """Assert that this was bad input, told in one line that has all `words`."""
+        assert self.status == 2, self.err
+        assert "Traceback" not in self.err
+        message = self.err.strip().splitlines()[-1]
+        assert message.startswith("knowe")
+        for word in words:
+            assert word in message
+
+
+@pytest.fixture
+def knowe(capsys, tmp_path, monkeypatch):
+    """Run the command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KNOWE_CACHE", str(tmp_path / "cache"))
+
+    def run(*arguments, **settings):
+        sets = [f"--set={name.replace('__', '.')}={value}" for name, value in settings.items()]
+        capsys.readouterr()
+        status = main([*map(str, arguments), *sets])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def run_embeddings(knowe, tmp_path):
+    """Run three 3-way sessions on a small embeddings file, into `out`."""
+
+    def run(*arguments, arrays=None, **settings):
+        np.savez(tmp_path / "data.npz", **(arrays or clustered_arrays()))
+        settings = {"sessions__ways": 3, "sessions__queries": 4, "seeds": 0} | settings
+        return knowe("run", "embeddings", "--data=data.npz", "--out=out", *arguments, **settings)
+
+    return run

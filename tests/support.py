@@ -1,0 +1,88 @@
+"""Small datasets and files that the tests share."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+from knowe_jax.data.dataset import Dataset, Split
+from knowe_jax.taxonomy import Taxonomy
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = Path(__file__).parent / "reference"
+
+
+def clustered_arrays(coarse=3, children=3, dim=16, train=12, test=6, noise=0.25, seed=0):
+    """An embeddings file's arrays: children scatter around their parent, images around them."""
+    random = np.random.default_rng(seed)
+    parent = np.arange(coarse * children) % coarse
+    centres = 1.5 * random.normal(size=(coarse, dim))[parent] + random.normal(
+        size=(len(parent), dim)
+    )
+    arrays = {"parent": parent}
+    for split, count in (("train", train), ("test", test)):
+        labels = random.permutation(np.repeat(np.arange(len(parent)), count))
+        features = centres[labels] + noise * random.normal(size=(len(labels), dim))
+        arrays |= {f"{split}_features": features.astype(np.float32), f"{split}_labels": labels}
+    return arrays
+
+
+def clustered_dataset(**options):
+    arrays = clustered_arrays(**options)
+    parents = tuple(arrays["parent"].tolist())
+    names = [
+        tuple(f"{kind}{i}" for i in range(n))
+        for kind, n in (("c", max(parents) + 1), ("f", len(parents)))
+    ]
+    splits = [
+        Split(arrays[f"{s}_features"], arrays[f"{s}_labels"].astype(np.int32))
+        for s in ("train", "test")
+    ]
+    return Dataset(Taxonomy(*names, parents), *splits)
+
+
+def write_cifar(folder, layout, classes=4, train=8, test=4):
+    """Write a small CIFAR-100 in an official layout. Returns each split's images and labels."""
+    folder.mkdir(parents=True)
+    random, written = np.random.default_rng(0), {}
+    names = {"fine": [f"fine_{i}" for i in range(classes)], "coarse": ["even", "odd"]}
+    for split, count in (("train", train), ("test", test)):
+        fine = np.tile(np.arange(classes), count)
+        colours = 120 * (fine[:, None] >> np.arange(3) & 1)[:, None, None]
+        images = (colours + random.integers(0, 130, (len(fine), 32, 32, 3))).astype(np.uint8)
+        planes = np.concatenate([images[..., c].reshape(len(fine), -1) for c in range(3)], axis=1)
+        written[split] = images, fine
+        if layout == "binary":
+            np.column_stack([fine % 2, fine, planes]).astype(np.uint8).tofile(
+                folder / f"{split}.bin"
+            )
+        else:
+            table = {
+                b"data": planes,
+                b"fine_labels": fine.tolist(),
+                b"coarse_labels": (fine % 2).tolist(),
+            }
+            (folder / split).write_bytes(pickle.dumps(table, protocol=2))
+    if layout == "binary":
+        for level, lines in names.items():
+            (folder / f"{level}_label_names.txt").write_text("\n".join(lines) + "\n\n")
+    else:
+        (folder / "meta").write_bytes(
+            pickle.dumps({f"{k}_label_names": v for k, v in names.items()})
+        )
+    return written
+
+
+def read_results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) * 3 // 4] ^= 1
+    path.write_bytes(content)
+
+
+def unit(vectors, axis=-1):
+    return vectors / np.linalg.norm(vectors, axis=axis, keepdims=True)
