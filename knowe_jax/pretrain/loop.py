@@ -95,19 +95,18 @@ def _train(
             if len(unread) < read_every and done < total:
                 continue
             values, unread = np.stack(jax.device_get(unread)), []
-            stop = bool(signals)
-            save = stop or done == total or time.monotonic() - saved_at >= checkpoint_seconds
-            # Weights can overflow one step before the loss shows it.
-            if not all_finite(values) or (save and not all_finite(state)):
+            if not all_finite(values):
                 raise _divergence(done, checkpoints)
             history.record(done, values)
             progress.advance(len(values), f"loss {values[-1, 0]:.3f}")
-            if save:
+            if signals or done == total or time.monotonic() - saved_at >= checkpoint_seconds:
+                if not all_finite(state):  # Weights can overflow a step before the loss does.
+                    raise _divergence(done, checkpoints)
                 checkpoints.save(done, {"state": state, "history": history.sums})
                 saved_at = time.monotonic()
-            if stop:
-                message = f"Stopped and saved at step {done}. Run the same command to resume."
-                raise Interrupted(message, signals[0])
+                if signals:
+                    message = f"Stopped and saved at step {done}. Run the same command to resume."
+                    raise Interrupted(message, signals[0])
     return state
 
 
