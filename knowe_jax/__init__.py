@@ -7,14 +7,32 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from knowe_jax.classifier.answers import Evaluation, Guess, Prediction
+    from knowe_jax.classifier.model import Classifier
     from knowe_jax.config_files import load_config
-    from knowe_jax.errors import InputError, KnoweError
+    from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
     from knowe_jax.experiments.coarse_to_fine import run
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "KnoweError", "__version__", "load_config", "run"]
+__all__ = [
+    "Classifier",
+    "Evaluation",
+    "Guess",
+    "InputError",
+    "KnoweError",
+    "Prediction",
+    "UnreadablePhoto",
+    "__version__",
+    "load_config",
+    "run",
+]
 
 _HOMES = {
+    "Classifier": "classifier.model",
+    "Evaluation": "classifier.answers",
+    "Guess": "classifier.answers",
+    "Prediction": "classifier.answers",
+    "UnreadablePhoto": "errors",
     "InputError": "errors",
     "KnoweError": "errors",
     "load_config": "config_files",

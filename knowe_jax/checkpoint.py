@@ -29,7 +29,9 @@ class Checkpoints:
     def save(self, step: int, tree: Any) -> None:
         from orbax.checkpoint import v1 as orbax
 
-        arrays = {name: np.asarray(leaf) for name, leaf in _named(jax.device_get(tree)).items()}
+        arrays = {
+            name: np.asarray(leaf) for name, leaf in named_leaves(jax.device_get(tree)).items()
+        }
         # Orbax does not notice a flipped bit.
         metadata: dict[str, Any] = {"format": FORMAT, "sha256": _digest(arrays)}
         try:
@@ -70,13 +72,13 @@ def _load(path: Path, like: Tree) -> Tree:
     check_format(path, version, FORMAT)
     if _digest(arrays) != seal:
         raise DamagedError(f"The checkpoint {path} is damaged: it does not match its hash.")
-    wanted = _named(like)
+    wanted = named_leaves(like)
     if {k: v.shape for k, v in arrays.items()} != {k: v.shape for k, v in wanted.items()}:
         raise InputError(f"The checkpoint {path} belongs to another model. Use another --out.")
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
 
 
-def _named(tree: Any) -> dict[str, Any]:
+def named_leaves(tree: Any) -> dict[str, Any]:
     return {
         jax.tree_util.keystr(path, simple=True, separator="."): leaf
         for path, leaf in jax.tree.leaves_with_path(tree)

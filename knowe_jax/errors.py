@@ -2,6 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 class KnoweError(Exception):
@@ -24,12 +27,33 @@ class DivergenceError(InputError):
     """Training stopped being finite under the given settings."""
 
 
+class UnreadablePhoto(InputError):
+    """One photo that cannot be decoded."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.path}: {self.cause}."
+
+
 class Interrupted(KnoweError):
     """A signal stopped the run after its state was saved."""
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
         self.exit_status = 128 + signal_number
+
+
+def all_readable(outcomes: Iterable[Result | UnreadablePhoto]) -> list[Result]:
+    """Collect results, and raise the first outcome that is an error."""
+    results = []
+    for outcome in outcomes:
+        if isinstance(outcome, UnreadablePhoto):
+            raise outcome
+        results.append(outcome)
+    return results
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -1,11 +1,13 @@
 """The `knowe` command. Each command imports what it needs, so that `--help` is quick."""
 
 import argparse
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from knowe_jax import __version__
 from knowe_jax.errors import KnoweError
@@ -21,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from knowe_jax.progress import console_logging
 
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with console_logging(logging.WARNING if options.quiet else logging.INFO):
             status = options.command(options)
@@ -45,21 +49,66 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"knowe_jax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _add_photo_commands(commands)
+    _add_research_commands(commands)
+    return parser
 
-    def command(name: str, function: object, summary: str) -> argparse.ArgumentParser:
-        child = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        child.add_argument("-q", "--quiet", action="store_true", help="show no progress")
-        child.set_defaults(command=function)
-        return child
 
-    run = command("run", _run, "run the coarse-to-fine benchmark, or resume it")
+def _command(commands: Any, name: str, function: Any, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    parser.set_defaults(command=function, command_name=name)
+    return parser
+
+
+def _add_photo_commands(commands: Any) -> None:
+    def command(name: str, summary: str, layout: str = "") -> argparse.ArgumentParser:
+        parser = _command(commands, name, _photo_command, summary)
+        parser.add_argument("--model", required=True, metavar="DIR", help="the model's folder")
+        if layout:
+            described = f"a folder of {layout}, or a CSV manifest of path, coarse and fine"
+            parser.add_argument("photos", metavar="PHOTOS", help=described)
+            parser.add_argument(
+                "--skip-unreadable", action="store_true", help="go on without broken photos"
+            )
+        return parser
+
+    either = "COARSE/*.jpg or COARSE/FINE/*.jpg"
+    fit = command("fit", "make a model from photos of coarse classes", either)
+    fit.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="dinov2-small (the default), dinov2-base, resnet18, resnet50, a folder of their "
+        "weights, or the --out folder of `knowe run`",
+    )
+    fit.add_argument("--head", metavar="NAME", help="knowe (the default)")
+    fit.add_argument("--overwrite", action="store_true", help="replace the model in DIR")
+
+    command("teach", "add fine classes from a few photos of each", "COARSE/FINE/*.jpg")
+
+    predict = command("predict", "label photos")
+    predict.add_argument("paths", nargs="+", metavar="PATH", help="photos, folders or manifests")
+    predict.add_argument("--format", choices=("table", "csv", "jsonl"), default="table")
+    predict.add_argument("--top", type=int, default=3, metavar="N", help="classes shown (3)")
+
+    evaluate = command("evaluate", "score a model on labelled photos", either)
+    evaluate.add_argument("--format", choices=("table", "json"), default="table")
+
+    command("info", "show a model's classes and history")
+    forget = command("forget", "remove one fine class")
+    forget.add_argument("name", metavar="CLASS", help="FINE or COARSE/FINE")
+    command("undo", "take back the last teach or forget")
+
+
+def _add_research_commands(commands: Any) -> None:
+    run = _command(commands, "run", _run, "run the coarse-to-fine benchmark, or resume it")
     run.add_argument(
         "config",
         nargs="?",
         default="example",
         metavar="CONFIG",
         help="a TOML file, or a built-in config: example (the default), cifar100, cifar100-cpu, "
-        "embeddings, tfds",
+        "cifar100-pretrained, embeddings, photos, tfds",
     )
     run.add_argument("--data", metavar="PATH", help="the dataset's folder or file")
     run.add_argument("--out", metavar="DIR", help="the output folder (default: runs/CONFIG)")
@@ -69,9 +118,14 @@ def _parser() -> argparse.ArgumentParser:
         "--set", action="append", default=[], metavar="KEY=VALUE", help="as in sessions.shots=1"
     )
 
-    report = command("report", _report, "print saved results and redraw their report")
+    report = _command(commands, "report", _report, "print saved results and redraw their report")
     report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
-    return parser
+
+
+def _photo_command(options: argparse.Namespace) -> int | None:
+    from knowe_jax.classifier import commands
+
+    return getattr(commands, options.command_name)(options)
 
 
 def _run(options: argparse.Namespace) -> None:

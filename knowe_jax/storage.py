@@ -11,6 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from knowe_jax.errors import DamagedError, InputError
+from knowe_jax.progress import log
 
 
 @contextlib.contextmanager
@@ -27,8 +28,19 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         scratch.replace(path)
+        _sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -62,11 +74,15 @@ def locked(folder: Path, *, wait: bool) -> Iterator[None]:
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=-1 if wait else 0)
-    except Timeout as error:
-        raise InputError(f"Another run is using {folder}. Wait, or use another --out.") from error
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=0)
+        if not lock.is_locked and wait:
+            log.info("Waiting for another command that is changing %s.", folder)
+            lock.acquire()
     except OSError as error:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+    if not lock.is_locked:
+        raise InputError(f"Another run is using {folder}. Wait, or use another --out.")
     try:
         yield
     finally:
@@ -104,6 +120,11 @@ def digest(*parts: Any) -> str:
     return hasher.hexdigest()
 
 
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def save_arrays(path: Path, arrays: Mapping[str, Any], header: Mapping[str, Any]) -> None:
     """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both."""
     import safetensors.numpy
@@ -116,13 +137,16 @@ def save_arrays(path: Path, arrays: Mapping[str, Any], header: Mapping[str, Any]
 
 def load_arrays(path: Path, newest_format: int) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Return the arrays and the header that `save_arrays` wrote."""
-    import safetensors
+    import safetensors.numpy
 
+    content = path.read_bytes()  # One read, so that a writer cannot come between the parts.
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            text, seal = file.metadata()["header"], file.metadata()["sha256"]
-    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+        arrays = safetensors.numpy.load(content)
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
+            "__metadata__"
+        ]
+        text, seal = metadata["header"], metadata["sha256"]
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedError(f"{path} is damaged: {error}.") from error
     if _seal(arrays, text) != seal:
         raise DamagedError(f"{path} is damaged: its content does not match its hash.")

@@ -1,12 +1,29 @@
 """The two-level class hierarchy."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from knowe_jax.errors import InputError, some
+
+
+class Label(NamedTuple):
+    """A class by name. Two parents may have children of the same name."""
+
+    coarse: str
+    fine: str | None = None
+
+    def __str__(self) -> str:
+        return self.coarse if self.fine is None else f"{self.coarse}/{self.fine}"
+
+
+def clean_name(name: str) -> str:
+    """Make names that look alike equal: composed, trimmed, and with undecodable bytes escaped."""
+    text = name.encode(errors="backslashreplace").decode()
+    return unicodedata.normalize("NFC", text).strip() or text
 
 
 @dataclass(frozen=True)

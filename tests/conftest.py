@@ -7,8 +7,13 @@ import pytest
 # The tests' tolerances are float32's, and their child processes must not queue for one GPU.
 os.environ["JAX_PLATFORMS"] = "cpu"
 
+import jax
 from support import clustered_arrays
 
+from knowe_jax.config import EncoderSettings
+from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.main import main
 
 
@@ -19,11 +24,11 @@ class Outcome:
     err: str
 
     def refused(self, *words):
-        """Assert that this was bad input, told in one line that has all `words`."""
+        """Assert that this was bad input, told in one message that has all `words`."""
         assert self.status == 2, self.err
         assert "Traceback" not in self.err
-        message = self.err.strip().splitlines()[-1]
-        assert message.startswith("knowe")
+        _, marker, message = ("\n" + self.err).rpartition("\nknowe: ")
+        assert marker
         for word in words:
             assert word in message
 
@@ -53,3 +58,13 @@ def run_embeddings(knowe, tmp_path):
         return knowe("run", "embeddings", "--data=data.npz", "--out=out", *arguments, **settings)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A folder with a small random encoder, which is enough to tell colours apart."""
+    folder, settings = tmp_path_factory.mktemp("encoder"), EncoderSettings("narrow", (24,))
+    variables = jax.jit(build_network(settings).init)(jax.random.key(0), np.zeros((1, 16, 16, 3)))
+    shape = Preprocessing(16, 16, (0.5,) * 3, (0.25,) * 3)
+    Encoder(settings, shape, variables).save(folder / "encoder.safetensors")
+    return folder

@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.taxonomy import Taxonomy
@@ -86,3 +87,27 @@ def flip_a_bit(path):
 
 def unit(vectors, axis=-1):
     return vectors / np.linalg.norm(vectors, axis=axis, keepdims=True)
+
+
+def picture(seed, colour=(128, 128, 128), size=(40, 30)):
+    """A noisy picture around one colour, with a white corner that shows which way is up."""
+    noise = np.random.default_rng(seed).integers(-25, 25, (size[1], size[0], 3))
+    pixels = (np.array(colour) + noise).clip(0, 255).astype(np.uint8)
+    pixels[: size[1] // 4, : size[0] // 4] = 255
+    return Image.fromarray(pixels)
+
+
+COLOURS = {
+    "juice/orange": (250, 130, 0),
+    "juice/plain": (250, 20, 20),
+    "milk/oat": (20, 200, 250),
+    "milk/plain": (20, 20, 250),
+}
+
+
+def write_photos(root, classes=tuple(COLOURS), count=3, seed=0):
+    for name in classes:
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            picture([seed, number], COLOURS[name]).save(root / name / f"{number}.png")
+    return root

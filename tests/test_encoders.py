@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 from knowe_jax.config import EncoderSettings
+from knowe_jax.data.decoding import open_picture
 from knowe_jax.encoders import winograd
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.embed import embed
-from knowe_jax.encoders.encoder import Encoder, Preprocessing
+from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.layers import BatchNorm, Conv, Training, drop_blocks, halve
+from knowe_jax.encoders.preprocessing import Preprocessing
 
 KEY = jax.random.key(0)
 
@@ -84,6 +86,7 @@ def test_each_group_is_normalised_alone():
         normal(7, 2, 2, 3) + np.arange(7)[:, None, None, None],
         np.array([0, 1, 1, 0, 2, 2, 0]),
     )
+    x = x.astype(np.float32)
     output = BatchNorm().apply(
         BatchNorm().init(KEY, x, None), x, Training(0, jax.nn.one_hot(group, 3))
     )
@@ -110,10 +113,10 @@ def test_drop_block_zeroes_squares_and_keeps_the_mean():
 def test_a_saved_encoder_embeds_each_image_as_it_would_alone(tmp_path):
     settings, shape = EncoderSettings("narrow", (4, 8)), Preprocessing(64, 64, (0.4,), (0.2,))
     network = build_network(settings)
-    images = np.random.default_rng(0).integers(0, 256, (19, 64, 64, 1), np.uint8)
+    images = np.random.default_rng(0).integers(0, 256, (67, 64, 64, 1), np.uint8)
     variables = jax.jit(network.init)(KEY, jnp.zeros((1, 64, 64, 1)))
     Encoder(settings, shape, variables).save(tmp_path / "encoder")
-    features = embed(Encoder.load(tmp_path / "encoder"), images)
-    assert features.shape == (19, 8)
+    features = embed(Encoder.load(tmp_path / "encoder"), images, open_picture)
+    assert features.shape == (67, 8)
     alone = jax.jit(network.apply)(variables, (images[-1:] / 255 - 0.4) / 0.2)
     np.testing.assert_allclose(features[-1:], alone, atol=1e-5)

@@ -10,7 +10,7 @@ import pytest
 from knowe_jax.config import EncoderSettings, PretrainSettings
 from knowe_jax.devices import data_mesh, replicated
 from knowe_jax.encoders.architectures import build_network
-from knowe_jax.encoders.encoder import Preprocessing
+from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.pretrain import batches
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.step import Pretraining, random_groups

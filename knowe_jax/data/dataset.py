@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from knowe_jax.config import DataSettings
-from knowe_jax.storage import digest
+from knowe_jax.storage import digest, file_sha256
 from knowe_jax.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True)
 class Split:
     """Attributes:
-    inputs: uint8 images [n, h, w, c], or float32 features [n, dim].
+    inputs: uint8 images [n, h, w, c], the paths of photos [n], or float32 features [n, dim].
     labels: int32 fine indices [n].
     """
 
@@ -32,7 +32,9 @@ class Split:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the content, so that cached work follows the data and not its path."""
-        return digest(self.inputs, self.labels)[:16]
+        are_files = self.inputs.dtype == object
+        content = [file_sha256(path) for path in self.inputs] if are_files else self.inputs
+        return digest(content, self.labels)[:16]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Dataset:
 
     @property
     def has_images(self) -> bool:
-        return len(self.train.inputs.shape) == 4
+        return self.train.inputs.ndim != 2
 
     def subset(self, settings: DataSettings) -> Self:
         """Apply `validation`, `train_per_class` and `test_per_class`, the same way in every run."""

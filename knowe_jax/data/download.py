@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from knowe_jax.errors import InputError
 from knowe_jax.progress import Progress, log
-from knowe_jax.storage import atomic_file
+from knowe_jax.storage import atomic_file, file_sha256
 
 _TIMEOUT_SECONDS = 30
 _MEGABYTE = 2**20
@@ -29,7 +29,7 @@ def download(url: str, sha256: str) -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f"{path.name}.lock")):
-            if not path.exists() or _sha256(path) != sha256:
+            if not path.exists() or file_sha256(path) != sha256:
                 log.info("Downloading %s to %s.", url, path.parent)
                 _fetch(url, sha256, path)
     except (OSError, http.client.HTTPException) as error:
@@ -49,8 +49,3 @@ def _fetch(url: str, sha256: str, path: Path) -> None:
                     progress.advance()
         if hasher.hexdigest() != sha256:
             raise OSError("what arrived is incomplete or has the wrong checksum")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

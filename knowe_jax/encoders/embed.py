@@ -1,39 +1,66 @@
-"""Features of many images, computed in batches of one shape."""
+"""Features of many images, in batches of one shape, while the next images are being decoded."""
 
 import functools
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
+from PIL import Image
 
-from knowe_jax.devices import by_rows, data_mesh, on_cpu, replicated
+from knowe_jax.devices import by_rows, data_mesh, on_cpu
 from knowe_jax.encoders.architectures import build_network
-from knowe_jax.encoders.encoder import Encoder, Preprocessing
-from knowe_jax.numerics import pad_rows
+from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.errors import UnreadablePhoto, all_readable
+from knowe_jax.numerics import bucket, pad_rows
+from knowe_jax.parallel import map_ahead
 from knowe_jax.progress import Progress
 
+Opener = Callable[[Any], Image.Image]
 
-def embed(encoder: Encoder, images: np.ndarray, title: str = "Embedding") -> np.ndarray:
-    """Map uint8 images [n, h, w, c] to float32 features [n, dim], in evaluation mode."""
-    mesh, network = data_mesh(), build_network(encoder.settings)
-    variables = jax.device_put(encoder.variables, replicated(mesh))
-    size = _images_per_device(encoder.preprocessing) * mesh.size
-    features = []
-    with Progress(title, len(images), "images") as progress:
-        for start in range(0, len(images), size):
-            rows = images[start : start + size]
-            batch = jax.device_put(pad_rows(rows, size), by_rows(mesh))
-            output = _forward(network, encoder.preprocessing, variables, batch)
-            features.append(np.asarray(output)[: len(rows)])
-            progress.advance(len(rows))
-    return np.concatenate(features)
+
+def embed(encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding") -> np.ndarray:
+    """Return float32 features [n, dim]. The first unreadable image raises."""
+    return np.stack(all_readable(embed_each(encoder, items, open_image, title)))
+
+
+def embed_each(
+    encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding"
+) -> Iterator[np.ndarray | UnreadablePhoto]:
+    """Yield, in order, the features [dim] of each of a sequence of items, or why it has none.
+
+    Only the pixels of a few batches are held at any time.
+    """
+    mesh, network, shape = data_mesh(), build_network(encoder.settings), encoder.preprocessing
+    size = mesh.size * min(_images_per_device(shape), bucket(len(items), smallest=1))
+    blank = np.zeros((shape.height, shape.width, len(shape.mean)), np.uint8)
+    variables = encoder.variables
+
+    def decode(item: Any) -> np.ndarray | UnreadablePhoto:
+        try:
+            return shape.prepare(open_image(item))
+        except UnreadablePhoto as error:
+            return UnreadablePhoto(error.path, error.cause)  # A traceback would hold its pixels.
+
+    decoded = map_ahead(decode, items, ahead=2 * size)
+    with Progress(title, len(items), "images") as progress:
+        while batch := list(itertools.islice(decoded, size)):
+            pixels = np.stack([x if isinstance(x, np.ndarray) else blank for x in batch])
+            images = jax.device_put(pad_rows(pixels, size), by_rows(mesh))
+            features = np.array(_forward(network, shape, variables, images))
+            progress.advance(len(batch))
+            for outcome, row in zip(batch, features, strict=False):
+                yield row if isinstance(outcome, np.ndarray) else outcome
 
 
 def _images_per_device(preprocessing: Preprocessing) -> int:
     # A CPU is fastest while a batch's feature maps fit its cache; an accelerator needs many.
-    pixels = 2**16 if on_cpu() else 2**21
-    return max(1, pixels // (preprocessing.height * preprocessing.width))
+    pixels = 2**18 if on_cpu() else 2**22
+    most = max(1, pixels // (preprocessing.height * preprocessing.width))
+    return min(1 << (most.bit_length() - 1), 64 if on_cpu() else 1024)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

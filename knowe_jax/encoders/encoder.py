@@ -1,57 +1,89 @@
 """A network with its weights and its preprocessing."""
 
 import dataclasses
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from flax import traverse_util
 
 from knowe_jax.config import EncoderSettings
-from knowe_jax.devices import compute_dtype
-from knowe_jax.storage import load_arrays, save_arrays
+from knowe_jax.devices import data_mesh, replicated
+from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.hub import HubFile
+from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.torch_weights import read_tensors, to_flax
+from knowe_jax.storage import digest, load_arrays, save_arrays
 
 FORMAT = 1
+ENCODER_FILE = "encoder.safetensors"
 
 
-@dataclass(frozen=True)
-class Preprocessing:
-    """The images that a network expects. `mean` and `std` are per channel, for values in [0, 1]."""
-
-    height: int
-    width: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    def normalise(self, images: jax.Array) -> jax.Array:
-        """Map pixels [n, h, w, c] in [0, 255] to the network's input."""
-        mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
-        return ((images - mean) / std).astype(compute_dtype())
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoder:
+    """`weights` are Flax variables, or a file on the Hub that is fetched when first needed."""
+
     settings: EncoderSettings
     preprocessing: Preprocessing
-    variables: dict[str, Any]
+    weights: dict[str, Any] | HubFile = field(repr=False)
+
+    @functools.cached_property
+    def variables(self) -> dict[str, Any]:
+        """The weights, on every device."""
+        weights = self.weights
+        if isinstance(weights, HubFile):
+            weights = to_flax(read_tensors(weights.fetch()))
+        return jax.device_put(weights, replicated(data_mesh()))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides its features."""
+        arrays = self._own_arrays()
+        return digest(self.description(), *(arrays[name] for name in sorted(arrays)))[:16]
+
+    @functools.cached_property
+    def dim(self) -> int:
+        shape = self.preprocessing
+        images = np.zeros((1, shape.height, shape.width, len(shape.mean)), np.float32)
+        network = build_network(self.settings)
+        return jax.eval_shape(network.init_with_output, jax.random.key(0), images)[0].shape[1]
+
+    def __str__(self) -> str:
+        origin = f"own weights {self.fingerprint}"
+        if isinstance(self.weights, HubFile):
+            origin = f"{self.weights.repository} at {self.weights.revision[:7]}"
+        return f"{self.settings.name} at {self.preprocessing.width} px ({origin})"
+
+    def description(self) -> dict[str, Any]:
+        """Return all but its own arrays, for JSON. That is the whole of a Hub encoder."""
+        return {
+            "format": FORMAT,
+            "encoder": {"name": self.settings.name} | self.settings.changed(),
+            "preprocessing": dataclasses.asdict(self.preprocessing),
+            "hub": dataclasses.asdict(self.weights) if isinstance(self.weights, HubFile) else None,
+        }
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        stored, hub = description["preprocessing"], description.get("hub")
+        return cls(
+            EncoderSettings().updated(description["encoder"]),
+            Preprocessing(**stored | {"mean": tuple(stored["mean"]), "std": tuple(stored["std"])}),
+            HubFile(**hub) if hub else traverse_util.unflatten_dict(arrays, sep="/"),
+        )
 
     def save(self, path: Path) -> None:
-        header = {
-            "format": FORMAT,
-            "encoder": self.settings.flat(),
-            "preprocessing": dataclasses.asdict(self.preprocessing),
-        }
-        save_arrays(path, traverse_util.flatten_dict(self.variables, sep="/"), header)
+        save_arrays(path, self._own_arrays(), self.description())
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        arrays, header = load_arrays(path, FORMAT)
-        stored = header["preprocessing"]
-        stored |= {"mean": tuple(stored["mean"]), "std": tuple(stored["std"])}
-        return cls(
-            EncoderSettings().updated(header["encoder"]),
-            Preprocessing(**stored),
-            traverse_util.unflatten_dict(arrays, sep="/"),
-        )
+        arrays, description = load_arrays(path, FORMAT)
+        return cls.from_description(description, arrays)
+
+    def _own_arrays(self) -> dict[str, np.ndarray]:
+        if isinstance(self.weights, HubFile):
+            return {}
+        return jax.device_get(traverse_util.flatten_dict(self.weights, sep="/"))

@@ -13,14 +13,12 @@ from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import check_class_sizes, sample_episode
 from knowe_jax.data.sources import load_dataset
 from knowe_jax.devices import describe_devices
-from knowe_jax.encoders.architectures import build_network
-from knowe_jax.experiments.features import Features, features_of
+from knowe_jax.experiments.features import Features, check_pretraining, features_of, ready_encoder
 from knowe_jax.experiments.scoring import Answers, answers_by_session, confusions, score_run
 from knowe_jax.experiments.sessions import learn_base_session, predict, run_sessions
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.heads.head import Head
 from knowe_jax.methods.catalogue import build_method, method_names
-from knowe_jax.pretrain.loop import check_pretraining
 from knowe_jax.progress import Progress, log
 from knowe_jax.report.page import write_report
 from knowe_jax.report.results import FORMAT, summarise
@@ -38,18 +36,20 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
         config, methods=method_names(config.methods), seeds=tuple(dict.fromkeys(config.seeds))
     )
     methods = {name: build_method(name, config) for name in config.methods}
-    build_network(config.encoder)
+    ready = ready_encoder(config)
     dataset = load_dataset(config.data)
     check_class_sizes(dataset, config.sessions)
-    if dataset.has_images:
-        check_pretraining(config, dataset.train.inputs.shape[1:])
+    if dataset.has_images and ready is None:
+        check_pretraining(config, dataset)
 
     workspace = Workspace(Path(out).expanduser())
     with locked(workspace.folder, wait=False):
         data = _describe(dataset)
         workspace.announce_changes(config.flat() | data)
         features = {
-            recipe: features_of(dataset, dataclasses.replace(config, pretrain=recipe), workspace)
+            recipe: features_of(
+                dataset, dataclasses.replace(config, pretrain=recipe), ready, workspace
+            )
             for recipe in dict.fromkeys(method.recipe for method in methods.values())
         }
         answers = {

@@ -5,17 +5,21 @@ from pathlib import Path
 
 from knowe_jax.config import Config
 from knowe_jax.data.dataset import Dataset, Split
+from knowe_jax.data.decoding import open_picture
+from knowe_jax.data.resizing import as_pixels
+from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
 from knowe_jax.encoders.embed import embed
-from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.errors import DamagedError, DivergenceError
+from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
+from knowe_jax.encoders.pretrained import needs_pretraining, open_encoder
+from knowe_jax.errors import DamagedError, DivergenceError, InputError
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.numerics import all_finite
-from knowe_jax.pretrain.loop import pretrain
+from knowe_jax.pretrain.loop import check_batch_size, pretrain
 from knowe_jax.progress import log
 from knowe_jax.storage import digest, load_arrays, read_json, save_arrays, write_json
 
 FORMAT = 1
-ENCODER_FILE = "encoder.safetensors"
+_PHOTO_SIZE = 64  # For pretraining on photos, unless data.image_size is set.
 
 
 @dataclass(frozen=True)
@@ -27,18 +31,54 @@ class Features:
     curves: dict[str, list[float]] | None = None
 
 
-def features_of(dataset: Dataset, config: Config, workspace: Workspace) -> Features:
+def ready_encoder(config: Config) -> Encoder | None:
+    """Return the encoder that the config names, or `None` if the run is to pretrain one."""
+    settings, size = config.encoder, config.data.image_size
+    if 0 < size < SMALLEST_IMAGE:
+        raise InputError(f"Set data.image_size to at least {SMALLEST_IMAGE}, not {size}.")
+    if needs_pretraining(settings):
+        return None
+    if len(Path(settings.name).parts) == 1 and not Path(settings.name).expanduser().exists():
+        build_network(settings)  # A mistyped name is matched against the trainable ones too.
+    encoder = open_encoder(settings.name)
+    own = encoder.preprocessing
+    height, width = size or own.height, size or own.width
+    shape = replace(own, height=height, width=width, crop=settings.crop or own.crop)
+    return replace(encoder, preprocessing=shape)
+
+
+def check_pretraining(config: Config, dataset: Dataset) -> None:
+    check_batch_size(config)
+    shape = dataset.train.inputs.shape[1:3]
+    if shape and not config.data.image_size and min(shape) < SMALLEST_IMAGE:
+        raise InputError(
+            f"The images are {shape[1]}×{shape[0]} pixels, and the encoders need "
+            f"{SMALLEST_IMAGE}×{SMALLEST_IMAGE}. Set data.image_size."
+        )
+
+
+def features_of(
+    dataset: Dataset, config: Config, ready: Encoder | None, workspace: Workspace
+) -> Features:
+    """Embed the dataset with the `ready` encoder or, without one, with one pretrained on it."""
     if not dataset.has_images:
         return Features(dataset)
-    depends_on = {
-        "images": dataset.train.fingerprint,
-        "parents": digest(dataset.taxonomy.parents)[:16],
-        "encoder": config.encoder.changed(),
-        "pretrain": config.pretrain.changed(),
-        "base_seed": config.base_seed,
-    }
-    folder = workspace.stage("encoders", config.encoder.name, depends_on)
-    encoder, curves = _pretrained(dataset, config, folder)
+    if ready is not None:
+        folder = workspace.stage("encoders", ready.settings.name, {"encoder": ready.fingerprint})
+        encoder, curves = ready, None
+        encoder.save(folder / ENCODER_FILE)
+    else:
+        depends_on = {
+            "images": dataset.train.fingerprint,
+            "parents": digest(dataset.taxonomy.parents)[:16],
+            "encoder": replace(config.encoder, pretrained=False, crop=0.0).changed(),
+            "pretrain": config.pretrain.changed(),
+            "base_seed": config.base_seed,
+        }
+        if config.data.image_size:
+            depends_on["image_size"] = config.data.image_size
+        folder = workspace.stage("encoders", config.encoder.name, depends_on)
+        encoder, curves = _pretrained(dataset, config, folder)
     train = _embedded(encoder, dataset.train, "training", folder)
     test = _embedded(encoder, dataset.test, "test", folder)
     return Features(replace(dataset, train=train, test=test), folder, curves)
@@ -57,7 +97,10 @@ def _pretrained(
         log.warning("%s Making it again from the checkpoints.", error)
     labels = dataset.taxonomy.coarse_labels(dataset.train.labels)
     classes = len(dataset.taxonomy.coarse)
-    encoder, curves = pretrain(config, dataset.train.inputs, labels, classes, folder)
+    images = dataset.train.inputs
+    if config.data.image_size or images.dtype == object:
+        images = as_pixels(images, config.data.image_size or _PHOTO_SIZE)
+    encoder, curves = pretrain(config, images, labels, classes, folder)
     write_json(folder / "curves.json", {"format": FORMAT, "curves": curves})
     encoder.save(folder / ENCODER_FILE)
     return encoder, curves
@@ -73,7 +116,7 @@ def _embedded(encoder: Encoder, split: Split, name: str, folder: Path) -> Split:
         pass
     except DamagedError as error:
         log.warning("%s Computing it again.", error)
-    features = embed(encoder, split.inputs, f"Embedding {name} images")
+    features = embed(encoder, split.inputs, open_picture, f"Embedding {name} images")
     if not all_finite(features):
         raise DivergenceError(
             f"The encoder in {folder} gives features that are not finite. "

@@ -36,6 +36,9 @@ def _coarse_only(config: Config) -> Method:
 
 CATALOGUE: dict[str, Callable[[Config], Method]] = {"knowe": _knowe, FLOOR: _coarse_only}
 
+# The heads of `knowe fit`: a frozen encoder, no per-image features, one lesson at a time.
+TEACHABLE = ("knowe",)
+
 
 def build_method(name: str, config: Config) -> Method:
     if name not in CATALOGUE:

@@ -10,8 +10,9 @@ import numpy as np
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.config import Config
 from knowe_jax.devices import data_mesh, describe_devices, matmul_flops, on_cpu, replicated
-from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
-from knowe_jax.encoders.encoder import Encoder, Preprocessing
+from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.errors import DivergenceError, InputError, Interrupted
 from knowe_jax.numerics import all_finite
 from knowe_jax.pretrain.batches import Batches
@@ -24,14 +25,7 @@ from knowe_jax.progress import Progress, duration, log
 _LONG_RUN_SECONDS = 12 * 3600
 
 
-def check_pretraining(config: Config, image_shape: tuple[int, ...]) -> None:
-    """Raise an `InputError` if images [h, w, c] cannot be trained on with these settings."""
-    build_network(config.encoder)
-    if min(image_shape[:2]) < SMALLEST_IMAGE:
-        raise InputError(
-            f"The images are {image_shape[1]}×{image_shape[0]} pixels, and the encoders need "
-            f"{SMALLEST_IMAGE}×{SMALLEST_IMAGE}. Set data.image_size."
-        )
+def check_batch_size(config: Config) -> None:
     if config.pretrain.batch_size % jax.device_count():
         raise InputError(
             f"pretrain.batch_size is {config.pretrain.batch_size}, which does not divide among "

@@ -13,8 +13,8 @@ from jax.sharding import Mesh
 from knowe_jax.config import PretrainSettings
 from knowe_jax.data.augment import random_view
 from knowe_jax.devices import by_rows, replicated
-from knowe_jax.encoders.encoder import Preprocessing
 from knowe_jax.encoders.layers import Training
+from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.pretrain.losses import ancor_loss
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.queue import Queue

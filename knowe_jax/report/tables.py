@@ -1,5 +1,6 @@
 """The tables of the terminal and the page."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,26 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
+    text_columns: tuple[int, ...] = (0,)
 
     def __str__(self) -> str:
-        align = ["left"] + ["right"] * (len(self.header) - 1)
-        body = tabulate(self.rows, self.header, colalign=align, disable_numparse=True)
-        return f"{self.title}\n{body}"
+        align = ["left" if i in self.text_columns else "right" for i in range(len(self.header))]
+        rows = [[_printable(cell) for cell in row] for row in self.rows]
+        body = tabulate(rows, self.header, colalign=align, disable_numparse=True)
+        return f"{self.title}\n{body}" if self.title else body
+
+
+def _printable(text: str) -> str:
+    """Escape the control characters that a file's name may hold."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would take for a formula.
+
+    That goes for text after a semicolon too, since some locales split a line of CSV there.
+    """
+    return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", _printable(text))
 
 
 def format_spread(value: Spread, digits: int = 1) -> str:

@@ -1,0 +1,1 @@
+"""The API for people with photos: fit, teach, predict."""

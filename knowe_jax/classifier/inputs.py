@@ -1,0 +1,144 @@
+"""From whatever a caller passes to pictures or embeddings, and from those to features."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from knowe_jax.data.decoding import Picture, find_unreadable, open_picture, refuse_unreadable
+from knowe_jax.data.photos import labelled_photos, photos_at
+from knowe_jax.encoders.embed import embed_each
+from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.errors import InputError, UnreadablePhoto, some
+from knowe_jax.progress import log
+from knowe_jax.taxonomy import Label, clean_name
+
+_One = str | os.PathLike[str] | Image.Image | np.ndarray
+Images = _One | Iterable[_One]
+Labels = Iterable[str | tuple[str, str | None]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Pictures, or float32 embeddings [n, dim]."""
+
+    items: list[Picture] | np.ndarray
+
+    @property
+    def are_embeddings(self) -> bool:
+        return isinstance(self.items, np.ndarray)
+
+    def paths(self) -> list[Path | None]:
+        return [item if isinstance(item, Path) else None for item in self.items]
+
+    def features(
+        self, encoder: Encoder | None, dim: int | None
+    ) -> Iterator[np.ndarray | UnreadablePhoto]:
+        if isinstance(self.items, np.ndarray):
+            if dim not in (None, self.items.shape[1]):
+                raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
+            return iter(self.items)
+        if encoder is None:
+            raise InputError("This model was fitted on embeddings and has no encoder for photos.")
+        return embed_each(encoder, self.items, open_picture)
+
+
+def gather(images: Images) -> Inputs:
+    """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
+    given: list[Any]
+    if isinstance(images, str | os.PathLike | Image.Image):
+        given = [images]
+    elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
+        if array.ndim <= 2 and array.dtype.kind not in "iub":
+            return _embeddings(np.atleast_2d(array))
+        is_one = array.ndim <= 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+        given = [array] if is_one else list(array)
+    else:
+        given = list(images)
+    pictures: list[Any] = []
+    for item in given:
+        if isinstance(item, str | os.PathLike):
+            pictures += photos_at(Path(item).expanduser())
+        else:
+            pictures.append(item if isinstance(item, Image.Image) else np.asarray(item))
+    if not pictures:
+        raise InputError("No photos were given or found.")
+    if any(isinstance(item, np.ndarray) and item.ndim == 1 for item in pictures):
+        if len({getattr(item, "shape", None) for item in pictures}) > 1:
+            raise InputError("Embeddings must all have one width, and cannot be mixed with photos.")
+        return _embeddings(np.stack(pictures))
+    return Inputs(pictures)
+
+
+def gather_labelled(
+    images: Images, labels: Labels | None, *, need_fine: bool
+) -> tuple[Inputs, list[Label]]:
+    if labels is None:
+        if not isinstance(images, str | os.PathLike):
+            raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
+        photos = labelled_photos(Path(images).expanduser(), need_fine=need_fine)
+        return Inputs([photo.path for photo in photos]), [photo.label for photo in photos]
+    if isinstance(labels, str):
+        raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
+    inputs, parsed = gather(images), [_label(label, need_fine) for label in labels]
+    if len(parsed) != len(inputs.items):
+        raise InputError(f"There are {len(inputs.items)} images and {len(parsed)} labels.")
+    return inputs, parsed
+
+
+def labelled_features(
+    inputs: Inputs,
+    labels: Sequence[Label],
+    encoder: Encoder | None,
+    dim: int | None,
+    skip_unreadable: bool,
+) -> tuple[np.ndarray, list[Label]]:
+    """Return the features [n, dim] and labels of the readable images."""
+    remedy = "Nothing was changed. Remove or replace them, or use --skip-unreadable."
+    if not skip_unreadable and (faults := find_unreadable([p for p in inputs.paths() if p])):
+        raise refuse_unreadable(faults, remedy)
+    features, kept = [], []
+    for outcome, label in zip(inputs.features(encoder, dim), labels, strict=True):
+        if isinstance(outcome, np.ndarray):
+            features.append(outcome)
+            kept.append(label)
+        elif skip_unreadable:
+            log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
+        else:
+            raise refuse_unreadable([outcome], remedy)
+    if not kept:
+        raise InputError("None of the photos can be read.")
+    if lost := sorted(map(str, set(labels) - set(kept))):
+        log.warning("No readable photo is left of %s.", some(lost))
+    return np.stack(features), kept
+
+
+def _embeddings(array: np.ndarray) -> Inputs:
+    try:
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Embeddings must be numbers, not {array.dtype}.") from error
+    if not array.size:
+        raise InputError("The embeddings are empty.")
+    if len(bad := np.flatnonzero(~np.isfinite(array).all(1))):
+        raise InputError(f"The embeddings are not finite in row {some(bad)}.")
+    return Inputs(array)
+
+
+def _label(given: Any, need_fine: bool) -> Label:
+    parts = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
+    parts = parts[:1] if len(parts) == 2 and parts[1] is None else parts
+    names = [clean_name(str(part)) for part in parts if isinstance(part, str | int | np.integer)]
+    if (
+        len(names) != len(parts)
+        or not all(names)
+        or len(names) not in ((2,) if need_fine else (1, 2))
+    ):
+        wanted = "a (coarse, fine) pair" if need_fine else "a name or a (coarse, fine) pair"
+        raise InputError(f"Each label must be {wanted}, not {given!r}.")
+    return Label(*names)

@@ -1,0 +1,228 @@
+"""`Classifier`: fit it on coarse classes, teach it fine ones, and ask it."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, final
+
+import numpy as np
+
+from knowe_jax.classifier import snapshot
+from knowe_jax.classifier.answers import Evaluation, Prediction, evaluation, prediction
+from knowe_jax.classifier.folder import (
+    Contents,
+    holds_model,
+    read_model,
+    require_model,
+    write_model,
+)
+from knowe_jax.classifier.inputs import (
+    Images,
+    Labels,
+    gather,
+    gather_labelled,
+    labelled_features,
+)
+from knowe_jax.classifier.snapshot import Change, Snapshot
+from knowe_jax.config import Config
+from knowe_jax.encoders.pretrained import open_encoder
+from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, some, unknown
+from knowe_jax.methods.catalogue import TEACHABLE, build_method
+from knowe_jax.numerics import pad_rows
+from knowe_jax.progress import log
+from knowe_jax.storage import locked
+from knowe_jax.taxonomy import Label
+
+DEFAULT_ENCODER = "dinov2-small"
+DEFAULT_HEAD = "knowe"
+UNDO_DEPTH = 10
+
+_SETTINGS = Config().updated({"coarse_head.epochs": 20})
+_ROWS_AT_ONCE = 64
+
+
+@final
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier:
+    """An immutable classifier: `teach`, `forget` and `undo` return a new one.
+
+    Make one with `fit` or `load`. `images` may be a file, a folder, a CSV manifest, a PIL image,
+    an array of pixels or a list of these; or embeddings, as floats [n, dim]. Without `labels`,
+    they come from the folder's layout or the manifest. A label is a coarse name or a
+    (coarse, fine) pair. Bad input raises `InputError`.
+
+    Example:
+        model = Classifier.fit("photos/").teach("new-products/")
+        model.predict("shelf.jpg")[0].label
+        model.save("shop")
+    """
+
+    _contents: Contents
+    _lineage: frozenset[str]  # The revisions that this one may replace on the disk.
+
+    @classmethod
+    def fit(
+        cls,
+        images: Images,
+        labels: Labels | None = None,
+        *,
+        encoder: str | os.PathLike[str] | None = None,
+        head: str = DEFAULT_HEAD,
+        skip_unreadable: bool = False,
+    ) -> Self:
+        """Learn the coarse classes. Fine labels are not used.
+
+        Args:
+            encoder: a published encoder's name, a folder of weights, or the output folder of
+                `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
+            head: the name of the classifier on top of the encoder.
+            skip_unreadable: warn of photos that cannot be read, instead of raising.
+        """
+        if head not in TEACHABLE:
+            raise unknown("head", head, TEACHABLE)
+        inputs, given = gather_labelled(images, labels, need_fine=False)
+        if encoder is None and not inputs.are_embeddings:
+            encoder = DEFAULT_ENCODER
+        opened = None if encoder is None else open_encoder(os.fspath(encoder))
+        dim = opened.dim if opened and inputs.are_embeddings else None
+        coarse = [Label(label.coarse) for label in given]
+        features, coarse = labelled_features(inputs, coarse, opened, dim, skip_unreadable)
+        first = snapshot.fitted(build_method(head, _SETTINGS).head, features, coarse)
+        contents = Contents(head, _SETTINGS, features.shape[1], opened, (first,))
+        return cls(contents, frozenset([first.revision]))
+
+    def teach(
+        self, images: Images, labels: Labels | None = None, *, skip_unreadable: bool = False
+    ) -> Self:
+        """Add fine classes, from any number of photos each. A known class is replaced."""
+        features, kept = self._examples(images, labels, True, skip_unreadable)
+        after = snapshot.taught(self._contents.head, self._now, features, kept)
+        if replaced := sorted(set(kept) & self._now.column_of.keys()):
+            log.warning("Replacing %s: only the new photos count.", some(replaced, 20))
+        return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
+
+    def forget(self, name: str | tuple[str, str]) -> Self:
+        """Remove one fine class, named as `FINE`, `COARSE/FINE` or a pair."""
+        after = snapshot.without(self._contents.head, self._now, self._now.find_fine(name))
+        return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
+
+    def undo(self) -> Self:
+        """Return the classifier as it was before the last `teach` or `forget`."""
+        if len(self._contents.snapshots) == 1:
+            cause = "it is as fitted" if len(self.history) == 1 else f"it keeps {UNDO_DEPTH} steps"
+            raise InputError(f"The model has nothing to undo: {cause}.")
+        return self._with(self._contents.snapshots[:-1])
+
+    def predict(self, images: Images, *, top: int = 3) -> list[Prediction]:
+        """Return a prediction for each image, with its `top` likeliest classes."""
+        return all_readable(self.predict_each(images, top=top))
+
+    def predict_each(
+        self, images: Images, *, top: int = 3
+    ) -> Iterator[Prediction | UnreadablePhoto]:
+        """Like `predict`, but yields answers as they come, and yields errors without raising."""
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}.")
+        inputs = gather(images)
+        features = inputs.features(self._contents.encoder, self._contents.dim)
+        return self._answers(zip(features, inputs.paths(), strict=True), top)
+
+    def evaluate(
+        self, images: Images, labels: Labels | None = None, *, skip_unreadable: bool = False
+    ) -> Evaluation:
+        """Score each photo against its fine label if that is taught, and else its coarse one."""
+        features, kept = self._examples(images, labels, False, skip_unreadable)
+        answers = [Label(answer.coarse, answer.fine) for answer in self.predict(features, top=1)]
+        return evaluation(kept, answers, self._now.column_of)
+
+    def embed(self, images: Images) -> np.ndarray:
+        """Return the embeddings [n, dim] of images, which every method takes in their place."""
+        features = gather(images).features(self._contents.encoder, self._contents.dim)
+        return np.stack(all_readable(features))
+
+    @property
+    def classes(self) -> dict[str, tuple[str, ...]]:
+        """Each coarse class with its taught children."""
+        children: dict[str, list[str]] = {}
+        for label in self._now.column_of:
+            children.setdefault(label.coarse, []).extend([label.fine] if label.fine else [])
+        return {name: tuple(sorted(children[name])) for name in sorted(children)}
+
+    @property
+    def history(self) -> tuple[Change, ...]:
+        return self._now.history
+
+    @property
+    def head(self) -> str:
+        return self._contents.head_name
+
+    @property
+    def encoder(self) -> str | None:
+        """A description of the encoder, or `None` for a model of embeddings."""
+        return None if self._contents.encoder is None else str(self._contents.encoder)
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model, atomically.
+
+        A model in `folder` is replaced only if this one was derived from it, or with `overwrite`.
+        So a change that someone else saved meanwhile is never lost unnoticed.
+        """
+        path = Path(folder).expanduser()
+        with locked(path, wait=True):
+            may_replace = overwrite or not holds_model(path)
+            if not may_replace and read_model(path).snapshots[-1].revision not in self._lineage:
+                raise InputError(
+                    f"{path} holds another model, or was changed after this one was loaded. "
+                    "Save to another folder, or overwrite it."
+                )
+            write_model(path, self._contents)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        contents = read_model(Path(folder).expanduser())
+        return cls(contents, frozenset([contents.snapshots[-1].revision]))
+
+    @classmethod
+    def update(cls, folder: str | os.PathLike[str], change: Callable[[Self], Self]) -> Self:
+        """Load, `change` and save a model while other writers wait. Returns the new model."""
+        path = Path(folder).expanduser()
+        require_model(path)
+        with locked(path, wait=True):
+            changed = change(cls.load(path))
+            write_model(path, changed._contents)
+        return changed
+
+    def __repr__(self) -> str:
+        coarse, fine = len(self.classes), sum(map(len, self.classes.values()))
+        return f"<Classifier: {coarse} coarse and {fine} fine classes, {self.head}, {self.encoder}>"
+
+    @property
+    def _now(self) -> Snapshot:
+        return self._contents.snapshots[-1]
+
+    def _with(self, snapshots: tuple[Snapshot, ...]) -> Self:
+        contents = replace(self._contents, snapshots=snapshots)
+        return type(self)(contents, self._lineage | {snapshots[-1].revision})
+
+    def _examples(
+        self, images: Images, labels: Labels | None, need_fine: bool, skip_unreadable: bool
+    ) -> tuple[np.ndarray, list[Label]]:
+        inputs, given = gather_labelled(images, labels, need_fine=need_fine)
+        self._now.check_parents(given)
+        encoder, dim = self._contents.encoder, self._contents.dim
+        return labelled_features(inputs, given, encoder, dim, skip_unreadable)
+
+    def _answers(
+        self, outcomes: Iterator[tuple[np.ndarray | UnreadablePhoto, Path | None]], top: int
+    ) -> Iterator[Prediction | UnreadablePhoto]:
+        head, now, blank = self._contents.head, self._now, np.zeros(self._contents.dim, np.float32)
+        while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
+            features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
+            logits = np.asarray(head.logits(now.state, pad_rows(features, _ROWS_AT_ONCE)), float)
+            for (outcome, path), row in zip(batch, logits, strict=False):
+                if isinstance(outcome, UnreadablePhoto):
+                    yield outcome
+                else:
+                    yield prediction(row, now.columns, top, path)

@@ -1,0 +1,39 @@
+"""A benchmark from folders of photos: `train/COARSE/FINE` and `test/COARSE/FINE`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from knowe_jax.config import DataSettings
+from knowe_jax.data.dataset import Dataset, Split
+from knowe_jax.data.decoding import find_unreadable, refuse_unreadable
+from knowe_jax.data.photos import labelled_photos
+from knowe_jax.errors import InputError
+from knowe_jax.taxonomy import Taxonomy
+
+
+def load_photo_folders(settings: DataSettings) -> Dataset:
+    """List and check the photos. They are decoded only when they are used."""
+    root = Path(settings.path).expanduser()
+    if not settings.path or not all((root / name).is_dir() for name in ("train", "test")):
+        raise InputError(
+            "Point --data at a folder that holds train/COARSE/FINE and test/COARSE/FINE"
+            + (f". {root} does not." if settings.path else ".")
+        )
+    splits = [labelled_photos(root / name, need_fine=True) for name in ("train", "test")]
+    if faults := find_unreadable([photo.path for split in splits for photo in split]):
+        raise refuse_unreadable(faults, "Remove or replace them.")
+    labels = sorted({photo.label for split in splits for photo in split})
+    coarse = sorted({label.coarse for label in labels})
+    parents = tuple(coarse.index(label.coarse) for label in labels)
+    index = {label: number for number, label in enumerate(labels)}
+    train, test = (
+        Split(
+            np.array([photo.path for photo in split], object),
+            np.array([index[photo.label] for photo in split], np.int32),
+        )
+        for split in splits
+    )
+    return Dataset(
+        Taxonomy(tuple(coarse), tuple(str(x.fine) for x in labels), parents), train, test
+    )

@@ -1,0 +1,50 @@
+"""From a picture of any size to a network's input."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from PIL import Image
+
+from knowe_jax.devices import compute_dtype
+
+_LONGEST = 8  # Aspect ratio.
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The images that a network expects.
+
+    Attributes:
+        mean, std: for each channel, of values in [0, 1].
+        crop: the share of the shorter side that is kept, around the centre.
+        round_offsets: whether the crop's corner is rounded, as by timm, or floored.
+    """
+
+    height: int
+    width: int
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    crop: float = 1.0
+    round_offsets: bool = False
+
+    def prepare(self, image: Image.Image) -> np.ndarray:
+        """Resize and crop to uint8 [height, width, channels], as the PyTorch originals do."""
+        if max(image.size) > _LONGEST * min(image.size):  # It would be huge once enlarged.
+            image = self._centre(image, np.minimum(image.size, _LONGEST * min(image.size)))
+        wanted, size = np.array([self.width, self.height]), np.array(image.size)
+        scale = (np.floor(wanted / self.crop + 1e-6) / size).max()
+        resized = np.floor(size * scale + 1e-6).astype(int)
+        image = image.resize(tuple(resized.tolist()), Image.Resampling.BICUBIC)
+        image = self._centre(image, wanted).convert("RGB" if len(self.mean) == 3 else "L")
+        return np.asarray(image).reshape(self.height, self.width, -1)
+
+    def normalise(self, images: jax.Array) -> jax.Array:
+        """Map pixels [n, h, w, c] in [0, 255] to the network's input."""
+        mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
+        return ((images - mean) / std).astype(compute_dtype())
+
+    def _centre(self, image: Image.Image, size: np.ndarray) -> Image.Image:
+        left, top = (np.round if self.round_offsets else np.floor)((image.size - size) / 2)
+        return image.crop((left, top, left + size[0], top + size[1]))

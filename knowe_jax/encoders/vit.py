@@ -1,0 +1,86 @@
+"""The vision transformer of DINOv2. Layers carry their names in `transformers`."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from knowe_jax.encoders.layers import Training
+
+PATCH = 14
+_TRAINED_GRID = 37  # Patches along a side of the 518-pixel images of its last training stage.
+_HEAD_WIDTH = 64
+_DEPTH = 12
+
+
+def _layer_norm(x: jax.Array, name: str) -> jax.Array:
+    return nn.LayerNorm(1e-6, dtype=x.dtype, name=name)(x)
+
+
+def _dense(x: jax.Array, width: int, name: str) -> jax.Array:
+    rows = nn.Dense(width, dtype=x.dtype, name=name)(x.reshape(-1, x.shape[-1]))
+    return rows.reshape(*x.shape[:-1], width)
+
+
+class Block(nn.Module):
+    """With `class_token_only` it skips the outputs of the patches, as the last block can."""
+
+    class_token_only: bool
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        count, _, width = x.shape
+        kept = 1 if self.class_token_only else None
+
+        def heads(tokens: jax.Array, name: str) -> jax.Array:
+            projected = _dense(tokens, width, f"attention.attention.{name}")
+            return projected.reshape(count, tokens.shape[1], -1, _HEAD_WIDTH).swapaxes(1, 2)
+
+        def scaled(branch: jax.Array, name: str) -> jax.Array:
+            return branch * self.param(name, nn.initializers.ones, (width,)).astype(branch.dtype)
+
+        y = _layer_norm(x, "norm1")
+        queries = heads(y[:, :kept], "query") * _HEAD_WIDTH**-0.5
+        weights = jax.nn.softmax((queries @ heads(y, "key").swapaxes(2, 3)).astype(jnp.float32))
+        y = (weights.astype(x.dtype) @ heads(y, "value")).swapaxes(1, 2).reshape(count, -1, width)
+        x = x[:, :kept] + scaled(_dense(y, width, "attention.output.dense"), "layer_scale1")
+
+        y = _dense(_layer_norm(x, "norm2"), 4 * width, "mlp.fc1")
+        y = y * (0.5 + 0.5 * jax.lax.erf(y * 0.5**0.5))  # The exact GELU; Flax's goes through erfc.
+        return x + scaled(_dense(y, width, "mlp.fc2"), "layer_scale2")
+
+
+class Dinov2(nn.Module):
+    width: int
+
+    @nn.compact
+    def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
+        """Map images [n, h, w, 3] to their class tokens [n, width]."""
+        count, rows, columns = len(images), images.shape[1] // PATCH, images.shape[2] // PATCH
+        zeros, width = nn.initializers.zeros, self.width
+        class_token = self.param("cls_token", zeros, (1, 1, width))
+        places = self.param("position_embeddings", zeros, (1, 1 + _TRAINED_GRID**2, width))
+        grid = places[0, 1:].reshape(_TRAINED_GRID, _TRAINED_GRID, width)
+        grid = jax.image.resize(grid, (rows, columns, width), "cubic-pytorch", antialias=False)
+
+        patches = PatchProjection(width, name="patch_embeddings.projection")(images) + grid
+        first = jnp.broadcast_to(class_token + places[:, :1], (count, 1, width))
+        x = jnp.concatenate([first, patches.reshape(count, -1, width)], 1).astype(images.dtype)
+        for layer in range(_DEPTH):
+            x = Block(layer == _DEPTH - 1, name=f"layer.{layer}")(x)
+        return _layer_norm(x.astype(jnp.float32), "layernorm")[:, 0]
+
+
+class PatchProjection(nn.Module):
+    """A convolution whose stride is its size, as one matrix product."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, images: jax.Array) -> jax.Array:
+        count, rows, columns = len(images), images.shape[1] // PATCH, images.shape[2] // PATCH
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (PATCH, PATCH, 3, self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        patches = images[:, : rows * PATCH, : columns * PATCH]
+        patches = patches.reshape(count, rows, PATCH, columns, -1).swapaxes(2, 3)
+        kernel = kernel.reshape(-1, self.width).astype(images.dtype)
+        return (patches.reshape(-1, len(kernel)) @ kernel + bias).reshape(count, rows, columns, -1)

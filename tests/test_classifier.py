@@ -1,0 +1,141 @@
+"""The Python API."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import clustered_arrays, write_photos
+
+from knowe_jax import Classifier, InputError, UnreadablePhoto
+from knowe_jax.classifier.answers import evaluation
+from knowe_jax.methods.catalogue import TEACHABLE
+from knowe_jax.taxonomy import Label
+
+DATA = clustered_arrays()
+QUERIES = DATA["test_features"]
+
+
+def examples(split, classes=range(9), count=None):
+    rows = np.concatenate([np.flatnonzero(DATA[f"{split}_labels"] == c)[:count] for c in classes])
+    # Each parent's children are called 0, 1 and 2.
+    labels = [(f"parent {c % 3}", f"child {c // 3}") for c in DATA[f"{split}_labels"][rows]]
+    return DATA[f"{split}_features"][rows], labels
+
+
+@pytest.fixture(scope="module", params=TEACHABLE)
+def fitted(request):
+    return Classifier.fit(*examples("train"), head=request.param)
+
+
+@pytest.fixture(scope="module")
+def taught(fitted):
+    return fitted.teach(*examples("train", range(4), 5)).teach(*examples("train", range(4, 9), 5))
+
+
+def test_it_learns_coarse_then_fine_classes_past_its_first_capacity(fitted, taught):
+    before, after = (model.evaluate(*examples("test")) for model in (fitted, taught))
+    assert (before.coarse, before.fine, after.coarse) == (100, None, None)
+    assert after.fine > 70
+    assert taught.classes["parent 1"] == ("child 0", "child 1", "child 2")
+    assert fitted.classes["parent 1"] == ()
+
+
+def test_a_prediction_is_a_distribution_best_first(taught):
+    (answer,) = taught.predict(QUERIES[0], top=99)
+    confidences = [guess.confidence for guess in answer.top]
+    assert confidences == sorted(confidences, reverse=True) and sum(confidences) == pytest.approx(1)
+    assert (answer.label, answer.coarse) == (answer.top[0].fine, answer.top[0].coarse)
+    assert taught.predict(list(QUERIES))[0].top == answer.top[:3]
+
+
+def test_undo_restores_exactly_up_to_its_depth(fitted, taught):
+    changed = taught.forget("parent 0/child 1").teach(*examples("train", [0], 1))
+    assert changed.predict(QUERIES) != taught.predict(QUERIES)
+    assert changed.undo().undo().predict(QUERIES) == taught.predict(QUERIES)
+    assert changed.undo().undo().history == taught.history
+    with pytest.raises(InputError, match="nothing to undo"):
+        fitted.undo()
+    for _ in range(11):
+        changed = changed.teach(*examples("train", [0], 1))
+    for _ in range(10):
+        changed = changed.undo()
+    with pytest.raises(InputError, match="keeps 10 steps"):
+        changed.undo()
+
+
+def test_teaching_again_replaces_and_says_so(taught, caplog):
+    features, _ = examples("train", [3], 5)
+    moved = taught.forget(("parent 0", "child 1")).teach(features, [("parent 0", "child 0")] * 5)
+    assert "Replacing parent 0/child 0" in caplog.text
+    assert moved.classes["parent 0"] == ("child 0", "child 2")
+    assert {answer.label for answer in moved.predict(examples("test", [3])[0])} == {"child 0"}
+
+
+def test_one_photo_of_one_class_is_enough(fitted):
+    model = Classifier.fit(QUERIES[:1], ["only"], head=fitted.head)
+    assert model.predict(QUERIES[5])[0].label == "only"
+    assert model.teach(QUERIES[1:2], [("only", "one")]).predict(QUERIES[1])[0].coarse == "only"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda m: m.teach(QUERIES[:1], [("Parent 1", "x")]),
+            "Unknown parent 'Parent 1'. Did you mean 'parent 1'",
+        ),
+        (lambda m: m.teach(QUERIES[:1], ["parent 1"]), r"a \(coarse, fine\) pair"),
+        (lambda m: m.teach(QUERIES[:2], [("parent 1", "x")]), "2 images and 1 labels"),
+        (lambda m: m.teach(QUERIES), "Give `labels`"),
+        (lambda m: m.forget("child 1"), "could be parent 0/child 1, parent 1/child 1"),
+        (lambda m: m.forget("parent 1"), "is a coarse class"),
+        (lambda m: m.forget("chlid 1"), "Did you mean 'child 1'"),
+        (lambda m: m.predict(QUERIES[:, :5]), "5 wide, not 16"),
+        (lambda m: m.predict(QUERIES * np.nan), "not finite"),
+        (lambda m: m.predict([]), "No photos"),
+        (lambda m: m.predict(Image.new("RGB", (9, 9))), "no encoder"),
+        (lambda m: m.fit(QUERIES[:1], ["a"], head="know"), "Did you mean 'knowe'"),
+    ],
+)
+def test_bad_input_is_explained(taught, call, message):
+    with pytest.raises(InputError, match=message):
+        call(taught)
+
+
+def test_evaluation_matches_a_case_worked_on_paper():
+    juice, orange, apple, milk = (
+        Label("juice"),
+        Label("juice", "orange"),
+        Label("juice", "apple"),
+        Label("milk"),
+    )
+    cases = [
+        (orange, orange),
+        (orange, juice),
+        (apple, juice),
+        (apple, orange),
+        (apple, orange),
+        (juice, orange),
+        (milk, juice),
+    ]
+    result = evaluation(*zip(*cases, strict=True), known={juice, orange, milk})
+    assert (result.fine, result.coarse) == (50, 40)
+    assert (result.total, result.parent) == pytest.approx((300 / 7, 600 / 7))
+    assert vars(result.confused[0]) == {"truth": "juice", "predicted": "juice/orange", "count": 2}
+
+
+def test_paths_images_arrays_and_embeddings_agree(tmp_path, tiny_encoder):
+    root = write_photos(tmp_path)
+    model = Classifier.fit(root, encoder=tiny_encoder).teach(root)
+    paths = sorted(root.rglob("*.png"))
+    images = [Image.open(path).copy() for path in paths]
+    expected = model.predict(root)
+    assert [answer.path for answer in expected] == paths
+    for given in (map(str, paths), images, np.stack(images), model.embed(root)):
+        assert [answer.top for answer in model.predict(given)] == [
+            answer.top for answer in expected
+        ]
+    assert model.predict(np.asarray(images[0]))[0].label == expected[0].label
+    with pytest.raises(UnreadablePhoto, match=r"absent\.png: No such file"):
+        model.predict([paths[0], root / "absent.png"])
+    with pytest.raises(InputError, match="16 wide, not 24"):
+        Classifier.fit(QUERIES[:1], ["a"], encoder=tiny_encoder)
