@@ -1,6 +1,9 @@
 """Numbered Orbax checkpoints in one folder."""
 
+import contextlib
 import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,6 +48,23 @@ class Checkpoints:
         for path in self.folder.iterdir():
             if path.name not in kept and path.name[0].isdigit():
                 shutil.rmtree(path, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def in_background(self) -> Iterator[Callable[[int, Any], None]]:
+        """Yield a `save` that waits only for the one before it. Its tree must not change."""
+        pending: list[Future[None]] = []
+
+        def finish() -> None:
+            while pending:
+                pending.pop().result()
+
+        def save(step: int, tree: Any) -> None:
+            finish()
+            pending.append(pool.submit(self.save, step, tree))
+
+        with ThreadPoolExecutor(1) as pool:
+            yield save
+            finish()
 
     def restore(self, like: Tree) -> tuple[int, Tree] | None:
         """Return the newest sound step and its NumPy arrays, in the structure of `like`."""

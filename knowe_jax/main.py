@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from knowe_jax import __version__
+from knowe_jax.cache import keep_compilations
 from knowe_jax.errors import KnoweError
 
 __all__ = ["main"]
@@ -123,6 +124,8 @@ def _add_research_commands(commands: Any) -> None:
 
 
 def _photo_command(options: argparse.Namespace) -> int | None:
+    keep_compilations()
+
     from knowe_jax.classifier import commands
 
     return getattr(commands, options.command_name)(options)

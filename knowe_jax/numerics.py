@@ -11,8 +11,12 @@ MASKED = -1e9
 
 
 def unit(vectors: jax.Array, axis: int = -1) -> jax.Array:
-    """Scale to length one. The ε sits inside the root to keep the gradient at zero finite."""
-    return vectors * jax.lax.rsqrt(jnp.sum(vectors * vectors, axis, keepdims=True) + 1e-24)
+    return vectors * inverse_length(vectors, axis)
+
+
+def inverse_length(vectors: jax.Array, axis: int = -1) -> jax.Array:
+    """The ε sits inside the root to keep the gradient at zero finite."""
+    return jax.lax.rsqrt(jnp.sum(vectors * vectors, axis, keepdims=True) + 1e-24)
 
 
 def all_finite(tree: Any) -> bool:

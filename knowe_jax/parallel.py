@@ -13,11 +13,11 @@ _MOST_THREADS = 8  # Each may hold one photo at full size.
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 32
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 32, threads: int = _MOST_THREADS
 ) -> Iterator[Result]:
     """Like `Executor.map`, which would start all items and keep all of their results."""
     pending: collections.deque[Future[Result]] = collections.deque()
-    pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(threads, os.cpu_count() or 1))
     try:
         for item in items:
             pending.append(pool.submit(function, item))

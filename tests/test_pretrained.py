@@ -104,4 +104,4 @@ def test_decoding_stays_a_few_batches_ahead(tiny_encoder):
         open_encoder(str(tiny_encoder)), range(5000), lambda i: opened.append(i) or image
     )
     next(features)
-    assert len(opened) <= 3 * 64
+    assert len(opened) <= 6 * 64

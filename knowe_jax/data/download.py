@@ -2,24 +2,18 @@
 
 import hashlib
 import http.client
-import os
 import urllib.request
 from pathlib import Path
 
 from filelock import FileLock
 
+from knowe_jax.cache import cache_folder
 from knowe_jax.errors import InputError
 from knowe_jax.progress import Progress, log
 from knowe_jax.storage import atomic_file, file_sha256
 
 _TIMEOUT_SECONDS = 30
 _MEGABYTE = 2**20
-
-
-def cache_folder() -> Path:
-    """Return `$KNOWE_CACHE`, or `knowe_jax` in the user's cache folder."""
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("KNOWE_CACHE") or base / "knowe_jax")
 
 
 def download(url: str, sha256: str) -> Path:

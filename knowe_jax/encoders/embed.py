@@ -45,20 +45,25 @@ def embed_each(
         except UnreadablePhoto as error:
             return UnreadablePhoto(error.path, error.cause)  # A traceback would hold its pixels.
 
+    def run(batch: list[np.ndarray | UnreadablePhoto]) -> list[np.ndarray | UnreadablePhoto]:
+        pixels = np.stack([x if isinstance(x, np.ndarray) else blank for x in batch])
+        images = jax.device_put(pad_rows(pixels, size), by_rows(mesh))
+        features = np.array(_forward(network, shape, variables, images))
+        return [features[i] if isinstance(x, np.ndarray) else x for i, x in enumerate(batch)]
+
     decoded = map_ahead(decode, items, ahead=2 * size)
+    batches = iter(lambda: list(itertools.islice(decoded, size)), [])
+    # After the first has compiled, two batches run at once: each fills the other's serial parts.
+    first, rest = map(run, itertools.islice(batches, 1)), map_ahead(run, batches, 2, threads=2)
     with Progress(title, len(items), "images") as progress:
-        while batch := list(itertools.islice(decoded, size)):
-            pixels = np.stack([x if isinstance(x, np.ndarray) else blank for x in batch])
-            images = jax.device_put(pad_rows(pixels, size), by_rows(mesh))
-            features = np.array(_forward(network, shape, variables, images))
-            progress.advance(len(batch))
-            for outcome, row in zip(batch, features, strict=False):
-                yield row if isinstance(outcome, np.ndarray) else outcome
+        for outcomes in itertools.chain(first, rest):
+            progress.advance(len(outcomes))
+            yield from outcomes
 
 
 def _images_per_device(preprocessing: Preprocessing) -> int:
     # A CPU is fastest while a batch's feature maps fit its cache; an accelerator needs many.
-    pixels = 2**18 if on_cpu() else 2**22
+    pixels = 2**17 if on_cpu() else 2**22
     most = max(1, pixels // (preprocessing.height * preprocessing.width))
     return min(1 << (most.bit_length() - 1), 64 if on_cpu() else 1024)
 

@@ -55,17 +55,18 @@ def run_sessions(
     done, carried = checkpoints.restore(carried) or (0, carried)
     state, predictions = jax.device_put(carried["head"]), np.array(carried["predictions"])
 
-    for number, session in enumerate(episode.sessions, start=1):
-        parents[coarse + session.classes] = taxonomy.coarse_labels(session.classes)
-        if number <= done:
-            continue
-        support = dataset.train.take(session.support.ravel())
-        rows = episode.sessions[0].support.size
-        lesson = Lesson.of(support.inputs, coarse + support.labels, parents, rows)
-        state = head.learn(state, lesson, key_for(seed, number))
-        _check_finite(state, number, "head.learning_rate")
-        predictions[number - 1] = predict(head, state, queries, capacity)
-        checkpoints.save(number, {"head": state, "predictions": predictions})
+    with checkpoints.in_background() as save:
+        for number, session in enumerate(episode.sessions, start=1):
+            parents[coarse + session.classes] = taxonomy.coarse_labels(session.classes)
+            if number <= done:
+                continue
+            support = dataset.train.take(session.support.ravel())
+            rows = episode.sessions[0].support.size
+            lesson = Lesson.of(support.inputs, coarse + support.labels, parents, rows)
+            state = head.learn(state, lesson, key_for(seed, number))
+            _check_finite(state, number, "head.learning_rate")
+            predictions[number - 1] = predict(head, state, queries, capacity)
+            save(number, {"head": state, "predictions": predictions.copy()})
     return predictions
 
 

@@ -6,7 +6,7 @@ from typing import final
 
 import jax
 
-from knowe_jax.numerics import unit
+from knowe_jax.numerics import inverse_length, unit
 
 Params = dict[str, jax.Array]
 
@@ -39,4 +39,5 @@ class Cosine(Score):
     temperature: float
 
     def __call__(self, params: Params, features: jax.Array) -> jax.Array:
-        return unit(features) @ unit(params["weights"], axis=0) / self.temperature
+        weights = params["weights"]  # Scaling the logits is less work than scaling the weights.
+        return unit(features) @ weights * (inverse_length(weights, axis=0) / self.temperature)
