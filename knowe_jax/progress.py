@@ -48,7 +48,7 @@ class Progress:
             return
         now = monotonic()
         status = f"{self._title}: {self._done}/{self._total} {self._unit}"
-        if self._done >= self._total and now - self._started > 1:
+        if self._done >= self._total and now - self._started > 3:
             status += f" in {duration(now - self._started)}"
         elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
             pace = (now - self._started) / max(self._done - self._first, 1)

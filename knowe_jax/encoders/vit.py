@@ -1,5 +1,8 @@
 """The vision transformer of DINOv2. Layers carry their names in `transformers`."""
 
+import functools
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -49,6 +52,12 @@ class Block(nn.Module):
         return x + scaled(_dense(y, width, "mlp.fc2"), "layer_scale2")
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _apply_block(class_token_only: bool, params: Any, x: jax.Array) -> Any:
+    """Traced once for all equal blocks, which shortens the wait for a first answer."""
+    return Block(class_token_only, parent=None).apply({"params": params}, x)
+
+
 class Dinov2(nn.Module):
     width: int
 
@@ -66,7 +75,11 @@ class Dinov2(nn.Module):
         first = jnp.broadcast_to(class_token + places[:, :1], (count, 1, width))
         x = jnp.concatenate([first, patches.reshape(count, -1, width)], 1).astype(images.dtype)
         for layer in range(_DEPTH):
-            x = Block(layer == _DEPTH - 1, name=f"layer.{layer}")(x)
+            name, is_last = f"layer.{layer}", layer == _DEPTH - 1
+            if self.is_initializing():
+                x = Block(is_last, name=name)(x)
+            else:
+                x = _apply_block(is_last, self.get_variable("params", name), x)
         return _layer_norm(x.astype(jnp.float32), "layernorm")[:, 0]
 
 
