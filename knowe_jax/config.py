@@ -27,6 +27,7 @@ class EncoderSettings(Settings):
     name: str = "resnet12"
     widths: tuple[int, ...] = setting((32, 64, 128, 256), at_least=1)
     pretrained: bool = False
+    mirror: bool = False
     crop: float = setting(0.0, at_least=0, at_most=1)
 
 
@@ -40,8 +41,11 @@ class PretrainSettings(Settings):
     momentum: float = setting(0.9, at_least=0, below=1)
     weight_decay: float = setting(1e-4, at_least=0)
     projection_dim: int = setting(128, at_least=2)
+    loss: str = setting("ancor", choices=("ancor", "soft"))
     temperature: float = setting(0.2, above=0)
     angular: bool = True
+    target_temperature: float = setting(0.05, above=0)
+    soft_weight: float = setting(0.8, at_least=0, at_most=1)
     queue_size: int = setting(2048, at_least=1)
     key_momentum: float = setting(0.999, at_least=0, at_most=1)
     key_groups: int = setting(4, at_least=1)
@@ -78,8 +82,18 @@ class HeadSettings(Settings):
 
 
 @dataclass(frozen=True)
+class ParentFirstSettings(Settings):
+    caution: float = setting(0.0, at_least=-20, at_most=20)
+    whiten: bool = True
+    subclusters: int = setting(48, at_least=0)
+    axes: int = setting(32, at_least=0)
+    estimate_untaught: bool = True
+    feedback: bool = True
+
+
+@dataclass(frozen=True)
 class Config(Settings):
-    methods: tuple[str, ...] = ("knowe",)
+    methods: tuple[str, ...] = ("knowe", "parent-first")
     seeds: tuple[int, ...] = setting((0, 1, 2, 3, 4), at_least=0, below=2**31)
     base_seed: int = setting(0, at_least=0, below=2**31)
     checkpoint_seconds: float = setting(60.0, at_least=0)
@@ -89,3 +103,4 @@ class Config(Settings):
     coarse_head: CoarseHeadSettings = setting(CoarseHeadSettings())
     sessions: SessionSettings = setting(SessionSettings())
     head: HeadSettings = setting(HeadSettings())
+    parent_first: ParentFirstSettings = setting(ParentFirstSettings())

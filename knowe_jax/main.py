@@ -82,7 +82,13 @@ def _add_photo_commands(commands: Any) -> None:
         help="dinov2-small (the default), dinov2-base, resnet18, resnet50, a folder of their "
         "weights, or the --out folder of `knowe run`",
     )
-    fit.add_argument("--head", metavar="NAME", help="knowe (the default)")
+    fit.add_argument(
+        "--head", metavar="NAME", help="parent-first (the default), parent-first-closed or knowe"
+    )
+    fit.add_argument(
+        "--image-size", type=int, metavar="PIXELS", help="308 is better and half as fast as 224"
+    )
+    fit.add_argument("--mirror", action="store_true", help="also look at each photo's mirror image")
     fit.add_argument("--overwrite", action="store_true", help="replace the model in DIR")
 
     command("teach", "add fine classes from a few photos of each", "COARSE/FINE/*.jpg")
@@ -94,6 +100,15 @@ def _add_photo_commands(commands: Any) -> None:
 
     evaluate = command("evaluate", "score a model on labelled photos", either)
     evaluate.add_argument("--format", choices=("table", "json"), default="table")
+
+    for parser in (predict, evaluate):
+        parser.add_argument(
+            "--caution",
+            type=float,
+            default=0.0,
+            metavar="X",
+            help='above 0 answers "kind unknown" more often, below 0 guesses more; try 2 or -2',
+        )
 
     command("info", "show a model's classes and history")
     forget = command("forget", "remove one fine class")
@@ -109,7 +124,7 @@ def _add_research_commands(commands: Any) -> None:
         default="example",
         metavar="CONFIG",
         help="a TOML file, or a built-in config: example (the default), cifar100, cifar100-cpu, "
-        "cifar100-pretrained, embeddings, photos, tfds",
+        "cifar100-cpu-soft, cifar100-pretrained, embeddings, photos, tfds",
     )
     run.add_argument("--data", metavar="PATH", help="the dataset's folder or file")
     run.add_argument("--out", metavar="DIR", help="the output folder (default: runs/CONFIG)")

@@ -1,4 +1,4 @@
-"""The paper's measures: accuracy for each session, and equations 4 to 7."""
+"""The paper's measures: accuracy for each session and equations 4 to 7. Also calibration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,6 +49,18 @@ def forgetting(sessions: Sequence[SessionScore], fine_classes: int) -> float | N
         for t in range(1, last)
     )
     return (fine + coarse) / (last - 1)
+
+
+def calibration_error(sessions: Sequence[tuple[np.ndarray, np.ndarray]], bins: int = 15) -> float:
+    """The expected calibration error of (confidence [n], correct [n]), sessions weighted equally.
+
+    It is the gap between confidence and accuracy in equal-width bins, averaged over the queries.
+    """
+    gaps = np.zeros(bins)
+    for confidence, correct in sessions:
+        place = np.minimum((confidence * bins).astype(int), bins - 1)
+        gaps += np.bincount(place, confidence - correct, bins) / len(confidence)
+    return float(np.abs(gaps).sum() / len(sessions))
 
 
 def _relative_drop(before: float | None, after: float | None) -> float:

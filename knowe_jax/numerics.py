@@ -14,6 +14,11 @@ def unit(vectors: jax.Array, axis: int = -1) -> jax.Array:
     return vectors * inverse_length(vectors, axis)
 
 
+def host_unit(rows: np.ndarray) -> np.ndarray:
+    """`unit` for the rows of a NumPy array."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+
 def inverse_length(vectors: jax.Array, axis: int = -1) -> jax.Array:
     """The ε sits inside the root to keep the gradient at zero finite."""
     return jax.lax.rsqrt(jnp.sum(vectors * vectors, axis, keepdims=True) + 1e-24)

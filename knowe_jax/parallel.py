@@ -13,7 +13,10 @@ _MOST_THREADS = 8  # Each may hold one photo at full size.
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 32, threads: int = _MOST_THREADS
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int = 32,
+    threads: int = _MOST_THREADS,
 ) -> Iterator[Result]:
     """Like `Executor.map`, which would start all items and keep all of their results."""
     pending: collections.deque[Future[Result]] = collections.deque()

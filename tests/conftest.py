@@ -54,7 +54,12 @@ def run_embeddings(knowe, tmp_path):
 
     def run(*arguments, arrays=None, **settings):
         np.savez(tmp_path / "data.npz", **(arrays or clustered_arrays()))
-        settings = {"sessions__ways": 3, "sessions__queries": 4, "seeds": 0} | settings
+        settings = {
+            "sessions__ways": 3,
+            "sessions__queries": 4,
+            "seeds": 0,
+            "methods": "knowe",
+        } | settings
         return knowe("run", "embeddings", "--data=data.npz", "--out=out", *arguments, **settings)
 
     return run

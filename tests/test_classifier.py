@@ -71,7 +71,7 @@ def test_teaching_again_replaces_and_says_so(taught, caplog):
 
 
 def test_one_photo_of_one_class_is_enough(fitted):
-    model = Classifier.fit(QUERIES[:1], ["only"], head=fitted.head)
+    model = Classifier.fit(QUERIES[:1], [("only", "one")], head=fitted.head)
     assert model.predict(QUERIES[5])[0].label == "only"
     assert model.teach(QUERIES[1:2], [("only", "one")]).predict(QUERIES[1])[0].coarse == "only"
 
@@ -139,3 +139,16 @@ def test_paths_images_arrays_and_embeddings_agree(tmp_path, tiny_encoder):
         model.predict([paths[0], root / "absent.png"])
     with pytest.raises(InputError, match="16 wide, not 24"):
         Classifier.fit(QUERIES[:1], ["a"], encoder=tiny_encoder)
+
+
+def test_size_and_mirroring_are_saved_with_the_model(tmp_path, tiny_encoder):
+    root = write_photos(tmp_path / "photos")
+    Classifier.fit(root, encoder=tiny_encoder, image_size=20, mirror=True).save(tmp_path / "model")
+    model, plain = (
+        Classifier.load(tmp_path / "model"),
+        Classifier.fit(root, encoder=tiny_encoder, image_size=20),
+    )
+    pixels = np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)
+    views = plain.embed([pixels, pixels[:, ::-1]])
+    assert "at 20 px, also mirrored" in model.encoder and not np.allclose(*views, atol=1e-3)
+    np.testing.assert_allclose(model.embed(pixels)[0], views.mean(0), atol=1e-5)

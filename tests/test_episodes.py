@@ -5,7 +5,7 @@ from support import clustered_dataset
 from knowe_jax.config import Config, DataSettings, SessionSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.episodes import sample_episode
-from knowe_jax.experiments.scoring import answers_by_session
+from knowe_jax.experiments.scoring import Guesses, answers_by_session
 from knowe_jax.experiments.sessions import learn_base_session, run_sessions
 from knowe_jax.methods.catalogue import build_method
 
@@ -44,7 +44,11 @@ def test_zero_queries_means_all():
 
 def test_queries_carry_their_coarse_label_until_taught():
     episode = sample_episode(DATA, SessionSettings(ways=4, queries=1, order="index"), 0)
-    sessions = list(answers_by_session(DATA, episode, np.zeros(54), np.zeros((3, 9))))
+    sessions = list(
+        answers_by_session(
+            DATA, episode, Guesses(*np.zeros((2, 54))), Guesses(*np.zeros((2, 3, 9)))
+        )
+    )
     assert sessions[0].truth.tolist() == (DATA.test.labels % 3).tolist()
     assert sessions[1].truth.tolist() == [3, 4, 5, 6, 1, 2, 0, 1, 2]
     assert sessions[3].truth.tolist() == list(range(3, 12))

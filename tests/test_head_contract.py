@@ -16,7 +16,10 @@ DATA = clustered_dataset()
 QUERIES = DATA.test.inputs
 PARENTS = np.array([-1] * 3 + list(DATA.taxonomy.parents) + [-1] * 4)
 COARSE_LESSON = Lesson.of(
-    DATA.train.inputs, DATA.taxonomy.coarse_labels(DATA.train.labels), PARENTS[:3]
+    DATA.train.inputs,
+    DATA.taxonomy.coarse_labels(DATA.train.labels),
+    PARENTS[:3],
+    children=np.full(3, 3),
 )
 
 

@@ -2,9 +2,16 @@ import csv
 
 import numpy as np
 import pytest
-from support import REFERENCE
+from support import REFERENCE, clustered_dataset, unit
 
-from knowe_jax.metrics import SessionScore, average_accuracy, forgetting, score_session
+from knowe_jax.experiments.embedding_quality import one_shot_all_way, recall_at_1
+from knowe_jax.metrics import (
+    SessionScore,
+    average_accuracy,
+    calibration_error,
+    forgetting,
+    score_session,
+)
 
 
 def test_average_accuracy_matches_every_row_of_the_paper():
@@ -42,3 +49,19 @@ def test_a_session_is_scored_by_kind_of_query():
         60, 50, pytest.approx(200 / 3), 0, 2
     )
     assert score_session(correct, np.ones(5, bool), new, 2).coarse is None
+
+
+def test_calibration_error_matches_a_case_worked_on_paper():
+    sure = np.array([1.0, 0.98, 0.96, 0.94]), np.array([True, True, False, False])
+    unsure = np.array([0.3]), np.array([True])
+    assert calibration_error([sure]) == pytest.approx(0.47)
+    assert calibration_error([sure, unsure]) == pytest.approx((0.47 + 0.7) / 2)
+
+
+def test_embedding_measures_match_a_direct_search():
+    data = clustered_dataset(train=1, noise=1.5)
+    train, test = unit(data.train.inputs), unit(data.test.inputs)
+    nearest = data.train.labels[(test @ train.T).argmax(1)]
+    assert 20 < one_shot_all_way(data) == pytest.approx(100 * np.mean(nearest == data.test.labels))
+    second = data.test.labels[np.argsort(-test @ test.T)[:, 1]]
+    assert 90 > recall_at_1(data.test) == pytest.approx(100 * np.mean(second == data.test.labels))

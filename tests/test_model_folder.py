@@ -85,7 +85,8 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_model_unlocked(model, tm
         "m.main(['forget', 'x', '--model', sys.argv[1]])"
     )
     child = subprocess.run(
-        [sys.executable, "-c", script, tmp_path], env=os.environ | {"JAX_NUM_CPU_DEVICES": "2", "KNOWE_CACHE": str(tmp_path / "cache")}
+        [sys.executable, "-c", script, tmp_path],
+        env=os.environ | {"JAX_NUM_CPU_DEVICES": "2", "KNOWE_CACHE": str(tmp_path / "cache")},
     )
     assert child.returncode == -signal.SIGKILL
     assert Classifier.update(tmp_path, teach("y")).classes == {"a": ("x",), "b": ("y",)}

@@ -71,6 +71,15 @@ def test_a_step_donates_its_state_and_moves_the_key_encoder_by_its_momentum(comp
     assert after.queue.filled.tolist() == [6, 6]
 
 
+def test_the_soft_loss_trains_too(compiled):
+    step, first = compiled
+    soft = dataclasses.replace(RUN, settings=dataclasses.replace(SETTINGS, loss="soft"))
+    second = jax.device_get(step(first, IMAGES, LABELS)[0])
+    a, b = (f(second, IMAGES, LABELS) for f in (step, soft.compiled_step(data_mesh())))
+    assert a[1][2] == pytest.approx(b[1][2], rel=1e-5) and np.isfinite(b[1]).all()
+    assert not np.allclose(a[0].params["hidden"]["kernel"], b[0].params["hidden"]["kernel"])
+
+
 def test_only_keys_depend_on_the_groups(compiled):
     step, first = compiled
     ungrouped = dataclasses.replace(RUN, settings=dataclasses.replace(SETTINGS, key_groups=1))

@@ -1,6 +1,7 @@
 """`knowe run` from end to end, without an encoder."""
 
 import html.parser
+import shutil
 
 import numpy as np
 import pytest
@@ -167,3 +168,18 @@ def test_a_missing_or_truncated_embeddings_file_is_named(knowe, tmp_path):
     np.savez(tmp_path / "data.npz", **GOOD)
     (tmp_path / "data.npz").write_bytes((tmp_path / "data.npz").read_bytes()[:-100])
     knowe("run", "embeddings", "--data=data.npz").refused("data.npz is truncated")
+
+
+def test_all_methods_are_reported_side_by_side_and_resume(run_embeddings, tmp_path):
+    outcome = run_embeddings("--methods=all")
+    results = read_results(tmp_path / "out")
+    averages = {name: x["average_accuracy"]["mean"] for name, x in results["summary"].items()}
+    assert min(averages["parent-first"], averages["parent-first-closed"]) > max(
+        averages["knowe"], 90
+    )
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    for text in ("Fine accuracy after each session", "Recall@1", "calibration error"):
+        assert text in outcome.out and text in page
+    shutil.rmtree(tmp_path / "out" / "sessions")
+    run_embeddings("--methods=all")
+    assert read_results(tmp_path / "out") == results

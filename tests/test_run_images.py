@@ -135,5 +135,5 @@ def test_the_papers_config_runs_every_stage_with_resnet12(knowe, tmp_path):
     )
     assert outcome.status == 0, outcome.err
     results = read_results(tmp_path / "runs" / "cifar100")
-    assert [len(run["sessions"]) for run in results["runs"]] == [3, 3]
+    assert [len(run["sessions"]) for run in results["runs"]] == [3, 3, 3]
     assert next(iter(results["encoders"])).startswith("encoders/resnet12-")

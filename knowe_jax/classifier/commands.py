@@ -31,6 +31,8 @@ def fit(options: argparse.Namespace) -> None:
         options.photos,
         encoder=options.encoder,
         head=options.head or DEFAULT_HEAD,
+        image_size=options.image_size,
+        mirror=options.mirror,
         skip_unreadable=options.skip_unreadable,
     )
     model.save(folder, overwrite=options.overwrite)
@@ -62,7 +64,8 @@ def undo(options: argparse.Namespace) -> None:
 
 
 def predict(options: argparse.Namespace) -> int:
-    outcomes = Classifier.load(options.model).predict_each(options.paths, top=options.top)
+    model = Classifier.load(options.model)
+    outcomes = model.predict_each(options.paths, top=options.top, caution=options.caution)
     unreadable = []
 
     def noting_faults() -> Iterator[Prediction | UnreadablePhoto]:
@@ -78,7 +81,9 @@ def predict(options: argparse.Namespace) -> int:
 
 def evaluate(options: argparse.Namespace) -> None:
     model = Classifier.load(options.model)
-    result = model.evaluate(options.photos, skip_unreadable=options.skip_unreadable)
+    result = model.evaluate(
+        options.photos, caution=options.caution, skip_unreadable=options.skip_unreadable
+    )
     print(evaluation_text(result, options.format))
 
 

@@ -1,7 +1,8 @@
 """From whatever a caller passes to pictures or embeddings, and from those to features."""
 
+import collections
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from knowe_jax.data.decoding import Picture, find_unreadable, open_picture, refu
 from knowe_jax.data.photos import labelled_photos, photos_at
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.errors import InputError, UnreadablePhoto, some
+from knowe_jax.errors import InputError, UnreadablePhoto, some, unknown
 from knowe_jax.progress import log
 from knowe_jax.taxonomy import Label, clean_name
 
@@ -88,6 +89,22 @@ def gather_labelled(
     if len(parsed) != len(inputs.items):
         raise InputError(f"There are {len(inputs.items)} images and {len(parsed)} labels.")
     return inputs, parsed
+
+
+def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> dict[str, int]:
+    """Return how many children each parent has: as `stated`, or else among the fine labels."""
+    counts = dict(collections.Counter(label.coarse for label in set(labels) if label.fine))
+    parents = {label.coarse for label in labels}
+    for name, count in (stated or {}).items():
+        if clean_name(name) not in parents:
+            raise unknown("parent", name, parents)
+        counts[clean_name(name)] = int(count)
+    if missing := sorted(name for name in parents if counts.get(name, 0) < 1):
+        raise InputError(
+            f"This head must be told how many children each parent has, and {some(missing)} has "
+            "no fine labels to count. Give COARSE/FINE folders, or use the head parent-first."
+        )
+    return counts
 
 
 def labelled_features(

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, final
@@ -21,6 +21,7 @@ from knowe_jax.classifier.folder import (
 from knowe_jax.classifier.inputs import (
     Images,
     Labels,
+    child_counts,
     gather,
     gather_labelled,
     labelled_features,
@@ -29,6 +30,7 @@ from knowe_jax.classifier.snapshot import Change, Snapshot
 from knowe_jax.config import Config
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, some, unknown
+from knowe_jax.heads.head import Head
 from knowe_jax.methods.catalogue import TEACHABLE, build_method
 from knowe_jax.numerics import pad_rows
 from knowe_jax.progress import log
@@ -36,7 +38,7 @@ from knowe_jax.storage import locked
 from knowe_jax.taxonomy import Label
 
 DEFAULT_ENCODER = "dinov2-small"
-DEFAULT_HEAD = "knowe"
+DEFAULT_HEAD = "parent-first"
 UNDO_DEPTH = 10
 
 _SETTINGS = Config().updated({"coarse_head.epochs": 20})
@@ -70,14 +72,21 @@ class Classifier:
         *,
         encoder: str | os.PathLike[str] | None = None,
         head: str = DEFAULT_HEAD,
+        image_size: int | None = None,
+        mirror: bool = False,
+        children: Mapping[str, int] | None = None,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Learn the coarse classes. Fine labels are not used.
+        """Learn the coarse classes. Which fine class a photo is in is not used.
 
         Args:
             encoder: a published encoder's name, a folder of weights, or the output folder of
                 `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
             head: the name of the classifier on top of the encoder.
+            image_size: the side that the encoder sees, if not its own. Larger is slower.
+            mirror: average each photo's features with its mirror image's, at twice the cost.
+            children: for `parent-first-closed`, how many children each parent has in all. By
+                default they are counted from the fine labels.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
         if head not in TEACHABLE:
@@ -85,11 +94,15 @@ class Classifier:
         inputs, given = gather_labelled(images, labels, need_fine=False)
         if encoder is None and not inputs.are_embeddings:
             encoder = DEFAULT_ENCODER
-        opened = None if encoder is None else open_encoder(os.fspath(encoder))
+        opened = None
+        if encoder is not None:
+            opened = open_encoder(os.fspath(encoder)).viewing(image_size or 0, mirror=mirror)
+        method = build_method(head, _SETTINGS)
+        totals = child_counts(given, children) if method.head.reads_child_counts else {}
         dim = opened.dim if opened and inputs.are_embeddings else None
         coarse = [Label(label.coarse) for label in given]
         features, coarse = labelled_features(inputs, coarse, opened, dim, skip_unreadable)
-        first = snapshot.fitted(build_method(head, _SETTINGS).head, features, coarse)
+        first = snapshot.fitted(method.head, features, coarse, totals)
         contents = Contents(head, _SETTINGS, features.shape[1], opened, (first,))
         return cls(contents, frozenset([first.revision]))
 
@@ -115,26 +128,36 @@ class Classifier:
             raise InputError(f"The model has nothing to undo: {cause}.")
         return self._with(self._contents.snapshots[:-1])
 
-    def predict(self, images: Images, *, top: int = 3) -> list[Prediction]:
-        """Return a prediction for each image, with its `top` likeliest classes."""
-        return all_readable(self.predict_each(images, top=top))
+    def predict(self, images: Images, *, top: int = 3, caution: float = 0.0) -> list[Prediction]:
+        """Return a prediction for each image, with its `top` likeliest classes.
+
+        `caution` is added to the log odds of "kind unknown": above zero the parent is the answer
+        more often, and below zero a fine guess.
+        """
+        return all_readable(self.predict_each(images, top=top, caution=caution))
 
     def predict_each(
-        self, images: Images, *, top: int = 3
+        self, images: Images, *, top: int = 3, caution: float = 0.0
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
-        inputs = gather(images)
+        head, inputs = self._head_with(caution), gather(images)
         features = inputs.features(self._contents.encoder, self._contents.dim)
-        return self._answers(zip(features, inputs.paths(), strict=True), top)
+        return self._answers(head, zip(features, inputs.paths(), strict=True), top)
 
     def evaluate(
-        self, images: Images, labels: Labels | None = None, *, skip_unreadable: bool = False
+        self,
+        images: Images,
+        labels: Labels | None = None,
+        *,
+        caution: float = 0.0,
+        skip_unreadable: bool = False,
     ) -> Evaluation:
         """Score each photo against its fine label if that is taught, and else its coarse one."""
+        self._head_with(caution)
         features, kept = self._examples(images, labels, False, skip_unreadable)
-        answers = [Label(answer.coarse, answer.fine) for answer in self.predict(features, top=1)]
+        answers = [Label(x.coarse, x.fine) for x in self.predict(features, top=1, caution=caution)]
         return evaluation(kept, answers, self._now.column_of)
 
     def embed(self, images: Images) -> np.ndarray:
@@ -206,6 +229,13 @@ class Classifier:
         contents = replace(self._contents, snapshots=snapshots)
         return type(self)(contents, self._lineage | {snapshots[-1].revision})
 
+    def _head_with(self, caution: float) -> Head:
+        settings = self._contents.settings.updated({"parent_first.caution": float(caution)})
+        head = build_method(self.head, settings).head
+        if caution and head == self._contents.head:
+            raise InputError(f"The head {self.head} has no caution. Fit with parent-first.")
+        return head
+
     def _examples(
         self, images: Images, labels: Labels | None, need_fine: bool, skip_unreadable: bool
     ) -> tuple[np.ndarray, list[Label]]:
@@ -215,9 +245,12 @@ class Classifier:
         return labelled_features(inputs, given, encoder, dim, skip_unreadable)
 
     def _answers(
-        self, outcomes: Iterator[tuple[np.ndarray | UnreadablePhoto, Path | None]], top: int
+        self,
+        head: Head,
+        outcomes: Iterator[tuple[np.ndarray | UnreadablePhoto, Path | None]],
+        top: int,
     ) -> Iterator[Prediction | UnreadablePhoto]:
-        head, now, blank = self._contents.head, self._now, np.zeros(self._contents.dim, np.float32)
+        now, blank = self._now, np.zeros(self._contents.dim, np.float32)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
             features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
             logits = np.asarray(head.logits(now.state, pad_rows(features, _ROWS_AT_ONCE)), float)

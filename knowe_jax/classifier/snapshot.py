@@ -2,7 +2,7 @@
 
 import datetime
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,12 +70,15 @@ class Snapshot:
         raise unknown("fine class", name, [str(x if "/" in name else x.fine) for x in fine])
 
 
-def fitted(head: Head, features: np.ndarray, labels: Sequence[Label]) -> Snapshot:
-    """Learn the coarse classes from features [n, dim]."""
+def fitted(
+    head: Head, features: np.ndarray, labels: Sequence[Label], totals: Mapping[str, int]
+) -> Snapshot:
+    """Learn the coarse classes from features [n, dim]. `totals` has any known child counts."""
     classes = sorted(set(labels))
     columns = [*classes, *[None] * (bucket(len(classes)) - len(classes))]
     state = head.init(key_for(0), features.shape[1], len(columns))
-    return _learn(head, state, columns, features, labels, (), "fit")
+    children = np.array([totals.get(label.coarse, 0) if label else 0 for label in columns])
+    return _learn(head, state, columns, features, labels, (), children)
 
 
 def taught(head: Head, before: Snapshot, features: np.ndarray, labels: Sequence[Label]) -> Snapshot:
@@ -91,7 +94,7 @@ def taught(head: Head, before: Snapshot, features: np.ndarray, labels: Sequence[
     free = [column for column, label in enumerate(columns) if label is None]
     for column, label in zip(free, new, strict=False):
         columns[column] = label
-    return _learn(head, state, columns, features, labels, before.history, "teach")
+    return _learn(head, state, columns, features, labels, before.history)
 
 
 def without(head: Head, before: Snapshot, label: Label) -> Snapshot:
@@ -107,15 +110,18 @@ def _learn(
     features: np.ndarray,
     labels: Sequence[Label],
     history: tuple[Change, ...],
-    action: str,
+    children: np.ndarray | None = None,
 ) -> Snapshot:
     column_of = {label: column for column, label in enumerate(columns)}
     parents = [column_of[Label(x.coarse)] if x and x.fine else NO_PARENT for x in columns]
-    lesson = Lesson.of(features, np.array([column_of[x] for x in labels]), np.array(parents))
+    lesson = Lesson.of(
+        features, np.array([column_of[x] for x in labels]), np.array(parents), children=children
+    )
     state = head.learn(state, lesson, key_for(0, len(history)))
     if not all_finite(state):
         raise DivergenceError("The head stopped being finite. Scale the embeddings down.")
-    return Snapshot(tuple(columns), state, (*history, _change(action, labels, len(labels))))
+    change = _change("fit" if lesson.is_base else "teach", labels, len(labels))
+    return Snapshot(tuple(columns), state, (*history, change))
 
 
 def _change(action: str, labels: Sequence[Label], photos: int) -> Change:

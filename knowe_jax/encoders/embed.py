@@ -7,6 +7,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
@@ -72,4 +73,9 @@ def _images_per_device(preprocessing: Preprocessing) -> int:
 def _forward(
     network: nn.Module, preprocessing: Preprocessing, variables: Any, images: jax.Array
 ) -> Any:
-    return network.apply(variables, preprocessing.normalise(images))
+    inputs = preprocessing.normalise(images)
+    if not preprocessing.mirror:
+        return network.apply(variables, inputs)
+    views = jnp.stack([inputs, inputs[:, :, ::-1]], axis=1).reshape(-1, *inputs.shape[1:])
+    features: Any = network.apply(variables, views)
+    return features.reshape(len(images), 2, -1).mean(1)

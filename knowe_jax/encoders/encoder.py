@@ -12,14 +12,16 @@ from flax import traverse_util
 
 from knowe_jax.config import EncoderSettings
 from knowe_jax.devices import data_mesh, replicated
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
 from knowe_jax.encoders.hub import HubFile
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.torch_weights import read_tensors, to_flax
+from knowe_jax.errors import InputError
 from knowe_jax.storage import digest, load_arrays, save_arrays
 
 FORMAT = 1
 ENCODER_FILE = "encoder.safetensors"
+_LARGEST_IMAGE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,24 @@ class Encoder:
         origin = f"own weights {self.fingerprint}"
         if isinstance(self.weights, HubFile):
             origin = f"{self.weights.repository} at {self.weights.revision[:7]}"
-        return f"{self.settings.name} at {self.preprocessing.width} px ({origin})"
+        views = ", also mirrored" if self.preprocessing.mirror else ""
+        return f"{self.settings.name} at {self.preprocessing.width} px{views} ({origin})"
+
+    def viewing(self, size: int = 0, crop: float = 0.0, mirror: bool = False) -> Self:
+        """Return the same network with another preprocessing. Zero or false keeps what it has."""
+        if size and not SMALLEST_IMAGE <= size <= _LARGEST_IMAGE:
+            raise InputError(
+                f"The image size must be from {SMALLEST_IMAGE} to {_LARGEST_IMAGE}, not {size}."
+            )
+        own = self.preprocessing
+        changed = dataclasses.replace(
+            own,
+            height=size or own.height,
+            width=size or own.width,
+            crop=crop or own.crop,
+            mirror=mirror or own.mirror,
+        )
+        return dataclasses.replace(self, preprocessing=changed)
 
     def description(self) -> dict[str, Any]:
         """Return all but its own arrays, for JSON. That is the whole of a Hub encoder."""

@@ -20,6 +20,7 @@ class Preprocessing:
         mean, std: for each channel, of values in [0, 1].
         crop: the share of the shorter side that is kept, around the centre.
         round_offsets: whether the crop's corner is rounded, as by timm, or floored.
+        mirror: whether features are the mean of an image's and its mirror image's.
     """
 
     height: int
@@ -28,6 +29,7 @@ class Preprocessing:
     std: tuple[float, ...]
     crop: float = 1.0
     round_offsets: bool = False
+    mirror: bool = False
 
     def prepare(self, image: Image.Image) -> np.ndarray:
         """Resize and crop to uint8 [height, width, channels], as the PyTorch originals do."""

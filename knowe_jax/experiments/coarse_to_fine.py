@@ -13,6 +13,7 @@ from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import check_class_sizes, sample_episode
 from knowe_jax.data.sources import load_dataset
 from knowe_jax.devices import describe_devices
+from knowe_jax.experiments.embedding_quality import embedding_quality
 from knowe_jax.experiments.features import Features, check_pretraining, features_of, ready_encoder
 from knowe_jax.experiments.scoring import Answers, answers_by_session, confusions, score_run
 from knowe_jax.experiments.sessions import learn_base_session, predict, run_sessions
@@ -106,12 +107,13 @@ def _results(
         for name in answers
         for seed, sessions in zip(config.seeds, answers[name], strict=True)
     ]
-    encoders: dict[str, Any] = {}
-    for name, source in sources.items():
-        if source.encoder_folder is not None:
-            folder = source.encoder_folder.relative_to(workspace.folder).as_posix()
-            entry = encoders.setdefault(folder, {"methods": [], "curves": source.curves})
-            entry["methods"].append(name)
+    encoders, embeddings = {}, []
+    for folder, source in {x.encoder_folder: x for x in sources.values()}.items():
+        users = {"methods": [name for name in sources if sources[name].encoder_folder == folder]}
+        embeddings.append(users | embedding_quality(source.dataset))
+        if folder is not None:
+            place = folder.relative_to(workspace.folder).as_posix()
+            encoders[place] = users | {"curves": source.curves}
     return {
         "format": FORMAT,
         "config": dataclasses.asdict(config),
@@ -120,6 +122,7 @@ def _results(
         "software": {"knowe_jax": __version__, "jax": jax.__version__},
         "devices": describe_devices(),
         "classes": dataclasses.asdict(dataset.taxonomy),
+        "embeddings": embeddings,
         "encoders": encoders,
         "confusions": {name: confusions(answers[name]) for name in answers},
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from knowe_jax.config import Config
+from knowe_jax.config import Config, EncoderSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.decoding import open_picture
 from knowe_jax.data.resizing import as_pixels
@@ -40,11 +40,7 @@ def ready_encoder(config: Config) -> Encoder | None:
         return None
     if len(Path(settings.name).parts) == 1 and not Path(settings.name).expanduser().exists():
         build_network(settings)  # A mistyped name is matched against the trainable ones too.
-    encoder = open_encoder(settings.name)
-    own = encoder.preprocessing
-    height, width = size or own.height, size or own.width
-    shape = replace(own, height=height, width=width, crop=settings.crop or own.crop)
-    return replace(encoder, preprocessing=shape)
+    return open_encoder(settings.name).viewing(size, settings.crop, settings.mirror)
 
 
 def check_pretraining(config: Config, dataset: Dataset) -> None:
@@ -71,7 +67,7 @@ def features_of(
         depends_on = {
             "images": dataset.train.fingerprint,
             "parents": digest(dataset.taxonomy.parents)[:16],
-            "encoder": replace(config.encoder, pretrained=False, crop=0.0).changed(),
+            "encoder": EncoderSettings(config.encoder.name, config.encoder.widths).changed(),
             "pretrain": config.pretrain.changed(),
             "base_seed": config.base_seed,
         }

@@ -3,13 +3,20 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import Episode
-from knowe_jax.metrics import average_accuracy, forgetting, score_session
+from knowe_jax.metrics import average_accuracy, calibration_error, forgetting, score_session
+
+
+class Guesses(NamedTuple):
+    """Predicted class ids and their probabilities, in arrays of one shape."""
+
+    classes: np.ndarray
+    confidence: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -18,12 +25,13 @@ class Answers:
 
     truth: np.ndarray
     predicted: np.ndarray
+    confidence: np.ndarray
     is_new: np.ndarray
     fine_classes: int
 
 
 def answers_by_session(
-    dataset: Dataset, episode: Episode, base_predictions: np.ndarray, predictions: np.ndarray
+    dataset: Dataset, episode: Episode, base: Guesses, later: Guesses
 ) -> Iterator[Answers]:
     """Pair predictions with the labels that apply at each session.
 
@@ -31,14 +39,21 @@ def answers_by_session(
     once that class is taught, and its coarse label until then.
     """
     taxonomy, labels = dataset.taxonomy, dataset.test.labels
-    yield Answers(taxonomy.coarse_labels(labels), base_predictions, np.zeros(len(labels), bool), 0)
+    yield Answers(
+        taxonomy.coarse_labels(labels),
+        base.classes,
+        base.confidence,
+        np.zeros(len(labels), bool),
+        0,
+    )
     labels = labels[episode.queries]
     taught = np.zeros(len(taxonomy.fine), bool)
-    for session, predicted in zip(episode.sessions, predictions, strict=True):
+    for session, predicted, confidence in zip(episode.sessions, *later, strict=True):
         taught[session.classes] = True
         fine_ids = len(taxonomy.coarse) + labels
         truth = np.where(taught[labels], fine_ids, taxonomy.coarse_labels(labels))
-        yield Answers(truth, predicted, np.isin(labels, session.classes), int(taught.sum()))
+        is_new = np.isin(labels, session.classes)
+        yield Answers(truth, predicted, confidence, is_new, int(taught.sum()))
 
 
 def score_run(dataset: Dataset, sessions: Sequence[Answers]) -> dict[str, Any]:
@@ -47,10 +62,15 @@ def score_run(dataset: Dataset, sessions: Sequence[Answers]) -> dict[str, Any]:
         score_session(s.truth == s.predicted, s.truth >= coarse, s.is_new, s.fine_classes)
         for s in sessions
     ]
+    outcomes = [(s.confidence, s.truth == s.predicted) for s in sessions]
     return {
         "average_accuracy": average_accuracy([score.total for score in scores]),
         "forgetting": forgetting(scores, len(dataset.taxonomy.fine)),
-        "sessions": [dataclasses.asdict(score) for score in scores],
+        "calibration_error": calibration_error(outcomes),
+        "sessions": [
+            dataclasses.asdict(score) | {"calibration_error": calibration_error([outcome])}
+            for score, outcome in zip(scores, outcomes, strict=True)
+        ],
     }
 
 

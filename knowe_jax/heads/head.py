@@ -22,6 +22,8 @@ class Lesson:
         mask: [n], false for rows of padding.
         new: [capacity], true for the columns that this lesson adds.
         parents: [capacity], each fine column's coarse column, and `NO_PARENT` elsewhere.
+        children: [capacity], how many children each coarse column has in all. It is zero except
+            in session 0 of a head that `reads_child_counts`.
         is_base: whether this is session 0, which teaches the coarse classes. It is static.
     """
 
@@ -30,11 +32,17 @@ class Lesson:
     mask: Any
     new: Any
     parents: Any
+    children: Any
     is_base: bool = struct.field(pytree_node=False)
 
     @classmethod
     def of(
-        cls, features: np.ndarray, labels: np.ndarray, parents: np.ndarray, rows: int = 0
+        cls,
+        features: np.ndarray,
+        labels: np.ndarray,
+        parents: np.ndarray,
+        rows: int = 0,
+        children: np.ndarray | None = None,
     ) -> Self:
         """Build the lesson that adds the columns in `labels`.
 
@@ -49,6 +57,7 @@ class Lesson:
             mask=np.arange(size) < len(labels),
             new=np.isin(np.arange(len(parents)), labels),
             parents=np.array(parents, np.int32),
+            children=np.zeros(len(parents), np.int32) + (0 if children is None else children),
             is_base=is_base,
         )
 
@@ -58,6 +67,11 @@ class Head(abc.ABC):
 
     Saved sessions are filed under the head's `repr`.
     """
+
+    @property
+    def reads_child_counts(self) -> bool:
+        """Whether session 0 must fill in `Lesson.children`."""
+        return False
 
     @abc.abstractmethod
     def init(self, key: jax.Array, dim: int, capacity: int) -> Any:

@@ -1,7 +1,7 @@
 """The one gradient descent loop that all trained heads use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -76,11 +76,9 @@ def minimise(
 
 
 def _rows(lesson: Lesson, chosen: jax.Array) -> Lesson:
-    return Lesson(
+    return replace(
+        lesson,
         features=lesson.features[chosen],
         labels=lesson.labels[chosen],
         mask=lesson.mask[chosen] & (chosen >= 0),
-        new=lesson.new,
-        parents=lesson.parents,
-        is_base=lesson.is_base,
     )

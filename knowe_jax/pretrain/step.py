@@ -15,7 +15,7 @@ from knowe_jax.data.augment import random_view
 from knowe_jax.devices import by_rows, replicated
 from knowe_jax.encoders.layers import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.pretrain.losses import ancor_loss
+from knowe_jax.pretrain.losses import ancor_loss, soft_loss
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.queue import Queue
 
@@ -97,8 +97,7 @@ class Pretraining:
 
         def loss(params: Any) -> tuple[jax.Array, Any]:
             (queries, logits), batch_stats = self._encode(params, state, images, for_queries, None)
-            weights = params["classifier"]["kernel"].T if settings.angular else None
-            contrast = ancor_loss(queries, keys, state.queue, labels, weights, settings.temperature)
+            contrast = self._contrast(params, queries, keys, state.queue, labels)
             coarse = optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
             accuracy = 100 * jnp.mean(logits.argmax(1) == labels)
             return contrast + coarse, (batch_stats, (contrast, coarse, accuracy))
@@ -127,6 +126,16 @@ class Pretraining:
             out_shardings=replicated(mesh),
             donate_argnums=0,
         )
+
+    def _contrast(
+        self, params: Any, queries: jax.Array, keys: jax.Array, queue: Queue, labels: jax.Array
+    ) -> jax.Array:
+        settings = self.settings
+        if settings.loss == "soft":
+            softness = (settings.target_temperature, settings.soft_weight)
+            return soft_loss(queries, keys, queue, labels, settings.temperature, *softness)
+        weights = params["classifier"]["kernel"].T if settings.angular else None
+        return ancor_loss(queries, keys, queue, labels, weights, settings.temperature)
 
     def _encode(
         self,

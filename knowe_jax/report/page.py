@@ -7,7 +7,13 @@ from typing import Any
 from knowe_jax.report.confusion import class_axis, confusion_image, most_confused
 from knowe_jax.report.plots import accuracy_plot, training_plot
 from knowe_jax.report.results import REPORT_FILE, summarise
-from knowe_jax.report.tables import Table, session_tables, summary_table
+from knowe_jax.report.tables import (
+    Table,
+    embedding_tables,
+    fine_tables,
+    session_tables,
+    summary_table,
+)
 from knowe_jax.storage import write_text
 
 _MOST_MATRICES = 16  # For each method.
@@ -28,7 +34,8 @@ def write_report(results: dict[str, Any], folder: Path) -> Path:
         software=results.get("software", {}),
         devices=results.get("devices", ""),
         summary=summary_table(summary),
-        sessions=session_tables(summary),
+        sessions=fine_tables(summary) + session_tables(summary),
+        embeddings=embedding_tables(results),
         accuracy_plot=accuracy_plot(summary),
         training=[
             (", ".join(encoder["methods"]), training_plot(encoder["curves"]))

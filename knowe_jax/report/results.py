@@ -51,6 +51,7 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
             "seeds": len(own),
             "average_accuracy": spread(run["average_accuracy"] for run in own),
             "forgetting": spread(run["forgetting"] for run in own),
+            "calibration_error": spread(run.get("calibration_error") for run in own),
             "sessions": [
                 {"fine_classes": sessions[0]["fine_classes"]}
                 | {name: spread(session[name] for session in sessions) for name in MEASURES}

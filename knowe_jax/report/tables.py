@@ -6,7 +6,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from knowe_jax.report.results import FLOOR, MEASURES, Spread, summarise
+from knowe_jax.errors import some
+from knowe_jax.report.results import FLOOR, MEASURES, Spread, spread, summarise
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,14 @@ def summary_table(summary: dict[str, Any]) -> Table:
     seeds = max(method["seeds"] for method in summary.values())
     return Table(
         f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed",
-        ["method", "average accuracy", "forgetting", "session 0", "last session"],
+        [
+            "method",
+            "average accuracy",
+            "forgetting",
+            "session 0",
+            "last session",
+            "calibration error",
+        ],
         [
             [
                 name,
@@ -55,6 +63,7 @@ def summary_table(summary: dict[str, Any]) -> Table:
                 format_spread(method["forgetting"], 2),
                 format_spread(method["sessions"][0]["total"]),
                 format_spread(method["sessions"][-1]["total"]),
+                format_spread(method["calibration_error"], 2),
             ]
             for name, method in summary.items()
         ],
@@ -80,6 +89,28 @@ def session_tables(summary: dict[str, Any]) -> list[Table]:
     ]
 
 
+def fine_tables(summary: dict[str, Any]) -> list[Table]:
+    """Set methods' fine accuracy side by side: one that hides behind parents averages well."""
+    methods = {name: method["sessions"][1:] for name, method in summary.items() if name != FLOOR}
+    rows = [
+        [str(number), *(format_spread(session["fine"]) for session in sessions)]
+        for number, sessions in enumerate(zip(*methods.values(), strict=True), start=1)
+    ]
+    table = Table("Fine accuracy after each session, in percent", ["session", *methods], rows)
+    return [table] if len(methods) > 1 and rows else []
+
+
+def embedding_tables(results: dict[str, Any]) -> list[Table]:
+    measures = ("one_shot_all_way", "recall_at_1")
+    rows = [
+        [some(entry["methods"], 3), *(format_spread(spread([entry[name]])) for name in measures)]
+        for entry in results.get("embeddings", [])
+    ]
+    header = ["features of", "one-shot all-way", "Recall@1"]
+    return [Table("The embedding on fine labels, in percent", header, rows)] if rows else []
+
+
 def terminal_text(results: dict[str, Any]) -> str:
     summary = summarise(results["runs"])
-    return "\n\n".join(map(str, [*session_tables(summary), summary_table(summary)]))
+    tables = session_tables(summary) + fine_tables(summary) + embedding_tables(results)
+    return "\n\n".join(map(str, [*tables, summary_table(summary)]))

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import REFERENCE
+from support import REFERENCE, unit
 
-from knowe_jax.pretrain.losses import ancor_loss
+from knowe_jax.pretrain.losses import ancor_loss, soft_loss
 from knowe_jax.pretrain.queue import Queue, own_class_products
 
 CASE = np.load(REFERENCE / "ancor-loss.npz")
@@ -77,3 +77,18 @@ def test_each_query_meets_only_the_keys_of_its_class(classes):
     np.testing.assert_allclose(
         jax.jit(own_class_products)(vectors, keys, labels), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("filled", [0, 5, 24])
+def test_the_soft_loss_matches_explicit_targets(filled):
+    queued, losses = unit(CASE["queue"].astype(float))[:, :filled], []
+    for query, key, label in zip(unit(CASE["q"]), unit(CASE["k"]), CASE["labels"], strict=True):
+        shares = np.zeros((4, filled))
+        shares[label] = np.exp(queued[label] @ key / 0.05)
+        soft = np.r_[1, shares.ravel() / shares.max(initial=1e-30)]
+        targets = 0.7 * soft / soft.sum() + 0.3 * np.eye(len(soft))[0]
+        odds = np.exp(np.r_[query @ key, (queued @ query).ravel()] / 0.1)
+        losses.append(-targets @ np.log(odds / odds.sum()))
+    queue = queue_of(CASE["queue"], filled)
+    value = jax.jit(soft_loss)(CASE["q"], CASE["k"], queue, CASE["labels"], 0.1, 0.05, 0.7)
+    np.testing.assert_allclose(value, np.mean(losses), atol=1e-5)

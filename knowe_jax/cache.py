@@ -1,0 +1,25 @@
+"""What is kept between commands: downloads and compiled networks."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+
+def cache_folder() -> Path:
+    """Return `$KNOWE_CACHE`, or `knowe_jax` in the user's cache folder."""
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("KNOWE_CACHE") or base / "knowe_jax")
+
+
+def keep_compilations() -> None:
+    """Have JAX cache what it compiles, unless it has started or the user has set that up."""
+    if "jax" in sys.modules or "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    with contextlib.suppress(OSError, RuntimeError):  # Without a cache it is only slower.
+        folder = cache_folder() / "compiled"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**29))
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")

@@ -1,0 +1,188 @@
+"""The head: P(label) = P(parent) × P(a taught child, or an untaught one | parent)."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, final
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from knowe_jax.config import ParentFirstSettings
+from knowe_jax.heads.head import Head, Lesson
+from knowe_jax.heads.parent_first import untaught
+from knowe_jax.heads.parent_first.children import Children, Gate, no_children
+from knowe_jax.heads.parent_first.families import (
+    Families,
+    empty_families,
+    fit_families,
+    fit_whitening,
+)
+from knowe_jax.heads.parent_first.parents import ParentClassifier, empty_classifier, fit_classifier
+from knowe_jax.numerics import MASKED, host_unit, pad_rows, unit
+
+_SHARPENING = 4.0  # For one shot. It falls with the root of their number.
+_GUEST_MARGIN = 6.0  # Log odds, over all shots, by which another parent must claim a child.
+
+
+@struct.dataclass
+class State:
+    """Only `children` changes after session 0. `totals` [parents] is zero unless it is told."""
+
+    gate: Gate
+    whitening: Any
+    classifier: ParentClassifier
+    families: Families
+    totals: Any
+    children: Children
+
+    def whiten(self, features: jax.Array) -> jax.Array:
+        return unit(features) @ self.whitening
+
+
+@final
+@dataclass(frozen=True)
+class ParentFirst(Head):
+    """With `closed`, it reads from session 0 how many children each parent has."""
+
+    settings: ParentFirstSettings
+    closed: bool = False
+    gate: Gate = Gate()
+
+    @property
+    def reads_child_counts(self) -> bool:
+        return self.closed
+
+    def init(self, key: jax.Array, dim: int, capacity: int) -> State:
+        return State(
+            gate=jax.tree.map(np.float32, self.gate),
+            whitening=np.eye(dim, dtype=np.float32),
+            classifier=empty_classifier(dim, capacity, self.settings.subclusters),
+            families=empty_families(dim, capacity, self.settings.axes),
+            totals=np.zeros(capacity, np.float32),
+            children=no_children(dim, capacity),
+        )
+
+    def learn(self, state: State, lesson: Lesson, key: jax.Array) -> State:
+        if not lesson.is_base:
+            return replace(state, children=_taught(state, lesson))
+        settings, parents, rows = self.settings, len(lesson.new), np.asarray(lesson.mask)
+        features, labels = (
+            host_unit(np.asarray(lesson.features)[rows]),
+            np.asarray(lesson.labels)[rows],
+        )
+        whitening = fit_whitening(features, labels) if settings.whiten else state.whitening
+        features = features @ np.asarray(whitening)
+        fitted = replace(
+            state,
+            whitening=whitening,
+            classifier=fit_classifier(features, labels, parents, settings.subclusters),
+            families=fit_families(features, labels, parents, settings.axes),
+            totals=np.asarray(lesson.children, np.float32),
+        )
+        return jax.device_put(fitted)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def logits(self, state: State, features: Any) -> jax.Array:
+        """Return log probabilities [n, capacity]."""
+        with jax.default_matmul_precision("highest"):  # Distances come from differences of squares.
+            whitened, children = state.whiten(features), state.children
+            projections = state.families.projections(whitened, children.host, children.direction)
+            return self.combine(state, state.classifier.logits(whitened), projections)
+
+    def combine(self, state: State, parent_logits: jax.Array, projections: jax.Array) -> jax.Array:
+        """Join the evidence for parents [n, parents] and for children [n, capacity]."""
+        gate, children, parents = state.gate, state.children, parent_logits.shape[1]
+        is_child, host = children.shots > 0, children.host
+        hosted = jax.ops.segment_sum(is_child.astype(jnp.float32), host, parents)
+        chance, log_count = self._untaught(state)
+        chance = jnp.where(hosted > 0, chance, 1)
+
+        scores = jnp.where(is_child, children.scores(projections, gate), MASKED)
+        any_child = _segment_logsumexp(scores, host, parents)
+        any_kind = jnp.logaddexp(any_child, log_count)
+        # A mixture of two cases: with `chance`, untaught siblings compete; else there are none.
+        unknown = _log(chance) + log_count - any_kind
+        known = jnp.logaddexp(_log(chance) + any_child - any_kind, _log(1 - chance))
+        unknown += self.settings.caution
+        unknown, known = jax.nn.log_softmax(jnp.stack([unknown, known]), axis=0)
+
+        rivals = chance * jnp.exp(log_count)
+        evidence = jnp.logaddexp(any_child, _log(rivals)) - _log(hosted + rivals)
+        feedback = gate.feedback * self.settings.feedback
+        parent = jax.nn.log_softmax(parent_logits + feedback * evidence)
+
+        of_children = (parent + known)[:, host] + (scores - any_child[:, host])
+        spare = [(0, 0), (0, len(host) - parents)]
+        of_parents = jnp.pad(parent + unknown, spare, constant_values=MASKED)
+        return jnp.maximum(jnp.where(is_child, of_children, of_parents), MASKED)
+
+    def forget(self, state: State, column: int) -> State:
+        def cleared(rows: Any) -> jax.Array:
+            return jnp.asarray(rows).at[column].set(np.zeros((), rows.dtype))
+
+        return replace(state, children=jax.tree.map(cleared, state.children))
+
+    def grow(self, state: State, capacity: int) -> State:
+        def padded(rows: Any) -> np.ndarray:
+            return pad_rows(np.asarray(rows), capacity)
+
+        return replace(state, children=jax.device_put(jax.tree.map(padded, state.children)))
+
+    def base_head(self) -> Head:
+        later = {"caution": 0.0, "estimate_untaught": True, "feedback": True}
+        return replace(self, settings=self.settings.updated(later))
+
+    def _untaught(self, state: State) -> untaught.Untaught:
+        parents = len(state.totals)
+        if self.closed:
+            return untaught.told(state.children, state.totals)
+        if self.settings.estimate_untaught:
+            return untaught.estimated(state.children, parents, state.gate)
+        return untaught.Untaught(jnp.ones(parents), jnp.ones(parents))
+
+
+@jax.jit
+def _taught(state: State, lesson: Lesson) -> Children:
+    """Add a lesson's classes. It works row by row, so the cost follows the lesson's size."""
+    rows, whitened = len(lesson.labels), state.whiten(lesson.features)
+    columns = jnp.where(lesson.mask, lesson.labels, len(lesson.new))  # Padding is dropped.
+    classes = jnp.unique(columns, return_inverse=True, size=rows)[1]
+
+    def class_sum(values: jax.Array) -> jax.Array:
+        return jax.ops.segment_sum(values, classes, rows)[classes]
+
+    # A child unlike anything in session 0 may be taken for another parent's. It is then looked
+    # for there, or it would never be found.
+    own = lesson.parents[lesson.labels]
+    votes = class_sum(jax.nn.log_softmax(state.classifier.logits(whitened)))
+    host = jnp.argmax(votes + _GUEST_MARGIN * jax.nn.one_hot(own, votes.shape[1]), axis=1)
+
+    offsets, shots = state.families.offsets(whitened, host), class_sum(jnp.ones(rows))
+    total = class_sum(offsets)
+    products = jnp.sum(total**2, 1) - class_sum(jnp.sum(offsets**2, 1))
+    inputs = (total, host, _SHARPENING / jnp.sqrt(shots))
+    added = Children(
+        shots=shots,
+        host=host,
+        is_guest=host != own,
+        direction=jax.lax.map(lambda row: state.families.sharpened(*row), inputs, batch_size=64),
+        coherence=jnp.where(shots > 1, products / jnp.maximum(shots * (shots - 1), 1), 0),
+    )
+    return jax.tree.map(
+        lambda old, new: old.at[columns].set(new, mode="drop"), state.children, added
+    )
+
+
+def _segment_logsumexp(values: jax.Array, segments: jax.Array, count: int) -> jax.Array:
+    """Map [n, k] to [n, count]. An empty segment gives `MASKED`."""
+    peak = jnp.maximum(
+        jax.ops.segment_max(jax.lax.stop_gradient(values.T), segments, count), MASKED
+    )
+    total = jax.ops.segment_sum(jnp.exp(values.T - peak[segments]), segments, count)
+    return (peak + _log(total)).T
+
+
+def _log(value: jax.Array) -> jax.Array:
+    return jnp.log(jnp.maximum(value, 1e-30))

@@ -1,0 +1,160 @@
+"""The classifier of parents: calibrated logistic regression, linear and on sub-cluster kernels.
+
+It is fitted once, with NumPy, since the number of sub-clusters depends on the data.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from knowe_jax.numerics import MASKED, host_unit, pad_rows, unit
+
+_MOST_CENTROIDS = 1024
+_ROWS_PER_CENTROID = 6
+_SMALLEST_CLUSTER = 3  # The mean of fewer would be close to storing an image's features.
+_KERNEL_SHARPNESS = 2.0
+_LINEAR_SCALE = 0.25
+_PENALTY = 0.04
+_FOLDS = 5
+
+
+@struct.dataclass
+class ParentClassifier:
+    """Attributes:
+    centre: [dim], the mean of all whitened features.
+    centroids: [centroids, dim], unit means of sub-clusters. Unused rows have no weight.
+    weights: [dim + centroids, parents].
+    bias: [parents], `MASKED` for columns that are no parent.
+    """
+
+    centre: Any
+    centroids: Any
+    weights: Any
+    bias: Any
+
+    def logits(self, whitened: jax.Array) -> jax.Array:
+        """Map [n, dim] to [n, parents]."""
+        points = unit(whitened - self.centre)
+        kernels = jnp.exp(_KERNEL_SHARPNESS * (points @ self.centroids.T - 1))
+        return jnp.concatenate([points, kernels], axis=1) @ self.weights + self.bias
+
+
+def empty_classifier(dim: int, parents: int, subclusters: int) -> ParentClassifier:
+    centroids = max(1, min(_MOST_CENTROIDS, subclusters * parents))
+    shapes = (dim,), (centroids, dim), (dim + centroids, parents)
+    arrays = [np.zeros(shape, np.float32) for shape in shapes]
+    return ParentClassifier(*arrays, np.full(parents, MASKED, np.float32))
+
+
+def fit_classifier(
+    whitened: np.ndarray, labels: np.ndarray, parents: int, subclusters: int
+) -> ParentClassifier:
+    """Fit to features [n, dim] and columns [n], and calibrate on rows held out in turn."""
+    centre = whitened.mean(0)
+    points, random = host_unit(whitened - centre), np.random.default_rng(0)
+    columns, classes = np.unique(labels, return_inverse=True)
+    each = min(subclusters, _MOST_CENTROIDS // len(columns))
+    centroids, weights, bias = _fit(points, classes, each, random)
+    sharpness = _calibrate(points, classes, each, random)
+
+    fitted = empty_classifier(points.shape[1], parents, subclusters)
+    fitted.weights[: len(weights), columns] = sharpness * weights
+    fitted.bias[columns] = sharpness * bias
+    return replace(fitted, centre=centre, centroids=pad_rows(centroids, len(fitted.centroids)))
+
+
+def _fit(
+    points: np.ndarray, classes: np.ndarray, each: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return centroids [m, dim], weights [dim + m, classes] and biases [classes]."""
+    groups = [points[classes == number] for number in range(classes.max() + 1)]
+    centroids = np.concatenate([_cluster(group, each, random) for group in groups])
+    # In this basis the weights' length is the kernel's own norm (Nyström's method).
+    values, vectors = np.linalg.eigh(_kernels(centroids, centroids))
+    basis = vectors / np.sqrt(np.maximum(values, 0) + 0.01)
+    inputs = np.hstack([_LINEAR_SCALE * points, _kernels(points, centroids) @ basis])
+    mean = inputs.mean(0)
+    inputs -= mean
+    weights, bias = _logistic_regression(inputs, classes)
+    linear, kernel = np.split(weights, [points.shape[1]])
+    return centroids, np.vstack([_LINEAR_SCALE * linear, basis @ kernel]), bias - mean @ weights
+
+
+def _kernels(points: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    return np.exp(_KERNEL_SHARPNESS * (points @ centroids.T - 1))
+
+
+def _cluster(points: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """Spherical k-means. Clusters that become too small are dissolved."""
+    centroids = points[
+        random.permutation(len(points))[: min(most, len(points) // _ROWS_PER_CENTROID)]
+    ]
+    for _ in range(8 if len(centroids) else 0):
+        members = np.eye(len(centroids), dtype=np.float32)[(points @ centroids.T).argmax(1)]
+        centroids = host_unit(members.T @ points)[members.sum(0) >= _SMALLEST_CLUSTER]
+    return centroids
+
+
+def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every class weighs the same: how many photos one has says little of how often it is seen."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    counts, rows = np.bincount(classes), np.arange(len(classes))
+    shares = (1 / len(counts) / counts[classes]).astype(np.float32)
+    penalty, scale = _PENALTY / len(rows), 12.0  # The scale suits L-BFGS's first steps.
+
+    def unpack(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        table = flat.reshape(-1, len(counts)).astype(np.float32)
+        return scale * table[:-1], table[-1]
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, bias = unpack(flat)
+        log_odds = log_softmax(inputs @ weights + bias, axis=1)
+        errors = np.exp(log_odds)
+        errors[rows, classes] -= 1
+        errors *= shares[:, None]
+        gradient = np.vstack([scale * ((errors.T @ inputs).T + penalty * weights), errors.sum(0)])
+        loss = penalty / 2 * np.sum(weights**2) - shares @ log_odds[rows, classes]
+        return float(loss), gradient.ravel().astype(float)
+
+    start = np.zeros((inputs.shape[1] + 1) * len(counts))
+    return unpack(
+        minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
+    )
+
+
+def _calibrate(
+    points: np.ndarray, classes: np.ndarray, each: int, random: np.random.Generator
+) -> float:
+    """Return the factor on the logits that best predicts held-out rows."""
+    from scipy.special import log_softmax
+
+    fold = np.full(len(classes), -1)
+    for number in range(classes.max() + 1):
+        rows = random.permutation(np.flatnonzero(classes == number))
+        fold[rows] = np.arange(len(rows)) % _FOLDS if len(rows) > 1 else -1
+    logits, truth = [], []
+    for held in (fold == number for number in range(_FOLDS)):
+        if held.any() and sum(map(len, truth)) < 1000:
+            centroids, weights, bias = _fit(points[~held], classes[~held], each, random)
+            logits.append(
+                np.hstack([points[held], _kernels(points[held], centroids)]) @ weights + bias
+            )
+            truth.append(classes[held])
+    if not truth:
+        return 1.0
+    scores, right = np.concatenate(logits), np.concatenate(truth)
+    doubt = 1 / (len(right) + 2)  # A flawless small sample must not give certainty.
+
+    def loss(factor: float) -> float:
+        log_odds = log_softmax(factor * scores, axis=1)
+        return (
+            -(1 - doubt) * log_odds[np.arange(len(right)), right].mean() - doubt * log_odds.mean()
+        )
+
+    return float(min(np.geomspace(0.25, 4, 41), key=loss))
