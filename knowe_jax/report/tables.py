@@ -101,10 +101,13 @@ def fine_tables(summary: dict[str, Any]) -> list[Table]:
 
 
 def embedding_tables(results: dict[str, Any]) -> list[Table]:
-    measures = ("one_shot_all_way", "recall_at_1")
+    measures, entries = ("one_shot_all_way", "recall_at_1"), results.get("embeddings", [])
     rows = [
-        [some(entry["methods"], 3), *(format_spread(spread([entry[name]])) for name in measures)]
-        for entry in results.get("embeddings", [])
+        [
+            "all methods" if len(entries) == 1 else some(entry["methods"], 3),
+            *(format_spread(spread([entry[name]])) for name in measures),
+        ]
+        for entry in entries
     ]
     header = ["features of", "one-shot all-way", "Recall@1"]
     return [Table("The embedding on fine labels, in percent", header, rows)] if rows else []

@@ -16,8 +16,9 @@ from knowe_jax.numerics import MASKED
 
 _SIZES = np.r_[1:12, np.geomspace(12, 2**20, 52).round()].astype(np.float32)
 _PREVIOUS = np.r_[0, _SIZES[:-1]].astype(np.float32)
-# Log-logistic with a median of 4: one parent in twelve has a single child, as many over ten.
+# Log-logistic with a median of 4 children. One parent in twelve has over ten.
 _PRIOR = np.diff(np.r_[0, 1 / (1 + (4 / (_SIZES.astype(float) + 0.5)) ** 2.5)]).astype(np.float32)
+_ONLY_CHILD = 0.15  # The least prior weight of K = 1.
 _ROUNDS = 12
 _PRODUCT_NOISE = 0.12  # The standard deviation of the product of two unrelated offsets.
 _COHERENCE_SPREAD = 0.3  # Between children, as a share of the usual coherence.
@@ -53,8 +54,10 @@ def estimated(children: Children, parents: int, gate: Gate) -> Untaught:
     posterior = jax.nn.softmax(jnp.log(_PRIOR) + log_likelihood)
     for _ in range(_ROUNDS):
         votes = posterior * (taught > 0)
-        others = jnp.maximum(votes.sum(0) - votes, 0)
-        posterior = jax.nn.softmax(jnp.log(_PRIOR + others) + log_likelihood)
+        prior = _PRIOR + jnp.maximum(votes.sum(0) - votes, 0)
+        # Large families elsewhere are no reason to doubt an only child.
+        prior = prior.at[:, 0].max(_ONLY_CHILD * prior.sum(1))
+        posterior = jax.nn.softmax(jnp.log(prior) + log_likelihood)
 
     open_sizes = jnp.where(left > 0, posterior + 1e-6 * _PRIOR, 0)
     chance = open_sizes.sum(1)
