@@ -44,8 +44,9 @@ def test_a_taught_child_does_not_capture_its_siblings(shots):
     assert min(result.fine, result.coarse) > 85
 
 
-def test_uneven_shots_and_an_only_child():
-    world = World([1, 4, 4])
+@pytest.mark.parametrize("seed", range(4))
+def test_uneven_shots_and_an_only_child(seed):
+    world = World([1, 4, 4], seed=seed)
     model = Classifier.fit(*world.draw(20))
     for shots, label in zip((5, 1, 30, 2, 8, 1, 3, 5, 15), world.centres, strict=True):
         model = model.teach(*world.draw(shots, [label]))

@@ -44,6 +44,7 @@ class Children:
         is_guest: [capacity], whether that is another than its own parent.
         direction: [capacity, dim], its shots' mean offset from the host, sharpened, of length 1.
         coherence: [capacity], the mean product of two of its shots' offsets; zero for one shot.
+        alignment: [capacity], the same along the host's main axes.
     """
 
     shots: Any
@@ -51,17 +52,18 @@ class Children:
     is_guest: Any
     direction: Any
     coherence: Any
+    alignment: Any
 
-    def usual_coherence(self, gate: Gate) -> jax.Array:
-        """The mean over all children, in which the prior counts as one."""
+    def usual(self, values: jax.Array, prior: Any) -> jax.Array:
+        """The mean of `values` over children of two shots or more. The prior counts as one."""
         measured = self.shots > 1
-        total = jnp.where(measured, self.coherence, 0).sum() + gate.coherence
+        total = jnp.where(measured, values, 0).sum() + prior
         return jnp.clip(total / (measured.sum() + 1), 0.02, 0.98)
 
     def likely_coherence(self, gate: Gate) -> jax.Array:
         """Return [capacity]: each child's own, drawn towards the usual one where shots are few."""
         own = jnp.maximum(self.shots - 1, 0)
-        blend = (own * self.coherence + gate.trust * self.usual_coherence(gate)) / (
+        blend = (own * self.coherence + gate.trust * self.usual(self.coherence, gate.coherence)) / (
             own + gate.trust
         )
         return jnp.clip(blend, 0.01, 0.99)
@@ -81,4 +83,5 @@ def no_children(dim: int, capacity: int) -> Children:
         is_guest=jnp.zeros(capacity, bool),
         direction=jnp.zeros((capacity, dim)),
         coherence=jnp.zeros(capacity),
+        alignment=jnp.zeros(capacity),
     )

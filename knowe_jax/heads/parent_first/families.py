@@ -39,6 +39,11 @@ class Families:
         cosines = jnp.clip(along * jax.lax.rsqrt(jnp.maximum(squares, 1e-12))[:, parents], -1, 1)
         return cosines - jnp.sum(self.mean_offsets[parents] * directions, 1)
 
+    def along_axes(self, offset: jax.Array, parent: jax.Array) -> jax.Array:
+        """Map [dim] to [rank], scaled so that the parent's own images have a mean square of one."""
+        axes = self.axes[parent]
+        return axes @ offset * jax.lax.rsqrt(jnp.sum(jnp.sum(axes**2, 1) ** 2) + 1e-24)
+
     def sharpened(self, mean: jax.Array, parent: jax.Array, gain: jax.Array) -> jax.Array:
         """Turn the mean offset [dim] of a few shots towards the axes along which its parent varies.
 

@@ -160,15 +160,23 @@ def _taught(state: State, lesson: Lesson) -> Children:
     host = jnp.argmax(votes + _GUEST_MARGIN * jax.nn.one_hot(own, votes.shape[1]), axis=1)
 
     offsets, shots = state.families.offsets(whitened, host), class_sum(jnp.ones(rows))
-    total = class_sum(offsets)
-    products = jnp.sum(total**2, 1) - class_sum(jnp.sum(offsets**2, 1))
-    inputs = (total, host, _SHARPENING / jnp.sqrt(shots))
+
+    def mean_product(vectors: jax.Array) -> jax.Array:
+        products = jnp.sum(class_sum(vectors) ** 2, 1) - class_sum(jnp.sum(vectors**2, 1))
+        return jnp.where(shots > 1, products / jnp.maximum(shots * (shots - 1), 1), 0)
+
+    def by_row(function: Any, *arrays: jax.Array) -> jax.Array:
+        # In batches, since each row takes a copy of its host's axes.
+        return jax.lax.map(lambda row: function(*row), arrays, batch_size=64)
+
+    gain = _SHARPENING / jnp.sqrt(shots)
     added = Children(
         shots=shots,
         host=host,
         is_guest=host != own,
-        direction=jax.lax.map(lambda row: state.families.sharpened(*row), inputs, batch_size=64),
-        coherence=jnp.where(shots > 1, products / jnp.maximum(shots * (shots - 1), 1), 0),
+        direction=by_row(state.families.sharpened, class_sum(offsets), host, gain),
+        coherence=mean_product(offsets),
+        alignment=mean_product(by_row(state.families.along_axes, offsets, host)),
     )
     return jax.tree.map(
         lambda old, new: old.at[columns].set(new, mode="drop"), state.children, added

@@ -18,10 +18,11 @@ _SIZES = np.r_[1:12, np.geomspace(12, 2**20, 52).round()].astype(np.float32)
 _PREVIOUS = np.r_[0, _SIZES[:-1]].astype(np.float32)
 # Log-logistic with a median of 4 children. One parent in twelve has over ten.
 _PRIOR = np.diff(np.r_[0, 1 / (1 + (4 / (_SIZES.astype(float) + 0.5)) ** 2.5)]).astype(np.float32)
-_ONLY_CHILD = 0.15  # The least prior weight of K = 1.
+_ONLY_CHILD = 0.04  # The least prior weight of K = 1.
 _ROUNDS = 12
-_PRODUCT_NOISE = 0.12  # The standard deviation of the product of two unrelated offsets.
-_COHERENCE_SPREAD = 0.3  # Between children, as a share of the usual coherence.
+_PRIOR_ALIGNMENT = 0.3
+_PRODUCT_NOISE = 0.3  # The standard deviation of the alignment of two unrelated offsets.
+_ALIGNMENT_SPREAD = 0.3  # Between children, as a share of the usual alignment.
 _LEAST_DOUBT = 0.01  # New products do appear.
 
 
@@ -85,14 +86,15 @@ def _log_likelihood(
     expected = -fidelity / jnp.maximum(sizes - 1, 1)
     of_siblings = _log_student((cosine - expected) / (gate.scatter * jnp.sqrt(2 / pairs)))
 
-    # A lone taught child that lies no way off its parent's mean is the only one, or nearly all of it.
-    shots, usual = total(children.shots), children.usual_coherence(gate)
+    # A lone taught child that lies along none of its parent's axes is the only one, or nearly all of it.
+    shots, usual = total(children.shots), children.usual(children.alignment, _PRIOR_ALIGNMENT)
     noise = _PRODUCT_NOISE * jnp.sqrt(2 / jnp.maximum(shots * (shots - 1), 1))
-    spread = jnp.hypot(noise, _COHERENCE_SPREAD * usual * (sizes > 1))
-    gap = jnp.clip(total(children.coherence), 0, usual) - usual * (sizes > 1)
+    spread = jnp.hypot(noise, _ALIGNMENT_SPREAD * usual * (sizes > 1))
+    gap = jnp.clip(total(children.alignment), 0, usual) - usual * (sizes > 1)
     of_lone = jnp.where(sizes > 1, -((gap / spread) ** 2) / 2, _log_student(gap / spread))
-    of_lone -= jnp.log(spread)
-    return jnp.where(taught > 1, of_siblings, jnp.where(shots > 1, of_lone, 0))
+    # With no axes to lie along, there is no evidence either way.
+    of_lone = jnp.where(total(children.alignment) != 0, of_lone - jnp.log(spread), 0)
+    return jnp.where(taught > 1, of_siblings, of_lone)
 
 
 def _log_student(deviation: jax.Array) -> jax.Array:
