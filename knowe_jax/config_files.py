@@ -77,6 +77,8 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read {path} as TOML: {error}.") from error
+    if not values:
+        raise InputError(f'{path} is empty. Start it from a config, as in extends = "example".')
     for name in _PATH_SETTINGS:
         if values.get(name) and isinstance(values[name], str):
             values[name] = str(path.parent / Path(values[name]).expanduser())

@@ -21,9 +21,9 @@ class Label(NamedTuple):
 
 
 def clean_name(name: str) -> str:
-    """Make names that look alike equal: composed, trimmed, and with undecodable bytes escaped."""
+    """Make names that look alike equal: composed, with plain spaces, and bad bytes escaped."""
     text = name.encode(errors="backslashreplace").decode()
-    return unicodedata.normalize("NFC", text).strip() or text
+    return " ".join(unicodedata.normalize("NFC", text).split()) or text
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,7 @@ def test_a_bad_setting_is_refused_before_any_work(knowe, tmp_path, assignment, m
     ("text", "message"),
     [
         ("[sessions\n", "line 1"),
+        ("", "is empty"),
         ("[sesions]\nways = 2", "Did you mean 'sessions.ways'"),
         ("[sessions]\nways = true", "whole number"),
         ('extends = "bad.toml"', "extends itself"),

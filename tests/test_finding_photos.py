@@ -71,8 +71,18 @@ def test_a_manifest_may_lack_fine_labels_but_not_contradict_itself(tmp_path):
     manifest = tmp_path / "list.csv"
     manifest.write_text("path,coarse\na.png,juice\n")
     assert labelled_photos(manifest, need_fine=False) == [(Label("juice"), tmp_path / "a.png")]
-    with pytest.raises(InputError, match="path and coarse and fine"):
+    with pytest.raises(InputError, match="path, coarse, fine"):
         labelled_photos(manifest, need_fine=True)
     manifest.write_text("path,coarse\na.png,juice\n./a.png,milk\n")
     with pytest.raises(InputError, match="as juice on line 2 and as milk on line 3"):
         labelled_photos(manifest, need_fine=False)
+
+
+def test_a_manifest_never_splits_a_class_over_a_slip_of_typing(tmp_path):
+    manifest = tmp_path / "list.csv"
+    manifest.write_text("path,coarse\na,soy milk\nb,soy\u00a0milk\n", encoding="utf-8")
+    assert {x.label for x in labelled_photos(manifest, need_fine=False)} == {Label("soy milk")}
+    for slip in ("Juice", "juice.", "\uff4auice"):
+        manifest.write_text(f"path,coarse\na,juice\nb,{slip}\n", encoding="utf-8")
+        with pytest.raises(InputError, match=f"'juice' on line 2 and '{slip}' on line 3"):
+            labelled_photos(manifest, need_fine=False)

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,14 +75,30 @@ def _from_manifest(manifest: Path, need_fine: bool) -> list[Photo]:
     seen: dict[Path, tuple[int, Label]] = {}
     for line, row in read_table(manifest, required, () if need_fine else ("fine",)):
         path = _resolve(manifest.parent, row["path"])
-        label = Label(row["coarse"], row["fine"] or None)
+        label = Label(clean_name(row["coarse"]), clean_name(row["fine"]) or None)
         first_line, first_label = seen.setdefault(path, (line, label))
         if first_label != label:
             raise InputError(
                 f"{manifest} labels {row['path']} as {first_label} on line {first_line} and as "
                 f"{label} on line {line}. Remove one."
             )
+    _check_spelling(manifest, seen.values())
     return [Photo(label, path) for path, (_, label) in seen.items()]
+
+
+def _check_spelling(manifest: Path, rows: Iterable[tuple[int, Label]]) -> None:
+    """Refuse names that differ only as typing makes them differ: they may be one class or two."""
+    first: dict[tuple[str, ...], tuple[int, str]] = {}
+    for line, label in rows:
+        key: tuple[str, ...] = ()
+        for name in filter(None, label):
+            key += (unicodedata.normalize("NFKC", name).casefold().rstrip("."),)
+            first_line, spelling = first.setdefault(key, (line, name))
+            if spelling != name:
+                raise InputError(
+                    f"{manifest} has {spelling!r} on line {first_line} and {name!r} on line "
+                    f"{line}. Spell them alike, or make them clearly different."
+                )
 
 
 def _resolve(folder: Path, text: str) -> Path:

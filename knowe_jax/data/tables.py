@@ -27,7 +27,7 @@ def read_table(
             header = [cell.casefold() for cell in _cells(line, separator)]
             if set(required) <= set(header):
                 return _rows(path, lines, start, separator, header, required, optional)
-    raise InputError(f"{path} has no header line with the columns {' and '.join(required)}.")
+    raise InputError(f"{path} has no header line with the columns {', '.join(required)}.")
 
 
 def _read_text(path: Path) -> str:

@@ -86,7 +86,7 @@ def _log_likelihood(
     expected = -fidelity / jnp.maximum(sizes - 1, 1)
     of_siblings = _log_student((cosine - expected) / (gate.scatter * jnp.sqrt(2 / pairs)))
 
-    # A lone taught child that lies along none of its parent's axes is the only one, or nearly all of it.
+    # A lone taught child that lies along none of its parent's axes is likely the only one.
     shots, usual = total(children.shots), children.usual(children.alignment, _PRIOR_ALIGNMENT)
     noise = _PRODUCT_NOISE * jnp.sqrt(2 / jnp.maximum(shots * (shots - 1), 1))
     spread = jnp.hypot(noise, _ALIGNMENT_SPREAD * usual * (sizes > 1))
