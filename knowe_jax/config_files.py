@@ -8,6 +8,7 @@ from typing import Any
 
 from knowe_jax.config import Config
 from knowe_jax.errors import InputError, unknown
+from knowe_jax.paths import user_path
 
 _PATH_SETTINGS = ("data.path", "data.mapping")
 
@@ -58,7 +59,7 @@ def _parse(text: str, default: Any) -> Any:
 
 
 def _locate(name: str, folder: Path) -> Path:
-    path, shipped = folder / Path(name).expanduser(), built_in_configs()
+    path, shipped = folder / user_path(name), built_in_configs()
     if name in shipped:
         return shipped[name]
     if path.is_file():
@@ -81,7 +82,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(f'{path} is empty. Start it from a config, as in extends = "example".')
     for name in _PATH_SETTINGS:
         if values.get(name) and isinstance(values[name], str):
-            values[name] = str(path.parent / Path(values[name]).expanduser())
+            values[name] = str(path.parent / user_path(values[name]))
     if "extends" in values:
         parent = _locate(str(values.pop("extends")), path.parent)
         return _read(parent, (*children, path.resolve())) | values

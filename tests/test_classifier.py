@@ -91,6 +91,7 @@ def test_one_photo_of_one_class_is_enough(fitted):
         (lambda m: m.forget("chlid 1"), "Did you mean 'child 1'"),
         (lambda m: m.predict(QUERIES[:, :5]), "5 wide, not 16"),
         (lambda m: m.predict(QUERIES * np.nan), "not finite"),
+        (lambda m: m.predict(QUERIES * 1e20), "too large"),
         (lambda m: m.predict([]), "No photos"),
         (lambda m: m.predict(Image.new("RGB", (9, 9))), "no encoder"),
         (lambda m: m.fit(QUERIES[:1], ["a"], head="know"), "Did you mean 'knowe'"),
@@ -134,6 +135,7 @@ def test_paths_images_arrays_and_embeddings_agree(tmp_path, tiny_encoder):
         assert [answer.top for answer in model.predict(given)] == [
             answer.top for answer in expected
         ]
+    assert len(model.predict([Image.open(paths[0])] * 16)) == 16
     assert model.predict(np.asarray(images[0]))[0].label == expected[0].label
     with pytest.raises(UnreadablePhoto, match=r"absent\.png: No such file"):
         model.predict([paths[0], root / "absent.png"])

@@ -86,3 +86,14 @@ def test_a_manifest_never_splits_a_class_over_a_slip_of_typing(tmp_path):
         manifest.write_text(f"path,coarse\na,juice\nb,{slip}\n", encoding="utf-8")
         with pytest.raises(InputError, match=f"'juice' on line 2 and '{slip}' on line 3"):
             labelled_photos(manifest, need_fine=False)
+
+
+def test_a_text_file_is_a_manifest_or_a_note_and_a_hidden_class_is_mentioned(tmp_path, caplog):
+    (tmp_path / "list.txt").write_text("path\na.png\n", encoding="utf-16")
+    (tmp_path / "notes.txt").write_text("buy milk")
+    assert photos_at(tmp_path / "list.txt") + photos_at(tmp_path / "notes.txt") == [
+        tmp_path / "a.png"
+    ]
+    write_photos(tmp_path / "photos").joinpath("milk").rename(tmp_path / "photos" / ".milk")
+    assert len(labelled_photos(tmp_path / "photos", need_fine=True)) == 6
+    assert ".milk is hidden" in caplog.text

@@ -214,3 +214,11 @@ def test_children_that_surround_their_parent_suggest_that_none_are_left():
         return float(untaught.estimated(children, 1, Gate()).chance[0])
 
     assert chance(unit(np.eye(4) - 0.25)) < 0.5 < 0.9 < chance(unit(np.eye(4) + 0.1))
+
+
+@pytest.mark.parametrize("photos", [1, 3, 5])
+def test_an_only_child_taught_from_the_very_photos_of_fit(photos):
+    world = World([1, 4])
+    examples = world.draw(photos)
+    model = Classifier.fit(*examples).teach(*examples)
+    assert model.evaluate(*world.draw(20, world.family("p0"))).fine > 90

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -72,7 +73,7 @@ def test_unreadable_photos_are_named_and_change_nothing(shop, knowe, tmp_path, t
     assert (tmp_path / "shop" / "classifier.safetensors").read_bytes() == before
     assert not (tmp_path / "other").exists()
 
-    outcome = shop("predict", "absent.jpg", "train/juice/orange", "--format=jsonl")
+    outcome = shop("predict", "~$absent.jpg", "train/juice/orange", "--format=jsonl")
     lines = [json.loads(line) for line in outcome.out.splitlines()]
     assert (outcome.status, ["error" in line for line in lines]) == (2, [True, *[False] * 5, True])
     assert set(lines[-1]) == {"path", "error"} and "bad.jpg" in outcome.err
@@ -132,5 +133,7 @@ def test_the_photos_config_pretrains_an_encoder_that_fit_can_use(knowe, tmp_path
     )
 
     knowe("run", "photos", "--data=data/train").refused("train/COARSE/FINE and test/COARSE/FINE")
+    shutil.copy(tmp_path / "data/train/milk/oat/1.png", tmp_path / "data/test/milk/oat/0.png")
+    knowe("run", "photos", "--data=data").refused("must not be training photos", "1.png")
     (tmp_path / "data/test/milk/oat/0.png").write_text("no picture")
     knowe("run", "photos", "--data=data").refused("0.png")

@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from knowe_jax.classifier.answers import Prediction
 from knowe_jax.classifier.folder import holds_model
@@ -17,11 +16,12 @@ from knowe_jax.classifier.printing import (
 )
 from knowe_jax.classifier.snapshot import Change
 from knowe_jax.errors import InputError, UnreadablePhoto, some
+from knowe_jax.paths import user_path
 from knowe_jax.progress import log
 
 
 def fit(options: argparse.Namespace) -> None:
-    folder = Path(options.model).expanduser()
+    folder = user_path(options.model)
     if holds_model(folder) and not options.overwrite:
         raise InputError(f"{folder} already holds a model. Choose another, or add --overwrite.")
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())

@@ -15,6 +15,7 @@ from knowe_jax.data.photos import labelled_photos, photos_at
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, some, unknown
+from knowe_jax.paths import user_path
 from knowe_jax.progress import log
 from knowe_jax.taxonomy import Label, clean_name
 
@@ -63,7 +64,7 @@ def gather(images: Images) -> Inputs:
     pictures: list[Any] = []
     for item in given:
         if isinstance(item, str | os.PathLike):
-            pictures += photos_at(Path(item).expanduser())
+            pictures += photos_at(user_path(item))
         else:
             pictures.append(item if isinstance(item, Image.Image) else np.asarray(item))
     if not pictures:
@@ -81,7 +82,7 @@ def gather_labelled(
     if labels is None:
         if not isinstance(images, str | os.PathLike):
             raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
-        photos = labelled_photos(Path(images).expanduser(), need_fine=need_fine)
+        photos = labelled_photos(user_path(images), need_fine=need_fine)
         return Inputs([photo.path for photo in photos]), [photo.label for photo in photos]
     if isinstance(labels, str):
         raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
@@ -144,6 +145,9 @@ def _embeddings(array: np.ndarray) -> Inputs:
         raise InputError("The embeddings are empty.")
     if len(bad := np.flatnonzero(~np.isfinite(array).all(1))):
         raise InputError(f"The embeddings are not finite in row {some(bad)}.")
+    sizes = np.abs(array).max(1)
+    if len(bad := np.flatnonzero((sizes > 1e15) | ((sizes > 0) & (sizes < 1e-9)))):
+        raise InputError(f"The embeddings are too large or too small in row {some(bad)}. Rescale.")
     return Inputs(array)
 
 

@@ -33,6 +33,7 @@ from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, some, un
 from knowe_jax.heads.head import Head
 from knowe_jax.methods.catalogue import TEACHABLE, build_method
 from knowe_jax.numerics import pad_rows
+from knowe_jax.paths import user_path
 from knowe_jax.progress import log
 from knowe_jax.storage import locked
 from knowe_jax.taxonomy import Label
@@ -190,9 +191,9 @@ class Classifier:
         """Write the model, atomically.
 
         A model in `folder` is replaced only if this one was derived from it, or with `overwrite`.
-        So a change that someone else saved meanwhile is never lost unnoticed.
+        So what someone else taught or forgot meanwhile is never lost unnoticed.
         """
-        path = Path(folder).expanduser()
+        path = user_path(folder)
         with locked(path, wait=True):
             may_replace = overwrite or not holds_model(path)
             if not may_replace and read_model(path).snapshots[-1].revision not in self._lineage:
@@ -204,13 +205,13 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        contents = read_model(Path(folder).expanduser())
+        contents = read_model(user_path(folder))
         return cls(contents, frozenset([contents.snapshots[-1].revision]))
 
     @classmethod
     def update(cls, folder: str | os.PathLike[str], change: Callable[[Self], Self]) -> Self:
         """Load, `change` and save a model while other writers wait. Returns the new model."""
-        path = Path(folder).expanduser()
+        path = user_path(folder)
         require_model(path)
         with locked(path, wait=True):
             changed = change(cls.load(path))
@@ -230,6 +231,8 @@ class Classifier:
         return type(self)(contents, self._lineage | {snapshots[-1].revision})
 
     def _head_with(self, caution: float) -> Head:
+        if not -20 <= caution <= 20:
+            raise InputError(f"caution must be from -20 to 20, not {caution}.")
         settings = self._contents.settings.updated({"parent_first.caution": float(caution)})
         head = build_method(self.head, settings).head
         if caution and head == self._contents.head:

@@ -12,6 +12,7 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.download import download
 from knowe_jax.data.pickles import as_text, load_table
 from knowe_jax.errors import InputError
+from knowe_jax.paths import user_path
 from knowe_jax.progress import log
 from knowe_jax.taxonomy import Taxonomy
 
@@ -31,7 +32,7 @@ _Content = tuple[list[_Rows], list[str], list[str]]
 
 def load_cifar100(settings: DataSettings) -> Dataset:
     """Read `settings.path`, a folder or an archive, or else download the dataset."""
-    path = _locate(Path(settings.path).expanduser()) if settings.path else download(URL, SHA256)
+    path = _locate(user_path(settings.path)) if settings.path else download(URL, SHA256)
     files = read_members(path, _PYTHON_FILES + _BINARY_FILES)
     is_binary = any(name in files for name in _BINARY_FILES)
     if missing := [n for n in (_BINARY_FILES if is_binary else _PYTHON_FILES) if n not in files]:

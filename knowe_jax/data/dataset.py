@@ -30,10 +30,13 @@ class Split:
         return np.split(np.argsort(self.labels, kind="stable"), ends[:-1])
 
     @functools.cached_property
+    def file_hashes(self) -> list[str]:
+        return [file_sha256(path) for path in self.inputs]
+
+    @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the content, so that cached work follows the data and not its path."""
-        are_files = self.inputs.dtype == object
-        content = [file_sha256(path) for path in self.inputs] if are_files else self.inputs
+        content = self.file_hashes if self.inputs.dtype == object else self.inputs
         return digest(content, self.labels)[:16]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_LOADING = threading.Lock()
 _TOO_LARGE = f"it has more than {MOST_PIXELS // 10**6} million pixels"
 
 
@@ -37,6 +39,8 @@ def open_picture(picture: Picture) -> Image.Image:
         return _as_rgb(_from_array(picture))
     if isinstance(picture, Image.Image):
         with _explained(getattr(picture, "filename", "") or "a PIL image"):
+            with _LOADING:  # The caller may have given one lazy image several times.
+                picture.load()
             return _as_rgb(_upright(picture))
     with _opened(picture) as image:
         return _as_rgb(_upright(image))

@@ -9,6 +9,7 @@ import numpy as np
 from knowe_jax.config import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.errors import InputError, some
+from knowe_jax.paths import user_path
 from knowe_jax.taxonomy import Taxonomy
 
 _REQUIRED = ("train_features", "train_labels", "test_features", "test_labels", "parent")
@@ -18,7 +19,7 @@ _OPTIONAL = ("coarse_names", "fine_names")
 def load_embeddings(settings: DataSettings) -> Dataset:
     if not settings.path:
         raise InputError(f"Give --data FILE.npz, with the arrays {', '.join(_REQUIRED)}.")
-    path = Path(settings.path).expanduser()
+    path = user_path(settings.path)
     arrays = _read(path)
     try:
         parents = _indices(arrays, "parent")

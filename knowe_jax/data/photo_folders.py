@@ -1,20 +1,19 @@
 """A benchmark from folders of photos: `train/COARSE/FINE` and `test/COARSE/FINE`."""
 
-from pathlib import Path
-
 import numpy as np
 
 from knowe_jax.config import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.decoding import find_unreadable, refuse_unreadable
 from knowe_jax.data.photos import labelled_photos
-from knowe_jax.errors import InputError
+from knowe_jax.errors import InputError, some
+from knowe_jax.paths import user_path
 from knowe_jax.taxonomy import Taxonomy
 
 
 def load_photo_folders(settings: DataSettings) -> Dataset:
     """List and check the photos. They are decoded only when they are used."""
-    root = Path(settings.path).expanduser()
+    root = user_path(settings.path)
     if not settings.path or not all((root / name).is_dir() for name in ("train", "test")):
         raise InputError(
             "Point --data at a folder that holds train/COARSE/FINE and test/COARSE/FINE"
@@ -34,6 +33,12 @@ def load_photo_folders(settings: DataSettings) -> Dataset:
         )
         for split in splits
     )
+    in_train = dict(zip(train.file_hashes, train.inputs, strict=True))
+    twins = zip(test.inputs, test.file_hashes, strict=True)
+    if copies := [f"{path} is {in_train[key]}" for path, key in twins if key in in_train]:
+        raise InputError(
+            f"Test photos must not be training photos: {some(copies, 3)}. Remove them."
+        )
     return Dataset(
         Taxonomy(tuple(coarse), tuple(str(x.fine) for x in labels), parents), train, test
     )

@@ -16,7 +16,7 @@ _PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff"),
     *(".bmp", ".gif", ".avif", ".heic", ".heif", ".hif"),
 }
-_MANIFEST_SUFFIXES = {".csv", ".tsv"}
+_MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
 
 
@@ -47,7 +47,13 @@ def photos_at(path: Path) -> list[Path]:
             log.warning("%s holds no photos.", path)
         return photos
     if path.suffix.lower() in _MANIFEST_SUFFIXES and path.is_file() and not _is_photo(path):
-        return [_resolve(path.parent, row["path"]) for _, row in read_table(path, ("path",))]
+        try:
+            return [_resolve(path.parent, row["path"]) for _, row in read_table(path, ("path",))]
+        except InputError as error:
+            if path.suffix.lower() != ".txt":
+                raise
+            log.warning("Passing over a file that is no manifest: %s", error)
+            return []
     return [] if path.name.casefold() in _LITTER and path.exists() else [path]
 
 
@@ -67,6 +73,8 @@ def _from_folder(root: Path, layout: str, depths: tuple[int, ...]) -> list[Photo
         is_litter = any(map(_is_litter, folder.relative_to(root).parts))
         if folder.is_dir() and folder not in used and not is_litter:
             log.warning("%s holds no photos, so it is no class.", folder)
+        elif folder.is_dir() and folder.name.startswith(".") and any(_walk(folder)):
+            log.warning("%s is hidden, so its photos are passed over.", folder)
     return [Photo(Label(*map(clean_name, p.relative_to(root).parts[:-1])), p) for p in paths]
 
 

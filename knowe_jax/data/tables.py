@@ -22,12 +22,21 @@ def read_table(
     """
     text = unicodedata.normalize("NFC", _read_text(path))
     lines = io.StringIO(text, newline="").readlines()
+    missing = list(required)
     for start, line in enumerate(lines):
         for separator in _SEPARATORS:
             header = [cell.casefold() for cell in _cells(line, separator)]
-            if set(required) <= set(header):
+            while header and not header[-1]:
+                header.pop()
+            missing = min(missing, [name for name in required if name not in header], key=len)
+            if not missing:
                 return _rows(path, lines, start, separator, header, required, optional)
-    raise InputError(f"{path} has no header line with the columns {', '.join(required)}.")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    raise InputError(
+        f"{path} has no header line with the columns {', '.join(required)}: "
+        f"it lacks {', '.join(missing)}."
+    )
 
 
 def _read_text(path: Path) -> str:
@@ -52,6 +61,15 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in row]
 
 
+def _has_stray_quote(lines: list[str], cells: list[str], separator: str, columns: int) -> bool:
+    """Tell a quote that swallows the rows below from a note with line breaks in it."""
+    if len(lines) == 1:
+        return False
+    inside = [part for cell in cells for part in cell.splitlines()[1:]]
+    looks_like_rows = columns > 1 and all(part.count(separator) >= columns - 1 for part in inside)
+    return "".join(lines).count('"') % 2 == 1 or looks_like_rows
+
+
 def _rows(
     path: Path,
     lines: list[str],
@@ -65,12 +83,15 @@ def _rows(
     if twice := [name for name in columns if header.count(name) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]}. Remove one.")
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-    rows = []
+    rows, last_line = [], start + 1
     try:
         for raw in reader:
-            line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
-            if not any(cells) or [cell.casefold() for cell in cells] == header:
+            line, last_line = last_line + 1, start + 1 + reader.line_num
+            cells = [cell.strip() for cell in raw]
+            if not any(cells) or [cell.casefold() for cell in cells[: len(header)]] == header:
                 continue
+            if _has_stray_quote(lines[line - 1 : last_line], cells, separator, len(required)):
+                raise InputError(f"{path}, line {line}, opens a quote that it does not close.")
             if any(cells[len(header) :]):
                 raise InputError(
                     f"{path}, line {line}, has more cells than the header. "

@@ -13,6 +13,7 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.resizing import centre_square
 from knowe_jax.data.tables import read_table
 from knowe_jax.errors import InputError, some, unknown
+from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress
 from knowe_jax.taxonomy import Taxonomy
 
@@ -45,7 +46,7 @@ def _builder(settings: DataSettings) -> Any:
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core import read_only_builder
 
-    folder = Path(settings.path).expanduser() if settings.path else None
+    folder = user_path(settings.path) if settings.path else None
     is_dataset = folder is not None and (folder / "dataset_info.json").exists()
     if not is_dataset and not settings.tfds_name:
         raise InputError(
@@ -74,7 +75,7 @@ def _read_mapping(path: Path, fine: list[str]) -> Taxonomy:
     index = {str(number): number for number in range(len(fine))}
     index |= {name: number for number, name in enumerate(fine)}
     pairs = []
-    for line, row in read_table(path.expanduser(), ("coarse", "fine")):
+    for line, row in read_table(user_path(path), ("coarse", "fine")):
         if row["fine"] not in index:
             raise InputError(f"{path}, line {line}: {unknown('fine class', row['fine'], fine)}")
         pairs.append((row["coarse"], index[row["fine"]]))

@@ -12,6 +12,7 @@ from knowe_jax.encoders.hub import WEIGHTS_FILE, HubFile
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.torch_weights import check_complete, read_tensors, to_flax
 from knowe_jax.errors import InputError, unknown
+from knowe_jax.paths import user_path
 
 _IMAGENET = Preprocessing(224, 224, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 _DINOV2 = replace(_IMAGENET, crop=224 / 256)
@@ -61,7 +62,7 @@ def open_encoder(name: str) -> Encoder:
     """Return a published encoder by name, or the one in a folder of weights or of `knowe run`."""
     if name in PUBLISHED:
         return Encoder(EncoderSettings(name), *PUBLISHED[name])
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if (folder / WEIGHTS_FILE).is_file():
         return _from_torch_folder(folder)
     if (folder / ENCODER_FILE).is_file():

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,6 +19,7 @@ from knowe_jax.experiments.sessions import learn_base_session, predict, run_sess
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.heads.head import Head
 from knowe_jax.methods.catalogue import build_method, method_names
+from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress, log
 from knowe_jax.report.page import write_report
 from knowe_jax.report.results import FORMAT, summarise
@@ -43,7 +43,7 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     if dataset.has_images and ready is None:
         check_pretraining(config, dataset)
 
-    workspace = Workspace(Path(out).expanduser())
+    workspace = Workspace(user_path(out))
     with locked(workspace.folder, wait=False):
         data = _describe(dataset)
         workspace.announce_changes(config.flat() | data)

@@ -14,6 +14,7 @@ from knowe_jax.encoders.pretrained import needs_pretraining, open_encoder
 from knowe_jax.errors import DamagedError, DivergenceError, InputError
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.numerics import all_finite
+from knowe_jax.paths import user_path
 from knowe_jax.pretrain.loop import check_batch_size, pretrain
 from knowe_jax.progress import log
 from knowe_jax.storage import digest, load_arrays, read_json, save_arrays, write_json
@@ -38,7 +39,7 @@ def ready_encoder(config: Config) -> Encoder | None:
         raise InputError(f"Set data.image_size to at least {SMALLEST_IMAGE}, not {size}.")
     if needs_pretraining(settings):
         return None
-    if len(Path(settings.name).parts) == 1 and not Path(settings.name).expanduser().exists():
+    if len(Path(settings.name).parts) == 1 and not user_path(settings.name).exists():
         build_network(settings)  # A mistyped name is matched against the trainable ones too.
     return open_encoder(settings.name).viewing(size, settings.crop, settings.mirror)
 

@@ -43,6 +43,7 @@ class Children:
         host: [capacity], the parent among whose images it is looked for.
         is_guest: [capacity], whether that is another than its own parent.
         direction: [capacity, dim], its shots' mean offset from the host, sharpened, of length 1.
+            It is zero for a child that lies at the host's very mean.
         coherence: [capacity], the mean product of two of its shots' offsets; zero for one shot.
         alignment: [capacity], the same along the host's main axes.
     """

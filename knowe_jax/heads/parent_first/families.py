@@ -26,7 +26,10 @@ class Families:
 
     def offsets(self, whitened: jax.Array, parents: jax.Array) -> jax.Array:
         """Return [n, dim] for features [n, dim], each seen from its own parent [n]."""
-        return unit(whitened - self.means[parents]) - self.mean_offsets[parents]
+        gaps = whitened - self.means[parents]
+        # A parent's only image is at its mean, up to rounding, which is no direction.
+        is_apart = jnp.sum(gaps**2, 1, keepdims=True) > 1e-10
+        return unit(gaps) * is_apart - self.mean_offsets[parents]
 
     def projections(
         self, whitened: jax.Array, parents: jax.Array, directions: jax.Array

@@ -23,6 +23,7 @@ from knowe_jax.heads.parent_first.parents import ParentClassifier, empty_classif
 from knowe_jax.numerics import MASKED, host_unit, pad_rows, unit
 
 _SHARPENING = 4.0  # For one shot. It falls with the root of their number.
+_AT_THE_MEAN = 0.02  # Shots whose mean offset is shorter than this are the whole parent.
 _GUEST_MARGIN = 6.0  # Log odds, over all shots, by which another parent must claim a child.
 
 
@@ -66,7 +67,8 @@ class ParentFirst(Head):
 
     def learn(self, state: State, lesson: Lesson, key: jax.Array) -> State:
         if not lesson.is_base:
-            return replace(state, children=_taught(state, lesson))
+            with jax.default_matmul_precision("highest"):
+                return replace(state, children=_taught(state, lesson))
         settings, parents, rows = self.settings, len(lesson.new), np.asarray(lesson.mask)
         features, labels = (
             host_unit(np.asarray(lesson.features)[rows]),
@@ -169,12 +171,13 @@ def _taught(state: State, lesson: Lesson) -> Children:
         # In batches, since each row takes a copy of its host's axes.
         return jax.lax.map(lambda row: function(*row), arrays, batch_size=64)
 
-    gain = _SHARPENING / jnp.sqrt(shots)
+    gain, mean = _SHARPENING / jnp.sqrt(shots), class_sum(offsets) / shots[:, None]
+    mean *= jnp.linalg.norm(mean, axis=1, keepdims=True) > _AT_THE_MEAN
     added = Children(
         shots=shots,
         host=host,
         is_guest=host != own,
-        direction=by_row(state.families.sharpened, class_sum(offsets), host, gain),
+        direction=by_row(state.families.sharpened, mean, host, gain),
         coherence=mean_product(offsets),
         alignment=mean_product(by_row(state.families.along_axes, offsets, host)),
     )

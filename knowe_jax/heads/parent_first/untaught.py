@@ -63,6 +63,9 @@ def estimated(children: Children, parents: int, gate: Gate) -> Untaught:
     open_sizes = jnp.where(left > 0, posterior + 1e-6 * _PRIOR, 0)
     chance = open_sizes.sum(1)
     log_count = jnp.sum(open_sizes * jnp.log(jnp.maximum(left, 1)), 1) / chance
+    # A child taught from all of its parent's images, and no others, is the whole parent.
+    is_whole = (children.shots > 0) & ~children.is_guest & ~children.direction.any(1)
+    chance *= jax.ops.segment_sum(is_whole.astype(jnp.int32), children.host, parents) == 0
     return Untaught(jnp.clip(chance, _LEAST_DOUBT, 1), log_count)
 
 
