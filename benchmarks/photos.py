@@ -3,9 +3,10 @@
     pip install torch transformers
     python benchmarks/photos.py
 
-Both sides read, decode and embed the same JPEG files with DINOv2-small in float32. They take turns,
-and each side's best round counts. PyTorch gets its fused attention and its best of three batch
-sizes. Times and peak memory are those of whole `knowe` commands. It needs Linux or macOS.
+Both sides read, decode and embed the same JPEG files with DINOv2-small, in float32 at 224 px. They
+take turns, and each side's best round counts. PyTorch gets its fused attention and its best of
+three batch sizes. Times and peak memory are those of whole `knowe` commands, with their defaults.
+It needs Linux or macOS.
 """
 
 import json
@@ -53,11 +54,11 @@ def knowe(*arguments: object) -> float:
 
 def measure_commands(folder: Path) -> dict[str, float]:
     megabytes = {}
-    for count in (40, 400):
+    for count in (20, 200):
         photo = write_photos(folder / f"photos-{count}", count, (1600, 1200))[0]
         peak = knowe("fit", "-q", folder / f"photos-{count}", "--model", folder / f"model-{count}")
         megabytes[f"fit_{count}_photos_megabytes"] = peak
-    predict = ("predict", photo, "--model", folder / "model-400")
+    predict = ("predict", photo, "--model", folder / "model-200")
     knowe(*predict)
     return megabytes | {
         "predict_seconds": float(np.median([seconds(knowe, *predict) for _ in range(3)])),

@@ -27,6 +27,7 @@ class EncoderSettings(Settings):
     name: str = "resnet12"
     widths: tuple[int, ...] = setting((32, 64, 128, 256), at_least=1)
     pretrained: bool = False
+    image_size: int = setting(0, at_least=0)
     mirror: bool = False
     crop: float = setting(0.0, at_least=0, at_most=1)
 

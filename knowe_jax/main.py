@@ -86,7 +86,10 @@ def _add_photo_commands(commands: Any) -> None:
         "--head", metavar="NAME", help="parent-first (the default), parent-first-closed or knowe"
     )
     fit.add_argument(
-        "--image-size", type=int, metavar="PIXELS", help="308 is better and half as fast as 224"
+        "--image-size",
+        type=int,
+        metavar="PIXELS",
+        help="for dinov2-small, 308 by default; 224 is twice as fast and less accurate",
     )
     fit.add_argument("--mirror", action="store_true", help="also look at each photo's mirror image")
     fit.add_argument("--overwrite", action="store_true", help="replace the model in DIR")

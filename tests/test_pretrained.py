@@ -7,7 +7,7 @@ import safetensors.numpy
 from PIL import Image
 from support import REFERENCE, flip_a_bit, picture
 
-from knowe_jax import InputError
+from knowe_jax import Classifier, InputError
 from knowe_jax.data.decoding import open_picture
 from knowe_jax.encoders.embed import embed, embed_each
 from knowe_jax.encoders.hub import HubError, HubFile
@@ -105,3 +105,9 @@ def test_decoding_stays_a_few_batches_ahead(tiny_encoder):
     )
     next(features)
     assert len(opened) <= 6 * 64
+
+
+def test_photos_get_the_larger_default_size_and_embeddings_the_encoders_own():
+    weights_of("dinov2-small")
+    assert "at 308 px" in Classifier.fit([picture(0)], ["a"]).encoder
+    assert "at 224 px" in Classifier.fit(np.ones(384), ["a"], encoder="dinov2-small").encoder

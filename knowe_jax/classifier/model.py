@@ -44,6 +44,7 @@ UNDO_DEPTH = 10
 
 _SETTINGS = Config().updated({"coarse_head.epochs": 20})
 _ROWS_AT_ONCE = 64
+_BEST_IMAGE_SIZES = {"dinov2-small": 308}  # Chosen on validation photos: docs/embedding.md.
 
 
 @final
@@ -84,7 +85,8 @@ class Classifier:
             encoder: a published encoder's name, a folder of weights, or the output folder of
                 `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
             head: the name of the classifier on top of the encoder.
-            image_size: the side that the encoder sees, if not its own. Larger is slower.
+            image_size: the side that the encoder sees. By default 308 for photos under
+                `dinov2-small`, and otherwise the encoder's own.
             mirror: average each photo's features with its mirror image's, at twice the cost.
             children: for `parent-first-closed`, how many children each parent has in all. By
                 default they are counted from the fine labels.
@@ -97,7 +99,10 @@ class Classifier:
             encoder = DEFAULT_ENCODER
         opened = None
         if encoder is not None:
-            opened = open_encoder(os.fspath(encoder)).viewing(image_size or 0, mirror=mirror)
+            name = os.fspath(encoder)
+            # Embeddings made elsewhere were most likely made at the encoder's own size.
+            best_size = 0 if inputs.are_embeddings else _BEST_IMAGE_SIZES.get(name, 0)
+            opened = open_encoder(name).viewing(image_size or best_size, mirror=mirror)
         method = build_method(head, _SETTINGS)
         totals = child_counts(given, children) if method.head.reads_child_counts else {}
         dim = opened.dim if opened and inputs.are_embeddings else None

@@ -10,7 +10,7 @@ from knowe_jax.data.resizing import as_pixels
 from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
-from knowe_jax.encoders.pretrained import needs_pretraining, open_encoder
+from knowe_jax.encoders.pretrained import PUBLISHED, needs_pretraining, open_encoder
 from knowe_jax.errors import DamagedError, DivergenceError, InputError
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.numerics import all_finite
@@ -41,6 +41,7 @@ def ready_encoder(config: Config) -> Encoder | None:
         return None
     if len(Path(settings.name).parts) == 1 and not user_path(settings.name).exists():
         build_network(settings)  # A mistyped name is matched against the trainable ones too.
+    size = size or (settings.image_size if settings.name in PUBLISHED else 0)
     return open_encoder(settings.name).viewing(size, settings.crop, settings.mirror)
 
 
