@@ -75,7 +75,9 @@ def test_the_soft_loss_trains_too(compiled):
     step, first = compiled
     soft = dataclasses.replace(RUN, settings=dataclasses.replace(SETTINGS, loss="soft"))
     second = jax.device_get(step(first, IMAGES, LABELS)[0])
-    a, b = (f(second, IMAGES, LABELS) for f in (step, soft.compiled_step(data_mesh())))
+    a, b = (
+        jax.device_get(f(second, IMAGES, LABELS)) for f in (step, soft.compiled_step(data_mesh()))
+    )
     assert a[1][2] == pytest.approx(b[1][2], rel=1e-5) and np.isfinite(b[1]).all()
     assert not np.allclose(a[0].params["hidden"]["kernel"], b[0].params["hidden"]["kernel"])
 
