@@ -45,9 +45,12 @@ class ParentClassifier:
 
 def empty_classifier(dim: int, parents: int, subclusters: int) -> ParentClassifier:
     centroids = max(1, min(_MOST_CENTROIDS, subclusters * parents))
-    shapes = (dim,), (centroids, dim), (dim + centroids, parents)
-    arrays = [np.zeros(shape, np.float32) for shape in shapes]
-    return ParentClassifier(*arrays, np.full(parents, MASKED, np.float32))
+    return ParentClassifier(
+        centre=np.zeros(dim, np.float32),
+        centroids=np.zeros((centroids, dim), np.float32),
+        weights=np.zeros((dim + centroids, parents), np.float32),
+        bias=np.full(parents, MASKED, np.float32),
+    )
 
 
 def fit_classifier(
@@ -138,7 +141,8 @@ def _calibrate(
     for number in range(classes.max() + 1):
         rows = random.permutation(np.flatnonzero(classes == number))
         fold[rows] = np.arange(len(rows)) % _FOLDS if len(rows) > 1 else -1
-    logits, truth = [], []
+    logits: list[np.ndarray] = []
+    truth: list[np.ndarray] = []
     for held in (fold == number for number in range(_FOLDS)):
         if held.any() and sum(map(len, truth)) < 1000:
             centroids, weights, bias = _fit(points[~held], classes[~held], each, random)
