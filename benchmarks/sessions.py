@@ -46,7 +46,9 @@ def main() -> None:
             score_run(dataset, list(answers_by_session(dataset, episode, first, predictions)))
             seconds.append(round(time.perf_counter() - start, 2))
     print(
-        json.dumps({"sessions": len(predictions), "seconds": seconds[0], "next_seed": seconds[1]})
+        json.dumps(
+            {"sessions": len(episode.sessions), "seconds": seconds[0], "next_seed": seconds[1]}
+        )
     )
 
 

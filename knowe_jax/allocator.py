@@ -1,6 +1,8 @@
-"""A process-wide setting of the C allocator that speeds up XLA on CPUs."""
+"""Process-wide settings of memory management. Only the command line applies them."""
 
+import atexit
 import ctypes
+import gc
 import importlib.util
 import platform
 
@@ -21,3 +23,9 @@ def keep_freed_memory() -> None:
     libc.mallopt(_M_ARENA_MAX, 1)  # Only the main arena can grow past 64 MB.
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_garbage_rarely() -> None:
+    """Importing and tracing make many lasting objects, which Python would scan again and again."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

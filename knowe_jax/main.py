@@ -142,6 +142,9 @@ def _add_research_commands(commands: Any) -> None:
 
 
 def _photo_command(options: argparse.Namespace) -> int | None:
+    from knowe_jax.allocator import collect_garbage_rarely
+
+    collect_garbage_rarely()
     keep_compilations()
 
     from knowe_jax.classifier import commands

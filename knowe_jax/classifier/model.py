@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, final
@@ -259,6 +260,12 @@ class Classifier:
         top: int,
     ) -> Iterator[Prediction | UnreadablePhoto]:
         now, blank = self._now, np.zeros(self._contents.dim, np.float32)
+        with ThreadPoolExecutor(
+            1
+        ) as pool:  # The head compiles while the first photos are embedded.
+            pool.submit(head.logits, now.state, pad_rows(blank[None], _ROWS_AT_ONCE))
+            first = list(itertools.islice(outcomes, 1))
+        outcomes = itertools.chain(first, outcomes)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
             features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
             logits = np.asarray(head.logits(now.state, pad_rows(features, _ROWS_AT_ONCE)), float)
