@@ -13,18 +13,21 @@ from typing import Any
 
 import jax
 import numpy as np
-from episodes import base_state, mean_scores
 from scipy.special import log_softmax
 
 from knowe_jax import load_config
+from knowe_jax.config import Config
 from knowe_jax.data.dataset import Dataset
+from knowe_jax.data.episodes import sample_episode
 from knowe_jax.data.sources import load_dataset
-from knowe_jax.experiments.features import features_of, ready_encoder
+from knowe_jax.experiments.features import Features, features_of, ready_encoder
+from knowe_jax.experiments.scoring import answers_by_session, score_run
+from knowe_jax.experiments.sessions import learn_base_session, predict, run_sessions
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.heads.coarse_only import CoarseOnly
 from knowe_jax.heads.head import Head
 from knowe_jax.heads.parent_first.head import ParentFirst
-from knowe_jax.methods.catalogue import build_method
+from knowe_jax.methods.catalogue import build_method, frozen
 from knowe_jax.numerics import MASKED, host_unit
 
 CHANGES = {
@@ -63,6 +66,19 @@ def knowes_parents(knowe_state: Any, state: Any, dataset: Dataset) -> CosinePare
     return CosineParents(np.linalg.inv(state.whitening), np.float32(scale) * weights, bias)
 
 
+def mean_scores(head: Head, base: Any, dataset: Dataset, config: Config) -> dict[str, float]:
+    first, runs = predict(head, base, dataset.test.inputs, len(dataset.taxonomy.coarse)), []
+    for seed in range(5):
+        episode = sample_episode(dataset, config.sessions, seed)
+        later = run_sessions(frozen(config, head), Features(dataset), base, episode, seed).guesses
+        run = score_run(dataset, list(answers_by_session(dataset, episode, first, later)))
+        start, *_, end = (session["total"] for session in run["sessions"])
+        fine = np.mean([session["fine"] for session in run["sessions"][1:]])
+        runs.append([run["average_accuracy"], start, end, fine, run["calibration_error"]])
+    names = ("average", "session 0", "last", "fine", "calibration")
+    return dict(zip(names, np.mean(runs, axis=0).round(2).tolist(), strict=True))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Ablate parent-first.")
     parser.add_argument("config")
@@ -76,13 +92,11 @@ def main() -> None:
 
     def base_of(head: Head) -> Any:
         if head.base_head() not in bases:
-            bases[head.base_head()] = base_state(head, dataset)
+            bases[head.base_head()] = learn_base_session(head, dataset, 0)
         return bases[head.base_head()]
 
     def show(name: str, head: Head, base: Any = None) -> None:
-        scores = mean_scores(
-            head, base_of(head) if base is None else base, dataset, config.sessions
-        )
+        scores = mean_scores(head, base_of(head) if base is None else base, dataset, config)
         print(json.dumps({"variant": name} | scores), flush=True)
 
     knowe, ours = build_method("knowe", config).head, ParentFirst(config.parent_first)

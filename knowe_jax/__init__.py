@@ -12,14 +12,19 @@ if TYPE_CHECKING:
     from knowe_jax.config_files import load_config
     from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
     from knowe_jax.experiments.coarse_to_fine import run
+    from knowe_jax.heads.head import Head, Lesson
+    from knowe_jax.numerics import MASKED
 
 __version__ = "0.1.0"
 __all__ = [
+    "MASKED",
     "Classifier",
     "Evaluation",
     "Guess",
+    "Head",
     "InputError",
     "KnoweError",
+    "Lesson",
     "Prediction",
     "UnreadablePhoto",
     "__version__",
@@ -35,6 +40,9 @@ _HOMES = {
     "UnreadablePhoto": "errors",
     "InputError": "errors",
     "KnoweError": "errors",
+    "Head": "heads.head",
+    "Lesson": "heads.head",
+    "MASKED": "numerics",
     "load_config": "config_files",
     "run": "experiments.coarse_to_fine",
 }

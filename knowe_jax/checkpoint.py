@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,7 @@ from knowe_jax.progress import log
 from knowe_jax.storage import check_format, digest
 
 FORMAT = 1
+_SECONDS_BETWEEN_PACED_SAVES = 1
 _KEPT = 2  # The older one stands in if the newer is damaged.
 
 Tree = TypeVar("Tree")
@@ -37,6 +39,10 @@ class Checkpoints:
         }
         # Orbax does not notice a flipped bit.
         metadata: dict[str, Any] = {"format": FORMAT, "sha256": _digest(arrays)}
+        # It also refuses arrays without elements.
+        if empty := {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}:
+            metadata["empty"] = empty
+            arrays = {name: array for name, array in arrays.items() if name not in empty}
         try:
             orbax.save(self.folder / str(step), arrays, overwrite=True, custom_metadata=metadata)
         except (OSError, ValueError) as error:
@@ -49,29 +55,40 @@ class Checkpoints:
             if path.name not in kept and path.name[0].isdigit():
                 shutil.rmtree(path, ignore_errors=True)
 
+    @staticmethod
     @contextlib.contextmanager
-    def in_background(self) -> Iterator[Callable[[int, Any], None]]:
-        """Yield a `save` that waits only for the one before it. Its tree must not change."""
+    def paced(checkpoints: "Checkpoints | None") -> Iterator[Callable[..., None]]:
+        """Yield `save(step, make_tree, now)`, which writes in the background.
+
+        A step can be quicker than its checkpoint, so unless `now` it saves at most once a second.
+        """
         pending: list[Future[None]] = []
+        saved_at = time.monotonic()
 
         def finish() -> None:
             while pending:
                 pending.pop().result()
 
-        def save(step: int, tree: Any) -> None:
-            finish()
-            pending.append(pool.submit(self.save, step, tree))
+        def save(step: int, make_tree: Callable[[], Any], now: bool) -> None:
+            nonlocal saved_at
+            if checkpoints and (now or time.monotonic() - saved_at >= _SECONDS_BETWEEN_PACED_SAVES):
+                finish()
+                pending.append(pool.submit(checkpoints.save, step, make_tree()))
+                saved_at = time.monotonic()
 
         with ThreadPoolExecutor(1) as pool:
             yield save
             finish()
 
-    def restore(self, like: Tree) -> tuple[int, Tree] | None:
-        """Return the newest sound step and its NumPy arrays, in the structure of `like`."""
+    def restore(self, like: Tree, same_shapes: bool = True) -> tuple[int, Tree] | None:
+        """Return the newest sound step and its NumPy arrays, in the structure of `like`.
+
+        Without `same_shapes` the arrays may have grown, as those of a head that keeps features do.
+        """
         for step in reversed(self.steps()):
             path = self.folder / str(step)
             try:
-                return step, _load(path, like)
+                return step, _load(path, like, same_shapes)
             except DamagedError as error:
                 log.warning("%s Passing over it.", error)
                 aside = path.with_name(f"damaged-{step}")
@@ -80,12 +97,13 @@ class Checkpoints:
         return None
 
 
-def _load(path: Path, like: Tree) -> Tree:
+def _load(path: Path, like: Tree, same_shapes: bool) -> Tree:
     from orbax.checkpoint import v1 as orbax
 
     try:
         metadata: Any = orbax.metadata(path).custom_metadata
         arrays: Any = orbax.load(path)
+        arrays |= {name: np.zeros(*form) for name, form in metadata.get("empty", {}).items()}
         version, seal = metadata["format"], metadata["sha256"]
     except Exception as error:  # Orbax and TensorStore raise many kinds.
         raise DamagedError(f"The checkpoint {path} is damaged: {_first_line(error)}.") from error
@@ -93,14 +111,16 @@ def _load(path: Path, like: Tree) -> Tree:
     if _digest(arrays) != seal:
         raise DamagedError(f"The checkpoint {path} is damaged: it does not match its hash.")
     wanted = named_leaves(like)
-    if {k: v.shape for k, v in arrays.items()} != {k: v.shape for k, v in wanted.items()}:
+    if arrays.keys() != wanted.keys() or (
+        same_shapes and any(arrays[name].shape != leaf.shape for name, leaf in wanted.items())
+    ):
         raise InputError(f"The checkpoint {path} belongs to another model. Use another --out.")
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
 
 
 def named_leaves(tree: Any) -> dict[str, Any]:
     return {
-        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        jax.tree_util.keystr(path, simple=True, separator=".") or "array": leaf
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
 

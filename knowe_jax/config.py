@@ -20,6 +20,8 @@ class DataSettings(Settings):
     fine_key: str = "label"
     coarse_key: str = "coarse_label"
     mapping: str = ""
+    stream: bool = False
+    crop: float = setting(1.0, above=0, at_most=1)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class PretrainSettings(Settings):
     momentum: float = setting(0.9, at_least=0, below=1)
     weight_decay: float = setting(1e-4, at_least=0)
     projection_dim: int = setting(128, at_least=2)
-    loss: str = setting("ancor", choices=("ancor", "soft"))
+    loss: str = setting("ancor", choices=("ancor", "soft", "none"))
     temperature: float = setting(0.2, above=0)
     angular: bool = True
     target_temperature: float = setting(0.05, above=0)
@@ -52,6 +54,9 @@ class PretrainSettings(Settings):
     key_groups: int = setting(4, at_least=1)
     min_crop_area: float = setting(0.2, above=0, at_most=1)
     flip: bool = True
+    jitter: float = setting(0.0, at_least=0, at_most=1)
+    greyscale: float = setting(0.0, at_least=0, at_most=1)
+    blur: float = setting(0.0, at_least=0, at_most=1)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,24 @@ class HeadSettings(Settings):
 
 
 @dataclass(frozen=True)
+class TuningSettings(Settings):
+    learning_rate: float = setting(0.001, above=0)
+    steps: int = setting(0, at_least=0)
+
+
+@dataclass(frozen=True)
+class LwfSettings(Settings):
+    weight: float = setting(0.9, at_least=0, at_most=1)
+    temperature: float = setting(2.0, above=0)
+
+
+@dataclass(frozen=True)
+class SubspaceSettings(Settings):
+    alpha: float = setting(0.1, at_least=0)
+    beta: float = setting(1e-3, at_least=0)
+
+
+@dataclass(frozen=True)
 class ParentFirstSettings(Settings):
     caution: float = setting(0.0, at_least=-20, at_most=20)
     whiten: bool = True
@@ -98,10 +121,14 @@ class Config(Settings):
     seeds: tuple[int, ...] = setting((0, 1, 2, 3, 4), at_least=0, below=2**31)
     base_seed: int = setting(0, at_least=0, below=2**31)
     checkpoint_seconds: float = setting(60.0, at_least=0)
+    decoding_processes: int = setting(0, at_least=0)
     data: DataSettings = setting(DataSettings())
     encoder: EncoderSettings = setting(EncoderSettings())
     pretrain: PretrainSettings = setting(PretrainSettings())
     coarse_head: CoarseHeadSettings = setting(CoarseHeadSettings())
     sessions: SessionSettings = setting(SessionSettings())
     head: HeadSettings = setting(HeadSettings())
+    tuning: TuningSettings = setting(TuningSettings())
+    lwf: LwfSettings = setting(LwfSettings())
+    subspace: SubspaceSettings = setting(SubspaceSettings())
     parent_first: ParentFirstSettings = setting(ParentFirstSettings())

@@ -10,6 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from knowe_jax.progress import duration, log
+
+_LONG_SECONDS = 12 * 3600
+
 
 def data_mesh(devices: Sequence[Any] | None = None) -> Mesh:
     """Return a one-axis mesh over `devices`, by default all of them."""
@@ -51,6 +55,13 @@ def matmul_flops() -> float:
         (matrix @ matrix).block_until_ready()
         seconds.append(time.perf_counter() - start)
     return 2 * size**3 / min(seconds)
+
+
+def warn_if_long(work: str, flops: float, advice: str) -> None:
+    """Warn of work that takes half a day even at the device's full speed."""
+    if flops > 1e13 and (seconds := flops / matmul_flops()) > _LONG_SECONDS:
+        took, devices = duration(seconds), describe_devices()
+        log.warning("%s will take at least %s on %s. %s", work, took, devices, advice)
 
 
 def describe_devices() -> str:

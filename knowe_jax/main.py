@@ -11,7 +11,7 @@ from typing import Any
 
 from knowe_jax import __version__
 from knowe_jax.cache import keep_compilations
-from knowe_jax.errors import KnoweError
+from knowe_jax.errors import InputError, KnoweError
 
 __all__ = ["main"]
 
@@ -120,25 +120,41 @@ def _add_photo_commands(commands: Any) -> None:
 
 
 def _add_research_commands(commands: Any) -> None:
-    run = _command(commands, "run", _run, "run the coarse-to-fine benchmark, or resume it")
-    run.add_argument(
-        "config",
+    def command(name: str, function: Any, summary: str, **config: Any) -> argparse.ArgumentParser:
+        parser = _command(commands, name, function, summary)
+        parser.add_argument("config", metavar="CONFIG", **config)
+        parser.add_argument("--data", metavar="PATH", help="the dataset's folder or file")
+        parser.add_argument(
+            "--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting"
+        )
+        return parser
+
+    run = command(
+        "run",
+        _run,
+        "run the coarse-to-fine benchmark, or resume it",
         nargs="?",
         default="example",
-        metavar="CONFIG",
         help="a TOML file, or a built-in config: example (the default), cifar100, cifar100-cpu, "
-        "cifar100-cpu-soft, cifar100-pretrained, embeddings, photos, tfds",
+        "cifar100-cpu-soft, cifar100-pretrained, living17, nonliving26, entity13, entity30, "
+        "tiered-imagenet, embeddings, photos, tfds",
     )
-    run.add_argument("--data", metavar="PATH", help="the dataset's folder or file")
     run.add_argument("--out", metavar="DIR", help="the output folder (default: runs/CONFIG)")
-    run.add_argument("--methods", metavar="A,B|all", help="coarse-only is always added")
-    run.add_argument("--seeds", metavar="0,1", help="one episode for each")
     run.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="as in sessions.shots=1"
+        "--methods",
+        metavar="A,B|all",
+        help="names such as knowe or lwf, or your own head as FILE.py:NAME; coarse-only is added",
+    )
+    run.add_argument("--seeds", metavar="0,1", help="one episode for each")
+
+    report = _command(commands, "report", _report, "redraw saved results, and compare several")
+    report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
+    report.add_argument(
+        "--out", type=Path, metavar="DIR", help="for a comparison, by default FIRST/comparison"
     )
 
-    report = _command(commands, "report", _report, "print saved results and redraw their report")
-    report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
+    summary = "print a benchmark's classes as CSV"
+    command("classes", _classes, summary, help="as for run; the BREEDS configs need no data")
 
 
 def _photo_command(options: argparse.Namespace) -> int | None:
@@ -152,28 +168,52 @@ def _photo_command(options: argparse.Namespace) -> int | None:
     return getattr(commands, options.command_name)(options)
 
 
-def _run(options: argparse.Namespace) -> None:
+def _config(options: argparse.Namespace) -> Any:
     from knowe_jax.config_files import load_config, parse_assignments
 
-    flags = {"data.path": options.data, "methods": options.methods, "seeds": options.seeds}
-    assignments = [f"{name}={value}" for name, value in flags.items() if value is not None]
-    config = load_config(options.config, parse_assignments(options.set + assignments))
+    flags = {"data.path": "data", "methods": "methods", "seeds": "seeds"}
+    given = {name: getattr(options, flag, None) for name, flag in flags.items()}
+    assignments = [f"{name}={value}" for name, value in given.items() if value is not None]
+    return load_config(options.config, parse_assignments(options.set + assignments))
+
+
+def _run(options: argparse.Namespace) -> None:
+    config = _config(options)
 
     from knowe_jax.experiments.coarse_to_fine import run
+    from knowe_jax.report.page import terminal_text
     from knowe_jax.report.results import REPORT_FILE
-    from knowe_jax.report.tables import terminal_text
 
     out = Path(options.out or Path("runs", Path(options.config).stem))
     print(f"{terminal_text(run(config, out))}\n\nReport: {out / REPORT_FILE}")
 
 
 def _report(options: argparse.Namespace) -> None:
-    from knowe_jax.report.page import write_report
-    from knowe_jax.report.results import load_results
-    from knowe_jax.report.tables import terminal_text
+    from knowe_jax.report.comparison import compare
+    from knowe_jax.report.page import terminal_text, write_document, write_report
+    from knowe_jax.report.results import COMPARISON_FOLDER, RESULTS_FILE, load_results
 
-    for folder, results in [(folder, load_results(folder)) for folder in options.folders]:
-        print(f"{terminal_text(results)}\n\nReport: {write_report(results, folder)}")
+    saved = {folder: load_results(folder) for folder in options.folders}
+    first, out = options.folders[0], options.out
+    if out and (out / RESULTS_FILE).exists() and (len(saved) > 1 or not out.samefile(first)):
+        raise InputError(f"{out} holds a run's own report. Give --out another folder.")
+    for folder, results in saved.items():
+        page = write_report(results, out if out and len(saved) == 1 else folder)
+        print(f"{terminal_text(results)}\n\nReport: {page}")
+    if len(saved) > 1 and (comparison := compare(saved)):
+        page = write_document(comparison[0], out or first / COMPARISON_FOLDER)
+        print("", *comparison[1], f"Comparison: {page}", sep="\n\n")
+
+
+def _classes(options: argparse.Namespace) -> None:
+    import csv
+
+    from knowe_jax.data.sources import list_classes
+    from knowe_jax.report.tables import spreadsheet_safe
+
+    rows = list_classes(_config(options).data)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerows(map(spreadsheet_safe, row) for row in [("coarse", "fine", "id"), *rows])
 
 
 if __name__ == "__main__":

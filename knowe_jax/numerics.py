@@ -45,3 +45,23 @@ def key_for(*numbers: int) -> jax.Array:
     """Return the random key of, say, a seed and a session, without compiling anything."""
     data = np.random.SeedSequence([len(numbers), *numbers]).generate_state(2)
     return jax.random.wrap_key_data(jnp.asarray(data), impl="threefry2x32")
+
+
+def among(known: Any, scores: Any) -> jax.Array:
+    """Turn scores [n, capacity] of any scale into logits where only `known` columns can win."""
+    best = jnp.max(scores, axis=1, where=known, initial=-jnp.inf, keepdims=True)
+    return jnp.where(known, jnp.maximum(scores - best, MASKED / 2), MASKED)
+
+
+def pad_columns(tree: Any, capacity: int) -> Any:
+    """Extend the last axis of every array with zeros."""
+
+    def padded(leaf: Any) -> jax.Array:
+        return jnp.pad(leaf, [(0, 0)] * (leaf.ndim - 1) + [(0, capacity - leaf.shape[-1])])
+
+    return jax.tree.map(padded, tree)
+
+
+def clear_column(tree: Any, column: int) -> Any:
+    """Zero one place of the last axis of every array."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf).at[..., column].set(False), tree)

@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 
 import numpy as np
@@ -6,6 +9,12 @@ import pytest
 
 # The tests' tolerances are float32's, and their child processes must not queue for one GPU.
 os.environ["JAX_PLATFORMS"] = "cpu"
+# Nearly all of their time is compilation. So it is kept short, and shared among processes.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(prefix="knowe-tests-")
+    atexit.register(shutil.rmtree, os.environ["JAX_COMPILATION_CACHE_DIR"], ignore_errors=True)
 
 import jax
 from support import clustered_arrays
@@ -34,8 +43,15 @@ class Outcome:
 
 
 @pytest.fixture
-def knowe(capsys, tmp_path, monkeypatch):
-    """Run the command line in this process, in an empty folder."""
+def knowe(capsys, tmp_path, monkeypatch, request):
+    """Run the command line in this process, in an empty folder.
+
+    Plots are built, but laying them out takes seconds, so only tests marked `draws` do that.
+    """
+    if not request.node.get_closest_marker("draws"):
+        monkeypatch.setattr(
+            "matplotlib.figure.Figure.savefig", lambda _, x, **__: x.write("<svg/>")
+        )
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KNOWE_CACHE", str(tmp_path / "cache"))
 

@@ -5,6 +5,7 @@ from support import clustered_dataset
 from knowe_jax.config import Config, DataSettings, SessionSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.episodes import sample_episode
+from knowe_jax.experiments.features import Features
 from knowe_jax.experiments.scoring import Guesses, answers_by_session
 from knowe_jax.experiments.sessions import learn_base_session, run_sessions
 from knowe_jax.methods.catalogue import build_method
@@ -57,16 +58,16 @@ def test_queries_carry_their_coarse_label_until_taught():
 
 
 def test_a_session_sees_only_its_own_support_set(tmp_path):
-    head = build_method("knowe", Config()).head
-    base = learn_base_session(head, DATA, 0, tmp_path / "base")
+    method = build_method("knowe", Config())
+    base = learn_base_session(method.head, DATA, 0, tmp_path / "base")
     episode = sample_episode(DATA, SessionSettings(ways=3, queries=4, limit=1), 0)
     poisoned = np.full_like(DATA.train.inputs, np.nan)
     rows = episode.sessions[0].support.ravel()
     poisoned[rows] = DATA.train.inputs[rows]
     other = Dataset(DATA.taxonomy, Split(poisoned, DATA.train.labels), DATA.test)
     np.testing.assert_array_equal(
-        run_sessions(head, base, other, episode, 0, tmp_path / "a"),
-        run_sessions(head, base, DATA, episode, 0, tmp_path / "b"),
+        run_sessions(method, Features(other), base, episode, 0).guesses,
+        run_sessions(method, Features(DATA), base, episode, 0).guesses,
     )
 
 

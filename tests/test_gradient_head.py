@@ -8,6 +8,7 @@ from support import REFERENCE, clustered_dataset
 
 from knowe_jax.config import Config, SessionSettings
 from knowe_jax.data.episodes import sample_episode
+from knowe_jax.experiments.features import Features
 from knowe_jax.experiments.sessions import learn_base_session, run_sessions
 from knowe_jax.heads.gradient import Columns, GradientHead
 from knowe_jax.heads.head import Lesson
@@ -30,11 +31,11 @@ def reference_session():
 
 def test_a_session_matches_the_official_code():
     case, state, lesson = reference_session()
-    trained = jax.jit(KNOWE.train)(state, lesson, KEY).params["weights"]
+    trained = jax.jit(KNOWE.train)(state, lesson, KEY)[0].params["weights"]
     np.testing.assert_allclose(trained[:, 20:30], case["trained"], atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("plasticity", Plasticity)
+@pytest.mark.parametrize("plasticity", [Plasticity.NEW_ONLY, Plasticity.ALL_COLUMNS])
 def test_old_columns_are_bit_identical_exactly_when_frozen(plasticity):
     case, state, lesson = reference_session()
     head = dataclasses.replace(
@@ -59,7 +60,7 @@ def test_the_coarse_descent_matches_numpy():
     descent = Descent(2, 0.12, 0.9, 0.01, batch_size=256, min_steps=20, nesterov=True, anneal=True)
     head = GradientHead(Dot(), Plasticity.NEW_ONLY, descent, descent)
     state = Columns({"weights": jnp.array(weights)}, jnp.ones(3, bool))
-    trained = jax.jit(head.train)(state, Lesson.of(features, labels, np.full(3, -1)), KEY)
+    trained, _ = jax.jit(head.train)(state, Lesson.of(features, labels, np.full(3, -1)), KEY)
     for step in range(20):
         odds = np.exp(features @ weights)
         error = odds / odds.sum(1, keepdims=True) - np.eye(3)[labels]
@@ -72,13 +73,15 @@ def test_the_coarse_descent_matches_numpy():
 def test_all_sessions_share_one_compilation_even_short_or_resumed(tmp_path, monkeypatch):
     dataset = clustered_dataset(dim=13)  # A width that no other test has compiled.
     base = learn_base_session(KNOWE, dataset, 0, tmp_path / "base")
-    traces, train = [], GradientHead.train
-    monkeypatch.setattr(GradientHead, "train", lambda *given: traces.append(1) or train(*given))
+    method, source = build_method("knowe", Config()), Features(dataset)
+    traces, learn = [], GradientHead.learn_recorded
+    monkeypatch.setattr(GradientHead, "learn_recorded", lambda *x: traces.append(1) or learn(*x))
+    monkeypatch.setattr("knowe_jax.checkpoint._SECONDS_BETWEEN_PACED_SAVES", 0)
     for seed in (0, 1):
         episode = sample_episode(dataset, SessionSettings(ways=4, queries=2), seed)
         assert [len(session.classes) for session in episode.sessions] == [4, 4, 1]
-        whole = run_sessions(KNOWE, base, dataset, episode, seed, tmp_path / str(seed))
+        whole = run_sessions(method, source, base, episode, seed, tmp_path / str(seed))
         (tmp_path / str(seed) / "3").rename(tmp_path / str(seed) / "lost")
-        resumed = run_sessions(KNOWE, base, dataset, episode, seed, tmp_path / str(seed))
-        np.testing.assert_array_equal(resumed, whole)
+        resumed = run_sessions(method, source, base, episode, seed, tmp_path / str(seed))
+        jax.tree.map(np.testing.assert_array_equal, resumed, whole)
     assert len(traces) == 1

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from support import REFERENCE, clustered_dataset, unit
+from support import clustered_dataset, unit
 
 from knowe_jax.experiments.embedding_quality import one_shot_all_way, recall_at_1
 from knowe_jax.metrics import (
@@ -12,10 +12,11 @@ from knowe_jax.metrics import (
     forgetting,
     score_session,
 )
+from knowe_jax.report.paper import RESULTS
 
 
 def test_average_accuracy_matches_every_row_of_the_paper():
-    rows = list(csv.DictReader((REFERENCE / "knowe-paper-results.csv").read_text().splitlines()))
+    rows = list(csv.DictReader(RESULTS.read_text().splitlines()))
     assert len(rows) == 46
     for row in rows:
         totals = [float(total) for total in row["total_by_session"].split()]

@@ -29,7 +29,7 @@ def compare_one_device_with_four():
     for devices in (jax.devices()[:1], jax.devices()):
         mesh = data_mesh(devices)
         source, state = (
-            batches.Batches(IMAGES, LABELS, 16, 0, mesh),
+            batches.BatchesInMemory(IMAGES, LABELS, 16, 0, mesh),
             jax.device_put(first, replicated(mesh)),
         )
         assert source[0][0].addressable_shards[0].data.shape[0] == 16 // len(devices)
@@ -109,7 +109,7 @@ def test_the_rate_restarts_every_twenty_epochs_after_any_warm_up():
 @pytest.mark.parametrize("fits", [True, False])
 def test_an_epoch_shows_each_image_once_on_or_off_the_device(fits, monkeypatch):
     monkeypatch.setattr(batches, "fits_on_device", lambda _: fits)
-    source = batches.Batches(IMAGES, np.arange(16, dtype=np.int32), 4, 0, data_mesh())
+    source = batches.BatchesInMemory(IMAGES, np.arange(16, dtype=np.int32), 4, 0, data_mesh())
     epochs = [np.concatenate([source[4 * epoch + i][1] for i in range(4)]) for epoch in (0, 1, 0)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(16))
     assert epochs[0].tolist() == epochs[2].tolist() != epochs[1].tolist()
@@ -117,7 +117,7 @@ def test_an_epoch_shows_each_image_once_on_or_off_the_device(fits, monkeypatch):
 
 
 def test_a_dataset_smaller_than_a_batch_fills_it():
-    source = batches.Batches(IMAGES[:3], np.arange(3, dtype=np.int32), 8, 0, data_mesh())
+    source = batches.BatchesInMemory(IMAGES[:3], np.arange(3, dtype=np.int32), 8, 0, data_mesh())
     assert sorted(np.bincount(source[5][1])) == [2, 3, 3]
 
 

@@ -110,6 +110,7 @@ class Page(html.parser.HTMLParser):
         self.texts.add(data)
 
 
+@pytest.mark.draws
 def test_the_report_stands_alone_and_keeps_class_names_as_text(run_embeddings, knowe, tmp_path):
     names = ["<script>alert(1)</script>", r"$\bad{$", '果汁 & "juice"']
     run_embeddings(arrays=clustered_arrays() | {"coarse_names": np.array(names)})
@@ -180,6 +181,10 @@ def test_all_methods_are_reported_side_by_side_and_resume(run_embeddings, tmp_pa
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     for text in ("Fine accuracy after each session", "Recall@1", "calibration error"):
         assert text in outcome.out and text in page
+    assert len(averages) == 9 and "Leaving out lwf: it tunes an encoder" in outcome.err
+    assert "joint †" in outcome.out
+    assert [claim["held"] is None for claim in results["claims"]] == [False] * 3 + [True] * 2
+    run_embeddings("--methods=all,lwf").refused("Cannot run lwf", "embeddings")
     shutil.rmtree(tmp_path / "out" / "sessions")
     run_embeddings("--methods=all")
     assert read_results(tmp_path / "out") == results

@@ -2,18 +2,19 @@
 
 import dataclasses
 import signal
-import types
 
 import jax
 import numpy as np
 import pytest
 from support import flip_a_bit, read_results, write_cifar
 
+from knowe_jax import devices
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.config import DataSettings
 from knowe_jax.data.fashion import SAMPLE, load_fashion_sample
 from knowe_jax.experiments import features
-from knowe_jax.pretrain import loop
+from knowe_jax.heads.gradient import GradientHead
+from knowe_jax.methods.finetune import FineTune
 from knowe_jax.pretrain.history import History
 from knowe_jax.pretrain.step import Pretraining
 
@@ -28,18 +29,6 @@ SHORT = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def shared_compilations(tmp_path_factory):
-    """These tests compile one step many times."""
-    from jax.experimental.compilation_cache import compilation_cache
-
-    compilation_cache.reset_cache()
-    compilation_cache.set_cache_dir(str(tmp_path_factory.mktemp("compiled")))
-    yield
-    compilation_cache.set_cache_dir(None)
-    compilation_cache.reset_cache()
-
-
 def test_the_sample_is_small_and_balanced():
     dataset = load_fashion_sample(DataSettings())
     assert SAMPLE.stat().st_size <= 3_000_000
@@ -47,6 +36,7 @@ def test_the_sample_is_small_and_balanced():
     assert len(dataset.taxonomy.coarse) == 4
 
 
+@pytest.mark.draws
 def test_the_example_learns_and_its_encoder_is_reused_while_valid(knowe, tmp_path, monkeypatch):
     assert knowe("run", **SHORT).status == 0
     out = tmp_path / "runs" / "example"
@@ -66,7 +56,9 @@ def test_the_example_learns_and_its_encoder_is_reused_while_valid(knowe, tmp_pat
     with monkeypatch.context() as patch:
         for name in ("pretrain", "embed"):
             patch.setattr(features, name, lambda *_: pytest.fail("computed again"))
-        assert knowe("run", "--seeds=0,1", "--methods=all", **SHORT, sessions__shots=2).status == 0
+        assert (
+            knowe("run", "--seeds=0,1", "--methods=joint", **SHORT, sessions__shots=2).status == 0
+        )
 
     outcome = knowe("run", **SHORT, base_seed=1)
     assert "base_seed: 0 -> 1" in outcome.err and "Reusing" not in outcome.err
@@ -110,8 +102,8 @@ def test_divergence_keeps_the_last_good_checkpoint(knowe, tmp_path, monkeypatch)
 
 @pytest.mark.parametrize(("steps", "warns"), [(100, False), (78_000, True)])
 def test_a_run_of_days_is_announced(caplog, monkeypatch, steps, warns):
-    monkeypatch.setattr(loop, "matmul_flops", lambda: 1e11)
-    loop._warn_if_long(types.SimpleNamespace(cost_analysis=lambda: {"flops": 3e11}), steps)
+    monkeypatch.setattr(devices, "matmul_flops", lambda: 1e11)
+    devices.warn_if_long("Pretraining", 3e11 * steps, "Try cifar100-cpu.")
     assert ("2.7 days" in caplog.text and "cifar100-cpu" in caplog.text) == warns
 
 
@@ -137,3 +129,26 @@ def test_the_papers_config_runs_every_stage_with_resnet12(knowe, tmp_path):
     results = read_results(tmp_path / "runs" / "cifar100")
     assert [len(run["sessions"]) for run in results["runs"]] == [3, 3, 3]
     assert next(iter(results["encoders"])).startswith("encoders/resnet12-")
+
+
+@pytest.mark.draws
+def test_all_methods_train_each_encoder_once_and_resume(knowe, tmp_path, monkeypatch):
+    tiny = SHORT | {"encoder__widths": 8, "pretrain__epochs": 2, "tuning__steps": 2}
+    losses, pretrain = [], features.pretrain
+
+    def counted(config, *rest):
+        losses.append(config.pretrain.loss)
+        return pretrain(config, *rest)
+
+    monkeypatch.setattr(features, "pretrain", counted)
+    assert "Conjecture 3" in knowe("run", "--methods=all", **tiny, sessions__limit=2).out
+    results = read_results(tmp_path / "runs" / "example")
+    assert losses == ["ancor", "none"] and len(results["runs"]) == 14
+    assert None not in [claim["held"] for claim in results["claims"]]
+    plain = next(x for x in results["encoders"].values() if x["methods"] == ["knowe-no-contrast"])
+    assert plain["curves"]["loss"] == plain["curves"]["coarse_loss"]
+
+    for learner in (GradientHead, FineTune):
+        monkeypatch.setattr(learner, "learn", lambda *_: pytest.fail("trained again"))
+    knowe("run", "--methods=all", **tiny, sessions__limit=2)
+    assert len(losses) == 2 and read_results(tmp_path / "runs" / "example") == results

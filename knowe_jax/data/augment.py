@@ -1,10 +1,10 @@
-"""Augmentation on the device."""
+"""Random crops and flips on the device."""
 
 import jax
 import jax.numpy as jnp
 
-_ASPECT = 4 / 3
-_TRIES = 10
+ASPECT = 4 / 3
+CROP_TRIES = 10
 
 
 def random_view(key: jax.Array, images: jax.Array, min_area: float, flip: bool) -> jax.Array:
@@ -15,6 +15,12 @@ def random_view(key: jax.Array, images: jax.Array, min_area: float, flip: bool) 
     return resized_crop(images, random_boxes(for_boxes, count, height, width, min_area), flips)
 
 
+def random_flip(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:
+    """The rest of `random_view`, for images that were cropped as they were decoded."""
+    flips = jax.random.bernoulli(key, 0.5 if flip else 0.0, (len(images), 1, 1, 1))
+    return jnp.where(flips, images[:, :, ::-1], images).astype(jnp.float32)
+
+
 def random_boxes(key: jax.Array, count: int, height: int, width: int, min_area: float) -> jax.Array:
     """Return [count, 4]: top, left, height and width of Inception-style crops.
 
@@ -22,8 +28,8 @@ def random_boxes(key: jax.Array, count: int, height: int, width: int, min_area: 
     whole image.
     """
     for_area, for_aspect, for_place = jax.random.split(key, 3)
-    area = height * width * jax.random.uniform(for_area, (count, _TRIES), minval=min_area)
-    aspect = _ASPECT ** jax.random.uniform(for_aspect, (count, _TRIES), minval=-1)
+    area = height * width * jax.random.uniform(for_area, (count, CROP_TRIES), minval=min_area)
+    aspect = ASPECT ** jax.random.uniform(for_aspect, (count, CROP_TRIES), minval=-1)
     whole = jnp.array([height, width], jnp.float32)
     sizes = jnp.sqrt(jnp.stack([area / aspect, area * aspect], axis=-1))
     fits = jnp.all(sizes <= whole, axis=-1)

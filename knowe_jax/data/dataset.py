@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from knowe_jax.config import DataSettings
+from knowe_jax.data.stored import Stored
 from knowe_jax.storage import digest, file_sha256
 from knowe_jax.taxonomy import Taxonomy
 
@@ -15,7 +16,7 @@ from knowe_jax.taxonomy import Taxonomy
 @dataclass(frozen=True)
 class Split:
     """Attributes:
-    inputs: uint8 images [n, h, w, c], the paths of photos [n], or float32 features [n, dim].
+    inputs: uint8 images [n, h, w, c], paths or `Stored` images [n], or float32 features [n, dim].
     labels: int32 fine indices [n].
     """
 
@@ -29,6 +30,10 @@ class Split:
         ends = np.cumsum(np.bincount(self.labels, minlength=classes))
         return np.split(np.argsort(self.labels, kind="stable"), ends[:-1])
 
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self.inputs.flat[0] if self.inputs.size else None, Stored)
+
     @functools.cached_property
     def file_hashes(self) -> list[str]:
         return [file_sha256(path) for path in self.inputs]
@@ -36,6 +41,8 @@ class Split:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the content, so that cached work follows the data and not its path."""
+        if self.is_stored:
+            return digest([image.identity for image in self.inputs], self.labels)[:16]
         content = self.file_hashes if self.inputs.dtype == object else self.inputs
         return digest(content, self.labels)[:16]
 
@@ -49,6 +56,14 @@ class Dataset:
     @property
     def has_images(self) -> bool:
         return self.train.inputs.ndim != 2
+
+    def describe(self) -> dict[str, str]:
+        """Return what the work that uses this dataset is filed under."""
+        return {
+            "training data": f"{len(self.train.labels)} rows, {self.train.fingerprint}",
+            "test data": f"{len(self.test.labels)} rows, {self.test.fingerprint}",
+            "hierarchy": digest(self.taxonomy.parents)[:16],
+        }
 
     def subset(self, settings: DataSettings) -> Self:
         """Apply `validation`, `train_per_class` and `test_per_class`, the same way in every run."""

@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from knowe_jax.data.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.parallel import map_ahead
 from knowe_jax.progress import Progress
 
 MOST_PIXELS = 250_000_000  # The largest phone sensors have 200 million.
 
-Picture = Path | Image.Image | np.ndarray
+Picture = Path | Stored | Image.Image | np.ndarray
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
 _UPRIGHT = {
@@ -96,8 +97,11 @@ def _formats() -> tuple[str, ...]:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    with _explained(str(path)), path.open("rb") as file:
+def _opened(source: Path | Stored) -> Iterator[Image.Image]:
+    with (
+        _explained(str(source)),
+        io.BytesIO(source.read()) if isinstance(source, Stored) else source.open("rb") as file,
+    ):
         image = Image.open(file, formats=_formats())
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError

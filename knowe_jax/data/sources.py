@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from knowe_jax.config import DataSettings
+from knowe_jax.data.breeds import BENCHMARKS, breeds_classes, load_breeds
 from knowe_jax.data.cifar100 import load_cifar100
 from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.embeddings import load_embeddings
 from knowe_jax.data.fashion import load_fashion_sample
 from knowe_jax.data.photo_folders import load_photo_folders
 from knowe_jax.data.tfds import load_tfds
+from knowe_jax.data.tiered_imagenet import load_tiered_imagenet
 from knowe_jax.errors import unknown
 
 SOURCES: dict[str, Callable[[DataSettings], Dataset]] = {
@@ -17,6 +19,8 @@ SOURCES: dict[str, Callable[[DataSettings], Dataset]] = {
     "fashion-sample": load_fashion_sample,
     "photos": load_photo_folders,
     "tfds": load_tfds,
+    "tiered-imagenet": load_tiered_imagenet,
+    **dict.fromkeys(BENCHMARKS, load_breeds),
 }
 
 
@@ -24,3 +28,14 @@ def load_dataset(settings: DataSettings) -> Dataset:
     if settings.source not in SOURCES:
         raise unknown("data.source", settings.source, SOURCES)
     return SOURCES[settings.source](settings).subset(settings)
+
+
+def list_classes(settings: DataSettings) -> list[tuple[str, str, str]]:
+    """Return each fine class's parent, name and id: its WordNet id, or else its index."""
+    if settings.source in BENCHMARKS:
+        taxonomy, ids = breeds_classes(settings.source)
+    else:
+        taxonomy = load_dataset(settings).taxonomy
+        ids = [str(index) for index in range(len(taxonomy.fine))]
+    parents = (taxonomy.coarse[parent] for parent in taxonomy.parents)
+    return list(zip(parents, taxonomy.fine, ids, strict=True))

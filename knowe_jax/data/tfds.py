@@ -1,7 +1,6 @@
 """Prepared TensorFlow Datasets, read without TensorFlow and without the network."""
 
 import itertools
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from knowe_jax.config import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.resizing import centre_square
 from knowe_jax.data.tables import read_table
+from knowe_jax.data.tfds_records import explained, pieces, records, stored_split
 from knowe_jax.errors import InputError, some, unknown
 from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress
@@ -19,8 +19,8 @@ from knowe_jax.taxonomy import Taxonomy
 
 
 def load_tfds(settings: DataSettings) -> Dataset:
-    """Read the dataset into memory. Coarse labels come from a feature or from a mapping."""
-    builder = _builder(settings)
+    """Read the dataset, into memory unless it streams. Parents come from a feature or a mapping."""
+    builder = open_builder(settings)
     label_keys = [settings.fine_key] + ([] if settings.mapping else [settings.coarse_key])
     features = builder.info.features
     for key in (settings.image_key, *label_keys):
@@ -42,7 +42,7 @@ def load_tfds(settings: DataSettings) -> Dataset:
     return Dataset(taxonomy, Split(images[0], labels[0][:, 0]), Split(images[1], labels[1][:, 0]))
 
 
-def _builder(settings: DataSettings) -> Any:
+def open_builder(settings: DataSettings) -> Any:
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core import read_only_builder
 
@@ -86,19 +86,8 @@ def _read_mapping(path: Path, fine: list[str]) -> Taxonomy:
     return Taxonomy.from_labels(coarse.tolist(), fine, coarse_labels, np.array(children))
 
 
-def _pieces(builder: Any, split: str) -> list[Any]:
-    """Return the files of a split such as `train[:80%]`, each with the rows to skip and take."""
-    try:
-        return list(builder.info.splits[split].file_instructions)
-    except (KeyError, ValueError, AssertionError) as error:
-        raise InputError(
-            f"{unknown('TFDS split', split, builder.info.splits)} Set data.train_split and "
-            "data.test_split; slices such as train[:80%] and train[80%:] work."
-        ) from error
-
-
 def _check_disjoint(builder: Any, train: str, test: str) -> None:
-    for a, b in itertools.product(_pieces(builder, train), _pieces(builder, test)):
+    for a, b in itertools.product(pieces(builder, train), pieces(builder, test)):
         if a.filename == b.filename and a.skip < b.skip + b.take and b.skip < a.skip + a.take:
             raise InputError(
                 f"The splits {train} and {test} share images, so queries could be support images. "
@@ -109,7 +98,10 @@ def _check_disjoint(builder: Any, train: str, test: str) -> None:
 def _read(
     builder: Any, split: str, settings: DataSettings, label_keys: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return images [n, h, w, c] and labels [n, len(label_keys)]."""
+    """Return images [n, h, w, c], or `Stored` ones [n], and labels [n, len(label_keys)]."""
+    if settings.stream:
+        pictures, table = stored_split(builder, split, settings.image_key, label_keys)
+        return pictures, _checked(table, split)
     images, labels = [], []
     total = builder.info.splits[split].num_examples
     with Progress(f"Reading {split}", total, "images") as progress:
@@ -124,32 +116,22 @@ def _read(
                 raise InputError("The images differ in size. Set data.image_size.")
             labels.append([example[key] for key in label_keys])
             progress.advance()
-    if not labels or np.min(labels) < 0:
+    table = _checked(np.array(labels, np.int32), split)
+    return np.stack(images), table
+
+
+def _checked(labels: np.ndarray, split: str) -> np.ndarray:
+    if not len(labels) or labels.min() < 0:
         raise InputError(f"The split {split} is empty or has images without labels. Use another.")
-    return np.stack(images), np.array(labels, np.int32)
+    return labels
 
 
 def _examples(builder: Any, split: str) -> Iterator[dict[str, Any]]:
-    try:
+    with explained(builder, split):
         if getattr(builder.info.file_format, "value", "tfrecord") != "tfrecord":
             source = builder.as_data_source(split=split)
             yield from (source[row] for row in range(len(source)))
             return
-        for piece in _pieces(builder, split):
-            for record in _tfrecords(Path(piece.filename), piece.skip, piece.take):
+        for piece in pieces(builder, split):
+            for _, record in records(piece):
                 yield builder.info.features.deserialize_example_np(record)
-    except Exception as error:  # Each file format raises its own kinds.
-        raise InputError(
-            f"Cannot read the split {split} in {builder.data_dir}: {str(error).splitlines()[0]}. "
-            "If a file is missing or truncated, prepare the dataset again."
-        ) from error
-
-
-def _tfrecords(path: Path, skip: int, take: int) -> Iterator[bytes]:
-    """TFDS reads its default format only through TensorFlow. A record is length, CRC, data, CRC."""
-    with path.open("rb") as file:
-        for row in range(skip + take):
-            (length,) = struct.unpack("<Q4x", file.read(12))
-            (record,) = struct.unpack(f"{length}s4x", file.read(length + 4))
-            if row >= skip:
-                yield record

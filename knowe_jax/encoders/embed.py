@@ -28,6 +28,11 @@ def embed(encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedd
     return np.stack(all_readable(embed_each(encoder, items, open_image, title)))
 
 
+def prepared(encoder: Encoder, items: Any, open_image: Opener) -> np.ndarray:
+    """Return the uint8 images [n, h, w, c] that the encoder would see."""
+    return np.stack([encoder.preprocessing.prepare(open_image(item)) for item in items])
+
+
 def embed_each(
     encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding"
 ) -> Iterator[np.ndarray | UnreadablePhoto]:

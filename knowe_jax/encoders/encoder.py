@@ -53,6 +53,14 @@ class Encoder:
         network = build_network(self.settings)
         return jax.eval_shape(network.init_with_output, jax.random.key(0), images)[0].shape[1]
 
+    @functools.cached_property
+    def flops(self) -> float:
+        """The floating-point operations of embedding one image."""
+        shape = self.preprocessing
+        images = np.zeros((8, shape.height, shape.width, len(shape.mean)), np.float32)
+        lowered = jax.jit(build_network(self.settings).apply).lower(self.variables, images)
+        return (lowered.cost_analysis() or {}).get("flops", 0) / len(images)
+
     def __str__(self) -> str:
         origin = f"own weights {self.fingerprint}"
         if isinstance(self.weights, HubFile):

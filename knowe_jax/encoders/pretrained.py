@@ -83,7 +83,9 @@ def open_encoder(name: str) -> Encoder:
 
 
 def _from_run(folder: Path) -> Encoder:
-    encoders = list(_read_table(folder / "results.json").get("encoders", {}))
+    listed = _read_table(folder / "results.json").get("encoders", {})
+    # The floor has the config's own recipe; an ablation may have another.
+    encoders = sorted(listed, key=lambda place: "coarse-only" not in listed[place]["methods"])
     if not encoders or not (folder / encoders[0] / ENCODER_FILE).is_file():
         raise InputError(f"The run in {folder} has no encoder. Give one that was run on images.")
     return Encoder.load(folder / encoders[0] / ENCODER_FILE)

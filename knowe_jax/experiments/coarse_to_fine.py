@@ -2,28 +2,37 @@
 
 import dataclasses
 import os
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
-import jax
+import numpy as np
 
-from knowe_jax import __version__
 from knowe_jax.config import Config
 from knowe_jax.data.dataset import Dataset
-from knowe_jax.data.episodes import check_class_sizes, sample_episode
+from knowe_jax.data.episodes import Episode, check_class_sizes, sample_episode
 from knowe_jax.data.sources import load_dataset
-from knowe_jax.devices import describe_devices
+from knowe_jax.devices import warn_if_long
 from knowe_jax.experiments.embedding_quality import embedding_quality
 from knowe_jax.experiments.features import Features, check_pretraining, features_of, ready_encoder
+from knowe_jax.experiments.plan import Plan, make_plan, requested_methods
+from knowe_jax.experiments.probes import Readings, rounded
 from knowe_jax.experiments.scoring import Answers, answers_by_session, confusions, score_run
 from knowe_jax.experiments.sessions import learn_base_session, predict, run_sessions
-from knowe_jax.experiments.workspace import Workspace
-from knowe_jax.heads.head import Head
-from knowe_jax.methods.catalogue import build_method, method_names
+from knowe_jax.experiments.workspace import Workspace, provenance
+from knowe_jax.methods.finetune import FineTune
+from knowe_jax.methods.method import Method
 from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress, log
-from knowe_jax.report.page import write_report
-from knowe_jax.report.results import FORMAT, summarise
-from knowe_jax.storage import digest, locked
+from knowe_jax.report.claims import judge_claims
+from knowe_jax.report.results import summarise
+from knowe_jax.storage import locked
+
+
+class SeedRun(NamedTuple):
+    seed: int
+    episode: Episode
+    answers: list[Answers]
+    readings: Readings
 
 
 def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
@@ -33,64 +42,64 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
         The content of `results.json`.
     """
     config = config.updated(config.flat())  # A config built in Python has not been checked yet.
-    config = dataclasses.replace(
-        config, methods=method_names(config.methods), seeds=tuple(dict.fromkeys(config.seeds))
-    )
-    methods = {name: build_method(name, config) for name in config.methods}
+    requested = requested_methods(config)
     ready = ready_encoder(config)
     dataset = load_dataset(config.data)
     check_class_sizes(dataset, config.sessions)
-    if dataset.has_images and ready is None:
+    pretrains = dataset.has_images and ready is None
+    if pretrains:
         check_pretraining(config, dataset)
+    plan = make_plan(config, requested, dataset.has_images, pretrains)
+    seeds = tuple(dict.fromkeys(config.seeds))
+    config = dataclasses.replace(config, methods=plan.reported, seeds=seeds)
 
     workspace = Workspace(user_path(out))
     with locked(workspace.folder, wait=False):
-        data = _describe(dataset)
+        data = dataset.describe()
         workspace.announce_changes(config.flat() | data)
         features = {
             recipe: features_of(
                 dataset, dataclasses.replace(config, pretrain=recipe), ready, workspace
             )
-            for recipe in dict.fromkeys(method.recipe for method in methods.values())
+            for recipe in dict.fromkeys(method.recipe for method in plan.methods.values())
         }
-        answers = {
-            name: _run_method(name, method.head, features[method.recipe].dataset, config, workspace)
-            for name, method in methods.items()
+        sources = {name: features[method.recipe] for name, method in plan.methods.items()}
+        runs = {
+            name: _run_method(name, method, sources[name], config, workspace)
+            for name, method in plan.methods.items()
         }
-        sources = {name: features[method.recipe] for name, method in methods.items()}
-        results = _results(config, dataset, answers, sources, workspace) | {"data": data}
+        results = _results(config, dataset, plan, runs, sources, workspace) | {"data": data}
         workspace.publish(results)
-        write_report(results, workspace.folder)
     return results
 
 
-def _describe(dataset: Dataset) -> dict[str, str]:
-    return {
-        "training data": f"{len(dataset.train.labels)} rows, {dataset.train.fingerprint}",
-        "test data": f"{len(dataset.test.labels)} rows, {dataset.test.fingerprint}",
-        "hierarchy": digest(dataset.taxonomy.parents)[:16],
-    }
-
-
 def _run_method(
-    name: str, head: Head, dataset: Dataset, config: Config, workspace: Workspace
-) -> list[list[Answers]]:
-    """Return the answers of each seed in each session. All seeds share the base session."""
-    taxonomy, base_head = dataset.taxonomy, head.base_head()
-    base = _describe(dataset) | {"head": repr(base_head), "base_seed": config.base_seed}
+    name: str, method: Method, source: Features, config: Config, workspace: Workspace
+) -> list[SeedRun]:
+    """Run each seed's sessions. All seeds share the base session."""
+    dataset, head, base_head = source.dataset, method.head, method.head.base_head()
+    base = dataset.describe() | {"head": repr(base_head), "base_seed": config.base_seed}
+    base |= {"source": method.source} if method.source else {}
     folder = workspace.stage("coarse-heads", "head", base)
-    log.info("%s: session 0, %d coarse classes.", name, len(taxonomy.coarse))
+    log.info("%s: session 0, %d coarse classes.", name, len(dataset.taxonomy.coarse))
     state = learn_base_session(base_head, dataset, config.base_seed, folder)
-    base_predictions = predict(head, state, dataset.test.inputs, len(taxonomy.coarse))
+    base_predictions = predict(head, state, dataset.test.inputs, len(dataset.taxonomy.coarse))
+
+    depends_on = base | {"learner": repr(method.learner), "sessions": config.sessions.changed()}
+    folder = workspace.stage("sessions", re.sub(r"[^\w+-]", "_", name)[-60:], depends_on)
+    episodes = {seed: sample_episode(dataset, config.sessions, seed) for seed in config.seeds}
+    if isinstance(method.learner, FineTune) and source.encoder is not None:
+        images = sum(s.support.size for episode in episodes.values() for s in episode.sessions)
+        passes = 3 * method.learner.head.fine_descent.epochs  # A backward pass counts as two.
+        advice = "Lower tuning.steps, or name only methods that freeze the encoder."
+        warn_if_long(f"Tuning for {name}", passes * images * source.encoder.flops, advice)
 
     runs = []
-    with Progress(f"{name}: fine sessions", len(config.seeds), "seeds") as progress:
-        for seed in config.seeds:
-            episode = sample_episode(dataset, config.sessions, seed)
-            depends_on = base | {"head": repr(head), "sessions": config.sessions.changed()}
-            folder = workspace.stage("sessions", name, depends_on) / f"seed-{seed}"
-            predictions = run_sessions(head, state, dataset, episode, seed, folder)
-            runs.append(list(answers_by_session(dataset, episode, base_predictions, predictions)))
+    with Progress(f"{name}: fine sessions", len(episodes), "seeds") as progress:
+        for seed, episode in episodes.items():
+            outcome = run_sessions(method, source, state, episode, seed, folder / f"seed-{seed}")
+            answers = answers_by_session(dataset, episode, base_predictions, outcome.guesses)
+            runs.append(SeedRun(seed, episode, list(answers), outcome.readings))
             progress.advance()
     return runs
 
@@ -98,31 +107,53 @@ def _run_method(
 def _results(
     config: Config,
     dataset: Dataset,
-    answers: dict[str, list[list[Answers]]],
+    plan: Plan,
+    runs: dict[str, list[SeedRun]],
     sources: dict[str, Features],
     workspace: Workspace,
 ) -> dict[str, Any]:
-    runs = [
-        {"method": name, "seed": seed, **score_run(dataset, sessions)}
-        for name in answers
-        for seed, sessions in zip(config.seeds, answers[name], strict=True)
-    ]
+    coarse = len(dataset.taxonomy.coarse)
+
+    def entries(names: tuple[str, ...]) -> list[dict[str, Any]]:
+        return [
+            {"method": name, "seed": run.seed}
+            | score_run(dataset, run.answers)
+            | run.readings.summary(run.episode, coarse)
+            for name in names
+            for run in runs[name]
+        ]
+
     encoders, embeddings = {}, []
     for folder, source in {x.encoder_folder: x for x in sources.values()}.items():
-        users = {"methods": [name for name in sources if sources[name].encoder_folder == folder]}
+        users = {"methods": [x for x in plan.reported if sources[x].encoder_folder == folder]}
         embeddings.append(users | embedding_quality(source.dataset))
         if folder is not None:
             place = folder.relative_to(workspace.folder).as_posix()
             encoders[place] = users | {"curves": source.curves}
-    return {
-        "format": FORMAT,
-        "config": dataclasses.asdict(config),
-        "summary": summarise(runs),
-        "runs": runs,
-        "software": {"knowe_jax": __version__, "jax": jax.__version__},
-        "devices": describe_devices(),
+    scored = entries(plan.reported)
+    norms = {name: _column_norms(runs[name], coarse) for name in plan.reported}
+    results = provenance(config) | {
+        "summary": summarise(scored),
+        "runs": scored,
+        "supplementary_runs": entries(plan.supplementary),
+        "methods": {name: method.facts() for name, method in plan.methods.items()},
+        "skipped": plan.skipped,
         "classes": dataclasses.asdict(dataset.taxonomy),
         "embeddings": embeddings,
         "encoders": encoders,
-        "confusions": {name: confusions(answers[name]) for name in answers},
+        "column_norms": {name: own for name, own in norms.items() if own},
+        "confusions": {x: confusions([run.answers for run in runs[x]]) for x in plan.reported},
     }
+    return results | {"claims": [claim.entry() for claim in judge_claims(results)]}
+
+
+def _column_norms(runs: list[SeedRun], coarse: int) -> dict[str, list[float | None]]:
+    """Return the mean over seeds after the first two sessions and the last, if there are any."""
+    last = len(runs[0].episode.sessions)
+    norms = {
+        str(session): np.mean(
+            [run.readings.norms_as_taught(run.episode, coarse, session) for run in runs], axis=0
+        )
+        for session in sorted({min(1, last), min(2, last), last})
+    }
+    return {session: rounded(row) for session, row in norms.items() if np.isfinite(row).all()}

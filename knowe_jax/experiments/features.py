@@ -15,19 +15,20 @@ from knowe_jax.errors import DamagedError, DivergenceError, InputError
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.numerics import all_finite
 from knowe_jax.paths import user_path
-from knowe_jax.pretrain.loop import check_batch_size, pretrain
+from knowe_jax.pretrain.loop import PHOTO_SIZE, check_batch_size, pretrain
 from knowe_jax.progress import log
 from knowe_jax.storage import digest, load_arrays, read_json, save_arrays, write_json
 
 FORMAT = 1
-_PHOTO_SIZE = 64  # For pretraining on photos, unless data.image_size is set.
 
 
 @dataclass(frozen=True)
 class Features:
-    """A dataset whose inputs are features; for images, also their encoder's folder and curves."""
+    """A dataset whose inputs are features. If they came from images, also those and the encoder."""
 
     dataset: Dataset
+    images: Dataset | None = None
+    encoder: Encoder | None = None
     encoder_folder: Path | None = None
     curves: dict[str, list[float]] | None = None
 
@@ -73,13 +74,13 @@ def features_of(
             "pretrain": config.pretrain.changed(),
             "base_seed": config.base_seed,
         }
-        if config.data.image_size:
-            depends_on["image_size"] = config.data.image_size
+        changed = config.data.changed()
+        depends_on |= {x: changed[x] for x in ("image_size", "stream", "crop") if x in changed}
         folder = workspace.stage("encoders", config.encoder.name, depends_on)
         encoder, curves = _pretrained(dataset, config, folder)
     train = _embedded(encoder, dataset.train, "training", folder)
     test = _embedded(encoder, dataset.test, "test", folder)
-    return Features(replace(dataset, train=train, test=test), folder, curves)
+    return Features(replace(dataset, train=train, test=test), dataset, encoder, folder, curves)
 
 
 def _pretrained(
@@ -96,8 +97,9 @@ def _pretrained(
     labels = dataset.taxonomy.coarse_labels(dataset.train.labels)
     classes = len(dataset.taxonomy.coarse)
     images = dataset.train.inputs
-    if config.data.image_size or images.dtype == object:
-        images = as_pixels(images, config.data.image_size or _PHOTO_SIZE)
+    streams = dataset.train.is_stored or (config.data.stream and images.dtype == object)
+    if not streams and (config.data.image_size or images.dtype == object):
+        images = as_pixels(images, config.data.image_size or PHOTO_SIZE)
     encoder, curves = pretrain(config, images, labels, classes, folder)
     write_json(folder / "curves.json", {"format": FORMAT, "curves": curves})
     encoder.save(folder / ENCODER_FILE)

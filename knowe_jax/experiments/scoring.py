@@ -11,6 +11,8 @@ from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import Episode
 from knowe_jax.metrics import average_accuracy, calibration_error, forgetting, score_session
 
+NO_ANSWER = -1  # From a model that has diverged. It is always wrong.
+
 
 class Guesses(NamedTuple):
     """Predicted class ids and their probabilities, in arrays of one shape."""
@@ -63,7 +65,8 @@ def score_run(dataset: Dataset, sessions: Sequence[Answers]) -> dict[str, Any]:
         for s in sessions
     ]
     outcomes = [(s.confidence, s.truth == s.predicted) for s in sessions]
-    return {
+    lost = [number for number, s in enumerate(sessions) if (s.predicted == NO_ANSWER).any()]
+    return ({"diverged_in": lost[0]} if lost else {}) | {
         "average_accuracy": average_accuracy([score.total for score in scores]),
         "forgetting": forgetting(scores, len(dataset.taxonomy.fine)),
         "calibration_error": calibration_error(outcomes),
@@ -79,7 +82,7 @@ def confusions(runs: Sequence[Sequence[Answers]]) -> list[dict[str, list[int]]]:
     matrices = []
     for answers in zip(*runs, strict=True):
         pairs = np.concatenate([np.stack([a.truth, a.predicted], axis=1) for a in answers])
-        cells, counts = np.unique(pairs, axis=0, return_counts=True)
+        cells, counts = np.unique(pairs[pairs[:, 1] != NO_ANSWER], axis=0, return_counts=True)
         truth, predicted = cells.T.tolist()
         matrices.append({"truth": truth, "predicted": predicted, "count": counts.tolist()})
     return matrices

@@ -1,30 +1,49 @@
-"""Teaching a head its sessions on fixed features, with a checkpoint after each."""
+"""Teaching a method its sessions, with checkpoints between them."""
 
+import functools
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.data.dataset import Dataset
+from knowe_jax.data.decoding import open_picture
 from knowe_jax.data.episodes import Episode
-from knowe_jax.errors import DivergenceError
-from knowe_jax.experiments.scoring import Guesses
+from knowe_jax.encoders.embed import embed, prepared
+from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.errors import DivergenceError, InputError
+from knowe_jax.experiments import probes
+from knowe_jax.experiments.features import Features
+from knowe_jax.experiments.scoring import NO_ANSWER, Guesses
 from knowe_jax.heads.head import NO_PARENT, Head, Lesson
+from knowe_jax.methods.finetune import FineTune
+from knowe_jax.methods.method import Method
 from knowe_jax.numerics import all_finite, bucket, key_for, pad_rows
 
 _MOST_LOGITS = 2**25  # Held at once while predicting.
 
 
-def learn_base_session(head: Head, dataset: Dataset, seed: int, folder: Path) -> Any:
+class Outcome(NamedTuple):
+    """Guesses [sessions, queries], and what was measured on the way.
+
+    From a session in which tuning diverged, the guesses are `NO_ANSWER`.
+    """
+
+    guesses: Guesses
+    readings: probes.Readings
+
+
+def learn_base_session(head: Head, dataset: Dataset, seed: int, folder: Path | None = None) -> Any:
     """Return the state after session 0, from the checkpoint in `folder` if there is one."""
     features, taxonomy = dataset.train.inputs, dataset.taxonomy
     capacity = bucket(len(taxonomy.coarse))
     empty = head.init(key_for(seed), features.shape[1], capacity)
-    checkpoints = Checkpoints(folder)
-    if restored := checkpoints.restore(empty):
-        return restored[1]
+    checkpoints = Checkpoints(folder) if folder else None
+    if checkpoints and (restored := checkpoints.restore(empty, same_shapes=False)):
+        return jax.device_put(restored[1])
     labels = taxonomy.coarse_labels(dataset.train.labels)
     children = (
         np.bincount(taxonomy.parents, minlength=capacity) if head.reads_child_counts else None
@@ -32,46 +51,87 @@ def learn_base_session(head: Head, dataset: Dataset, seed: int, folder: Path) ->
     lesson = Lesson.of(features, labels, np.full(capacity, NO_PARENT), children=children)
     state = head.learn(empty, lesson, key_for(seed, 0))
     _check_finite(state, 0, "coarse_head.learning_rate")
-    checkpoints.save(0, state)
+    if checkpoints:
+        checkpoints.save(0, state)
     return state
 
 
 def run_sessions(
-    head: Head, base_state: Any, dataset: Dataset, episode: Episode, seed: int, folder: Path
-) -> Guesses:
-    """Teach each session from its own support set alone, resuming from `folder`.
-
-    Returns:
-        The guesses for each query after each session, [sessions, queries].
-    """
-    shape = (len(episode.sessions), len(episode.queries))
-    guesses = Guesses(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
-    if not episode.sessions:
-        return guesses
-    taxonomy, queries = dataset.taxonomy, dataset.test.inputs[episode.queries]
-    coarse = len(taxonomy.coarse)
+    method: Method,
+    source: Features,
+    base_state: Any,
+    episode: Episode,
+    seed: int,
+    folder: Path | None = None,
+) -> Outcome:
+    """Teach each session in turn and answer the queries, resuming from `folder` if given."""
+    head, taxonomy, total = method.head, source.dataset.taxonomy, len(episode.sessions)
     # A class's column is its class id. Room for all of them keeps every session's shapes equal.
-    capacity = bucket(coarse + len(taxonomy.fine))
-    parents = np.full(capacity, NO_PARENT)
-    carried = {"head": head.grow(base_state, capacity), "guesses": guesses}
-    checkpoints = Checkpoints(folder)
-    done, carried = checkpoints.restore(carried) or (0, carried)
-    state, guesses = jax.device_put(carried["head"]), jax.tree.map(np.array, carried["guesses"])
+    capacity = bucket(len(taxonomy.coarse) + len(taxonomy.fine))
+    first_state, first_queries = head.grow(base_state, capacity), source.dataset.test.inputs
+    first_queries, shape = first_queries[episode.queries], (total, len(episode.queries))
+    guesses = Guesses(np.full(shape, NO_ANSWER, np.int32), np.zeros(shape, np.float32))
+    outcome = Outcome(guesses, probes.Readings.blank(total, first_state, capacity))
+    encoder = source.encoder if method.tunes_encoder else None
+    if not total:
+        return outcome
 
-    with checkpoints.in_background() as save:
-        for number, session in enumerate(episode.sessions, start=1):
-            parents[coarse + session.classes] = taxonomy.coarse_labels(session.classes)
-            if number <= done:
-                continue
-            support = dataset.train.take(session.support.ravel())
-            rows = episode.sessions[0].support.size
-            lesson = Lesson.of(support.inputs, coarse + support.labels, parents, rows)
-            state = head.learn(state, lesson, key_for(seed, number))
-            _check_finite(state, number, "head.learning_rate")
+    def carried(state: Any, encoder: Encoder | None) -> dict[str, Any]:
+        weights = encoder and encoder.variables
+        return {"head": state, "encoder": weights, "outcome": jax.tree.map(np.copy, outcome)}
+
+    checkpoints, done, state = Checkpoints(folder) if folder else None, 0, first_state
+    if checkpoints and (found := checkpoints.restore(carried(state, encoder), same_shapes=False)):
+        done, saved = found
+        state, outcome = jax.device_put(saved["head"]), jax.tree.map(np.array, saved["outcome"])
+        encoder = encoder and replace(encoder, weights=saved["encoder"])
+
+    with Checkpoints.paced(checkpoints) as save:
+        for number in range(done + 1, total + 1):
+            key, queries = key_for(seed, number), first_queries
+            if isinstance(method.learner, FineTune):
+                assert encoder is not None and source.images is not None
+                lesson = _lesson(method, source.images, episode, number, capacity, encoder)
+                encoder, state = method.learner.learn(encoder, state, lesson, key)
+                queries = embed(encoder, source.images.test.inputs[episode.queries], open_picture)
+                if not all_finite((state, queries)):  # That is its result, and the others go on.
+                    save(total, lambda: carried(first_state, source.encoder), now=True)
+                    break
+                outcome.readings.drift[number] = probes.mean_angle(first_queries, queries)
+            else:
+                lesson = _lesson(method, source.dataset, episode, number, capacity)
+                outcome.readings.descent[number] = probes.plain_descent(method, state, lesson, key)
+                state = head.learn(state, lesson, key)
+                _check_finite(state, number, "head.learning_rate")
             latest = predict(head, state, queries, capacity)
-            guesses.classes[number - 1], guesses.confidence[number - 1] = latest
-            save(number, {"head": state, "guesses": jax.tree.map(np.copy, guesses)})
-    return guesses
+            outcome.guesses.classes[number - 1], outcome.guesses.confidence[number - 1] = latest
+            outcome.readings.norms[number] = probes.column_norms(state, capacity)
+            if number == total:
+                pairs = (first_state, first_queries), (state, queries)
+                outcome.readings.stability[:] = probes.stability(head, *pairs)
+            save(number, functools.partial(carried, state, encoder), now=number == total)
+    return outcome
+
+
+def _lesson(
+    method: Method,
+    dataset: Dataset,
+    episode: Episode,
+    number: int,
+    capacity: int,
+    encoder: Encoder | None = None,
+) -> Lesson:
+    """Return the lesson of a session, counted from 1: of features, or of `encoder`'s pixels."""
+    taxonomy, so_far = dataset.taxonomy, episode.sessions[:number]
+    taught = np.concatenate([session.classes for session in so_far])
+    parents = np.full(capacity, NO_PARENT)
+    parents[len(taxonomy.coarse) + taught] = taxonomy.coarse_labels(taught)
+    shown = so_far if method.rehearses else so_far[-1:]
+    support = dataset.train.take(np.concatenate([session.support.ravel() for session in shown]))
+    labels = len(taxonomy.coarse) + support.labels
+    if encoder is not None:
+        return Lesson.of_images(prepared(encoder, support.inputs, open_picture), labels, parents)
+    return Lesson.of(support.inputs, labels, parents, so_far[0].support.size)
 
 
 def predict(head: Head, state: Any, features: np.ndarray, capacity: int) -> Guesses:
@@ -79,7 +139,13 @@ def predict(head: Head, state: Any, features: np.ndarray, capacity: int) -> Gues
     size, best, confidence = min(len(features), max(1, _MOST_LOGITS // capacity)), [], []
     for start in range(0, len(features), size):
         rows = features[start : start + size]
-        logits = np.asarray(head.logits(state, pad_rows(rows, size)))[: len(rows)]
+        logits = np.asarray(head.logits(state, pad_rows(rows, size)))
+        if logits.ndim != 2 or len(logits) != size or np.isnan(logits).any():
+            raise InputError(
+                f"{type(head).__name__}.logits must give numbers of shape [{size}, capacity]. "
+                f"It gave {'NaN in ' if np.isnan(logits).any() else ''}{list(logits.shape)}."
+            )
+        logits = logits[: len(rows)]
         best.append(logits.argmax(1))
         confidence.append(1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1))
     return Guesses(np.concatenate(best), np.concatenate(confidence))

@@ -4,6 +4,7 @@ Each stage of work lives in a folder named by a hash of all that it depends on. 
 what is still valid, a changed setting starts new folders, and nothing is ever mixed.
 """
 
+import dataclasses
 import itertools
 import json
 import shutil
@@ -12,12 +13,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
+
+from knowe_jax import __version__
+from knowe_jax.config import Config
+from knowe_jax.devices import describe_devices
 from knowe_jax.errors import DamagedError
 from knowe_jax.progress import log
+from knowe_jax.report.page import write_report
+from knowe_jax.report.results import FORMAT as RESULTS_FORMAT
 from knowe_jax.report.results import REPORT_FILE, RESULTS_FILE, load_results
 from knowe_jax.storage import digest, read_json, write_json
 
 FORMAT = 1
+
+
+def provenance(config: Config) -> dict[str, Any]:
+    """Return the entries that every `results.json` starts with."""
+    return {
+        "format": RESULTS_FORMAT,
+        "config": dataclasses.asdict(config),
+        "software": {"knowe_jax": __version__, "jax": jax.__version__},
+        "devices": describe_devices(),
+    }
 
 
 @dataclass(frozen=True)
@@ -47,8 +65,9 @@ class Workspace:
         write_json(path, {"format": FORMAT, "settings": now})
 
     def publish(self, results: dict[str, Any]) -> None:
-        """Write `results.json`. Results that it does not contain are first copied to `earlier/`."""
-        if self._would_lose(json.loads(json.dumps(results))):
+        """Write the results and their report. Any that they lack are first copied to `earlier/`."""
+        results = json.loads(json.dumps(results))
+        if self._would_lose(results):
             names = (self.folder / "earlier" / str(number) for number in itertools.count(1))
             archive = next(path for path in names if not path.exists())
             archive.mkdir(parents=True)
@@ -57,6 +76,7 @@ class Workspace:
                     shutil.copy2(self.folder / name, archive / name)
             log.info("The earlier results are kept in %s.", archive)
         write_json(self.folder / RESULTS_FILE, results)
+        write_report(results, self.folder)
 
     def _would_lose(self, new: dict[str, Any]) -> bool:
         if not (self.folder / RESULTS_FILE).exists():
@@ -65,6 +85,15 @@ class Workspace:
             old = load_results(self.folder)
         except ValueError:
             return True
-        lists = {"methods": None, "seeds": None}
-        same_settings = old["config"] | lists == new["config"] | lists
-        return not same_settings or any(run not in new["runs"] for run in old["runs"])
+        settings = {
+            k: v for k, v in old["config"].items() if k not in ("methods", "heads", "seeds")
+        }
+        kept = (any(_within(run, other) for other in new["runs"]) for run in old["runs"])
+        return not (_within(settings, new["config"]) and all(kept))
+
+
+def _within(old: Any, new: Any) -> bool:
+    """Return whether `new` says all that `old` does. A later release may have added keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and _within(value, new[key]) for key, value in old.items())
+    return bool(old == new)

@@ -1,6 +1,7 @@
 """Heads trained by gradient descent. Knowe is a cosine score with only new columns plastic."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, final
 
@@ -9,11 +10,13 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
-from knowe_jax.heads.head import Head, Lesson
+from knowe_jax.heads.corrections import Correction
+from knowe_jax.heads.head import Head, Lesson, described
+from knowe_jax.heads.penalties import Penalty
 from knowe_jax.heads.plasticity import Plasticity
-from knowe_jax.heads.scores import Params, Score
-from knowe_jax.heads.trainer import Descent, minimise
-from knowe_jax.numerics import MASKED
+from knowe_jax.heads.scores import Cosine, Dot, Params, Score
+from knowe_jax.heads.trainer import Descent, Position, minimise
+from knowe_jax.numerics import MASKED, clear_column, pad_columns
 
 
 @struct.dataclass
@@ -21,65 +24,144 @@ class Columns:
     """Attributes:
     params: the score's parameters, such as `weights` [dim, capacity].
     known: [capacity], true for the columns in use.
+    memory: the correction's own arrays, if it has any.
+    momentum: the optimiser's state, in a head that keeps it between lessons.
     """
 
     params: Params
     known: jax.Array
+    memory: Any = None
+    momentum: Any = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One lesson's descent, in the terms of `minimise`.
+
+    `multi_transform` labels whole leaves, so the columns are held twice, as `frozen` and `live`,
+    and a traced mask picks each from one of them. Neither weight decay nor momentum can then
+    reach a frozen column, and the mask can change without a new compilation.
+
+    Attributes:
+        columns: maps the two copies to the head's state.
+        loss: of a state and a batch, with the penalty.
+    """
+
+    start: Position
+    descent: Descent
+    optimiser: optax.GradientTransformation
+    columns: Callable[[Any], Columns]
+    loss: Callable[[Columns, Lesson], jax.Array]
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GradientHead(Head):
-    """A score and a plasticity rule, with a descent for the coarse lesson and one for the rest."""
+    """Score × plasticity × penalty × correction, with a descent for each kind of lesson.
+
+    Attributes:
+        stream: makes all lessons one descent, as in the output-layer study. Every column then
+            exists from the start, and momentum carries over from lesson to lesson.
+    """
 
     score: Score
     plasticity: Plasticity
     coarse_descent: Descent
     fine_descent: Descent
+    penalty: Penalty | None = None
+    correction: Correction | None = None
+    stream: Descent | None = None
+
+    __repr__ = described
+
+    @property
+    def is_traceable(self) -> bool:
+        return True
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one of the Knowe paper's four: cosine or linear, frozen or not."""
+        has_extras = self.penalty or self.correction or self.plasticity.masks_logits
+        return isinstance(self.score, Cosine | Dot) and not has_extras
 
     @functools.partial(jax.jit, static_argnums=(0, 2, 3))
     def init(self, key: jax.Array, dim: int, capacity: int) -> Columns:
-        params = jax.tree.map(jnp.zeros_like, self.score.init(key, dim, capacity))
-        return Columns(params, jnp.zeros(capacity, bool))
+        params = self.score.init(key, dim, capacity)
+        memory = self.correction and self.correction.init(dim, capacity)
+        if self.stream is None:
+            return Columns(jax.tree.map(jnp.zeros_like, params), jnp.zeros(capacity, bool), memory)
+        momentum = columns_optimiser(self.stream, 1).init({"frozen": params, "live": params})
+        return Columns(params, jnp.ones(capacity, bool), memory, momentum)
 
     @functools.partial(jax.jit, static_argnums=0)
     def learn(self, state: Columns, lesson: Lesson, key: jax.Array) -> Columns:
+        return self.learn_recorded(state, lesson, key, lambda _: None)[0]
+
+    def learn_recorded(
+        self, state: Columns, lesson: Lesson, key: jax.Array, record: Callable[[Any], Any]
+    ) -> tuple[Columns, Any]:
         for_columns, for_batches = jax.random.split(key)
-        fresh = self.score.init(for_columns, *state.params["weights"].shape)
-        opened = Columns(_choose(lesson.new, fresh, state.params), state.known | lesson.new)
-        return self.train(opened, lesson, for_batches)
+        opened = self.opened(state, lesson, for_columns)
+        trained, records = self.train(opened, lesson, for_batches, record)
+        return self.corrected(trained, lesson), records
 
-    def train(self, state: Columns, lesson: Lesson, key: jax.Array) -> Columns:
-        """Descend from columns that already have their first values.
+    def opened(self, state: Columns, lesson: Lesson, key: jax.Array) -> Columns:
+        """Give the lesson's unknown columns their first values."""
+        fresh = self.score.init(key, *state.params["weights"].shape)
+        params = _choose(lesson.new & ~state.known, fresh, state.params)
+        return replace(state, params=params, known=state.known | lesson.new)
 
-        `multi_transform` labels whole leaves, so the matrix is held twice, as `frozen` and `live`,
-        and a traced mask picks each column from one of them. Neither weight decay nor momentum
-        can then reach a frozen column, and the mask can change without a new compilation.
-        """
-        descent = self.coarse_descent if lesson.is_base else self.fine_descent
-        rows = len(lesson.labels)
-        plastic = self.plasticity.columns(state.known, lesson.new)
-
-        def merged(copies: dict[str, Params]) -> Columns:
-            return Columns(_choose(plastic, copies["live"], copies["frozen"]), state.known)
-
-        optimiser = optax.multi_transform(
-            {"frozen": optax.set_to_zero(), "live": descent.optimiser(rows)},
-            {"frozen": "frozen", "live": "live"},
-        )
-        trained = minimise(
-            lambda copies, batch: self.loss(merged(copies), batch),
-            {"frozen": state.params, "live": state.params},
-            optimiser,
+    def train(
+        self,
+        state: Columns,
+        lesson: Lesson,
+        key: jax.Array,
+        record: Callable[[Columns], Any] = lambda _: None,
+    ) -> tuple[Columns, Any]:
+        """Descend from columns that already have their first values."""
+        problem = self.problem(state, lesson)
+        end, records = minimise(
+            lambda copies, _, batch, key: (problem.loss(problem.columns(copies), batch), None),
+            problem.start,
+            problem.optimiser,
             lesson,
-            descent.layout(rows),
+            problem.descent.layout(len(lesson.labels)),
             key,
+            lambda copies: record(problem.columns(copies)),
         )
-        return merged(trained)
+        momentum = self.stream and end.optimiser_state
+        return replace(problem.columns(end.params), momentum=momentum), records
+
+    def problem(self, state: Columns, lesson: Lesson) -> Problem:
+        descent = self.stream or (self.coarse_descent if lesson.is_base else self.fine_descent)
+        optimiser = columns_optimiser(descent, len(lesson.labels))
+        plastic = self.plasticity.columns(state.known, lesson.new)
+        copies = {"frozen": state.params, "live": state.params}
+        penalty = None
+        if self.penalty is not None and not lesson.is_base:
+            penalty = self.penalty.prepare(state.params["weights"], state.known, lesson)
+
+        def columns(copies: dict[str, Params]) -> Columns:
+            return replace(state, params=_choose(plastic, copies["live"], copies["frozen"]))
+
+        def loss(state: Columns, batch: Lesson) -> jax.Array:
+            return self.loss(state, batch) + (penalty(state.params["weights"]) if penalty else 0)
+
+        start = Position(copies, state.momentum if self.stream else optimiser.init(copies))
+        return Problem(start, descent, optimiser, columns, loss)
+
+    def corrected(self, state: Columns, lesson: Lesson) -> Columns:
+        if self.correction is None:
+            return state
+        old = state.known & ~lesson.new
+        weights, memory = self.correction(state.params["weights"], state.memory, old, lesson.new)
+        return replace(state, params=state.params | {"weights": weights}, memory=memory)
 
     def loss(self, state: Columns, lesson: Lesson) -> jax.Array:
         """The mean cross-entropy over all known columns: the paper's equation 3."""
-        logits = self.logits(state, lesson.features)
+        scores = self.score(state.params, lesson.features)
+        scores = self.plasticity.in_training(scores, lesson.labels, lesson.mask)
+        logits = jnp.where(state.known, scores, MASKED)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, lesson.labels)
         return jnp.where(lesson.mask, losses, 0).sum() / jnp.maximum(lesson.mask.sum(), 1)
 
@@ -88,16 +170,29 @@ class GradientHead(Head):
         return jnp.where(state.known, self.score(state.params, features), MASKED)
 
     def forget(self, state: Columns, column: int) -> Columns:
-        kept = jnp.arange(len(state.known)) != column
-        return jax.tree.map(lambda leaf: jnp.where(kept, leaf, jnp.zeros_like(leaf)), state)
+        return clear_column(state, column)
 
     @functools.partial(jax.jit, static_argnums=(0, 2))
     def grow(self, state: Columns, capacity: int) -> Columns:
-        extra = [(0, capacity - len(state.known))]
-        return jax.tree.map(lambda leaf: jnp.pad(leaf, [(0, 0)] * (leaf.ndim - 1) + extra), state)
+        return pad_columns(state, capacity)
 
     def base_head(self) -> Head:
-        return replace(self, plasticity=Plasticity.NEW_ONLY, fine_descent=self.coarse_descent)
+        remembers = self.correction is not None and self.correction.init(1, 1) is not None
+        return replace(
+            self,
+            plasticity=self.plasticity if self.plasticity.masks_logits else Plasticity.NEW_ONLY,
+            fine_descent=self.coarse_descent,
+            penalty=None,
+            correction=self.correction if remembers else None,
+        )
+
+
+def columns_optimiser(
+    descent: Descent, rows: int, **others: optax.GradientTransformation
+) -> optax.GradientTransformation:
+    """Return the optimiser of the two copies of the columns, and of any `others` beside them."""
+    parts = {"frozen": optax.set_to_zero(), "live": descent.optimiser(rows), **others}
+    return optax.multi_transform(parts, {name: name for name in parts})
 
 
 def _choose(columns: jax.Array, chosen: Params, otherwise: Params) -> Params:

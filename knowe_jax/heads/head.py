@@ -1,6 +1,8 @@
 """What every head does, and what it learns from."""
 
 import abc
+import dataclasses
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -20,7 +22,7 @@ class Lesson:
         features: [n, dim].
         labels: [n], the column of each row.
         mask: [n], false for rows of padding.
-        new: [capacity], true for the columns that this lesson adds.
+        new: [capacity], true for the columns that this lesson teaches. Some may be known already.
         parents: [capacity], each fine column's coarse column, and `NO_PARENT` elsewhere.
         children: [capacity], how many children each coarse column has in all. It is zero except
             in session 0 of a head that `reads_child_counts`.
@@ -44,7 +46,7 @@ class Lesson:
         rows: int = 0,
         children: np.ndarray | None = None,
     ) -> Self:
-        """Build the lesson that adds the columns in `labels`.
+        """Build the lesson that teaches the columns in `labels`.
 
         A fine lesson is padded to a power of two, and at least `rows`, so that lessons of similar
         size share a compilation.
@@ -61,12 +63,29 @@ class Lesson:
             is_base=is_base,
         )
 
+    @classmethod
+    def of_images(cls, images: np.ndarray, labels: np.ndarray, parents: np.ndarray) -> Self:
+        """Build an unpadded lesson whose `features` are images [n, h, w, c], for `FineTune`."""
+        padded = cls.of(np.zeros((len(labels), 0)), labels, parents)
+        labels, mask = np.asarray(labels, np.int32), np.ones(len(labels), bool)
+        return dataclasses.replace(padded, features=images, labels=labels, mask=mask)
+
 
 class Head(abc.ABC):
     """A frozen dataclass of settings. Its arrays are a separate, immutable pytree, the state.
 
     Saved sessions are filed under the head's `repr`.
     """
+
+    @property
+    def keeps_features(self) -> bool:
+        """Whether the state holds the features of single images. Reports mark such heads."""
+        return False
+
+    @property
+    def is_traceable(self) -> bool:
+        """Whether `learn` and `logits` are pure JAX, so that task orders can run under `vmap`."""
+        return False
 
     @property
     def reads_child_counts(self) -> bool:
@@ -99,3 +118,27 @@ class Head(abc.ABC):
         Heads whose answers are equal share one trained state.
         """
         return self
+
+    def learn_recorded(
+        self, state: Any, lesson: Lesson, key: jax.Array, record: Callable[[Any], Any]
+    ) -> tuple[Any, Any]:
+        """`learn`, with `record(state)` after each epoch stacked along a new first axis.
+
+        A head that needs no epochs has one.
+        """
+        state = self.learn(state, lesson, key)
+        return state, jax.tree.map(lambda value: value[None], record(state))
+
+    def logits_of(self, features: Any) -> Callable[[Any], Any]:
+        """Return the logits of fixed features as a function of a state that keeps learning.
+
+        A head may then reuse its work from one state to the next.
+        """
+        return lambda state: self.logits(state, features)
+
+
+def described(part: Any) -> str:
+    """A dataclass's `repr` without what is `None`, so that a new optional part orphans no cache."""
+    values = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+    given = ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
+    return f"{type(part).__name__}({given})"

@@ -1,17 +1,17 @@
-"""The one gradient descent loop that all trained heads use."""
+"""The one gradient descent loop that all trained heads use, with or without their encoder."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from knowe_jax.heads.head import Lesson
+from knowe_jax.heads.head import Lesson, described
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Descent:
     """SGD with momentum and weight decay.
 
@@ -19,6 +19,7 @@ class Descent:
         batch_size: 0 takes the whole lesson in each step.
         min_steps: a small lesson gets more epochs, to reach this many steps.
         anneal: whether the rate falls to zero along a cosine.
+        clip: the greatest norm of a gradient.
     """
 
     epochs: int
@@ -29,6 +30,9 @@ class Descent:
     min_steps: int = 0
     nesterov: bool = False
     anneal: bool = False
+    clip: float | None = None
+
+    __repr__ = described
 
     def layout(self, rows: int) -> tuple[int, int]:
         """Return the number of epochs, and of batches in each, for a lesson of `rows`."""
@@ -41,38 +45,64 @@ class Descent:
         if self.anneal:
             rate = optax.cosine_decay_schedule(rate, epochs * batches)
         return optax.chain(
+            optax.clip_by_global_norm(self.clip) if self.clip else optax.identity(),
             optax.add_decayed_weights(self.weight_decay),
             optax.sgd(rate, self.momentum, self.nesterov),
         )
 
 
+class Position(NamedTuple):
+    """Where a descent stands. `statistics` are what the loss itself updates, as BatchNorm's."""
+
+    params: Any
+    optimiser_state: Any
+    statistics: Any = None
+
+
+# Maps params, statistics, a batch and a key to the loss and the new statistics.
+Loss = Callable[[Any, Any, Lesson, jax.Array], tuple[jax.Array, Any]]
+
+
 def minimise(
-    loss: Callable[[Any, Lesson], jax.Array],
-    params: Any,
+    loss: Loss,
+    start: Position,
     optimiser: optax.GradientTransformation,
     lesson: Lesson,
     layout: tuple[int, int],
     key: jax.Array,
-) -> Any:
-    """Return `params` after descending `loss(params, batch)` for `layout`'s epochs and batches."""
+    record: Callable[[Any], Any] = lambda params: None,
+) -> tuple[Position, Any]:
+    """Descend `loss` for `layout`'s epochs and batches.
+
+    Returns:
+        The last position, and `record(params)` after each epoch, stacked along a first axis.
+    """
     epochs, batches = layout
     rows = len(lesson.labels)
 
-    def step(carry: Any, batch: Lesson) -> Any:
-        params, state = carry
-        updates, state = optimiser.update(jax.grad(loss)(params, batch), state, params)
-        return optax.apply_updates(params, updates), state
+    def step(at: Position, batch: Lesson, key: jax.Array) -> Position:
+        grads, statistics = jax.grad(loss, has_aux=True)(at.params, at.statistics, batch, key)
+        updates, state = optimiser.update(grads, at.optimiser_state, at.params)
+        return Position(optax.apply_updates(at.params, updates), state, statistics)
 
-    def epoch(carry: Any, number: jax.Array) -> tuple[Any, None]:
+    def step_on_rows(at: Position, chosen: tuple[jax.Array, jax.Array]) -> tuple[Position, None]:
+        batch = _rows(lesson, chosen[0])
+        # A batch of padding alone is no step: momentum and decay would still move the weights.
+        moved = step(at, batch, chosen[1])
+        return jax.tree.map(lambda a, b: jnp.where(batch.mask.any(), a, b), moved, at), None
+
+    def epoch(at: Position, number: jax.Array) -> tuple[Position, Any]:
+        own = jax.random.fold_in(key, number)
         if batches == 1:
-            return step(carry, lesson), None
-        order = jax.random.permutation(jax.random.fold_in(key, number), rows)
-        # Batches are equal in size; the few rows left over are masked padding.
-        order = jnp.pad(order, (0, -rows % batches), constant_values=-1).reshape(batches, -1)
-        return jax.lax.scan(lambda c, chosen: (step(c, _rows(lesson, chosen)), None), carry, order)
+            at = step(at, lesson, own)
+        else:
+            order = jax.random.permutation(own, rows)
+            order = order[jnp.argsort(~lesson.mask[order], stable=True)]  # Padding goes last.
+            order = jnp.pad(order, (0, -rows % batches), constant_values=-1).reshape(batches, -1)
+            at, _ = jax.lax.scan(step_on_rows, at, (order, jax.random.split(own, batches)))
+        return at, record(at.params)
 
-    (params, _), _ = jax.lax.scan(epoch, (params, optimiser.init(params)), jnp.arange(epochs))
-    return params
+    return jax.lax.scan(epoch, start, jnp.arange(epochs))
 
 
 def _rows(lesson: Lesson, chosen: jax.Array) -> Lesson:

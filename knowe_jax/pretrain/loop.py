@@ -1,28 +1,38 @@
 """The pretraining loop: steps, progress, checkpoints and a clean stop."""
 
+import itertools
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.config import Config
-from knowe_jax.devices import data_mesh, describe_devices, matmul_flops, on_cpu, replicated
+from knowe_jax.data.resizing import as_pixels
+from knowe_jax.data.streaming import Stream
+from knowe_jax.devices import data_mesh, describe_devices, on_cpu, replicated, warn_if_long
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.errors import DivergenceError, InputError, Interrupted
 from knowe_jax.numerics import all_finite
-from knowe_jax.pretrain.batches import Batches
+from knowe_jax.pretrain.batches import Batch, Batches, BatchesInMemory, StreamedBatches
 from knowe_jax.pretrain.history import History
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.signals import deferred_signals
 from knowe_jax.pretrain.step import Pretraining, TrainState
-from knowe_jax.progress import Progress, duration, log
+from knowe_jax.progress import Progress, log
 
-_LONG_RUN_SECONDS = 12 * 3600
+PHOTO_SIZE = 64  # For images of many sizes, unless data.image_size is set.
+
+_LIGHTER = (
+    "`knowe run cifar100-cpu` is the lighter config for a CPU; on other data, set "
+    "encoder.name=narrow and fewer pretrain.epochs."
+)
 
 
 def check_batch_size(config: Config) -> None:
@@ -38,14 +48,17 @@ def pretrain(
 ) -> tuple[Encoder, dict[str, list[float]]]:
     """Train an encoder on uint8 images [n, h, w, c] and coarse labels [n], resuming in `folder`.
 
+    If `images` are pictures on the disk, [n], they are streamed.
+
     Returns:
         The encoder, and the training curves by name.
     """
     mesh = data_mesh()
-    batches = Batches(images, labels, config.pretrain.batch_size, config.base_seed, mesh)
+    batches = _batches(config, images, labels, mesh)
     backbone = build_network(config.encoder)
     network = PretrainNetwork(backbone, config.pretrain.projection_dim, classes)
-    run = Pretraining(network, _preprocessing(images), config.pretrain, batches.steps_per_epoch)
+    preprocessing = _preprocessing(config, images)
+    run = Pretraining(network, preprocessing, config.pretrain, batches.steps_per_epoch)
     history = History(run.total_steps, run.steps_per_epoch)
     checkpoints = Checkpoints(folder / "checkpoints")
 
@@ -60,10 +73,16 @@ def pretrain(
 
     if start < run.total_steps:
         log.info("Pretraining %s on %s.", config.encoder.name, describe_devices())
-        step = run.compiled_step(mesh).lower(state, *batches[start]).compile()
-        _warn_if_long(step, run.total_steps - start)
-        with history.writing_to(folder / "tensorboard", start):
-            state = _train(step, state, batches, history, checkpoints, config.checkpoint_seconds)
+        with (
+            batches.between(start, run.total_steps) as rest,
+            history.writing_to(folder / "tensorboard", start),
+        ):
+            first = next(rest)
+            step = run.compiled_step(mesh).lower(state, *first).compile()
+            flops = (step.cost_analysis() or {}).get("flops", 0)
+            warn_if_long("Pretraining", flops * (run.total_steps - start), _LIGHTER)
+            feed = itertools.chain([first], rest)
+            state = _train(step, state, feed, history, checkpoints, config.checkpoint_seconds)
 
     variables = {"params": state.params["backbone"], "batch_stats": state.batch_stats["backbone"]}
     return Encoder(config.encoder, run.preprocessing, jax.device_get(variables)), history.curves()
@@ -72,7 +91,7 @@ def pretrain(
 def _train(
     step: Any,
     state: TrainState,
-    batches: Batches,
+    batches: Iterator[Batch],
     history: History,
     checkpoints: Checkpoints,
     checkpoint_seconds: float,
@@ -83,8 +102,8 @@ def _train(
     unread: list[jax.Array] = []
     saved_at = time.monotonic()
     with deferred_signals() as signals, Progress("Pretraining", total, "steps", start) as progress:
-        for done in range(start + 1, total + 1):
-            state, metrics = step(state, *batches[done - 1])
+        for done, batch in enumerate(batches, start + 1):
+            state, metrics = step(state, *batch)
             unread.append(metrics)
             if len(unread) < read_every and done < total:
                 continue
@@ -104,24 +123,37 @@ def _train(
     return state
 
 
-def _preprocessing(images: np.ndarray) -> Preprocessing:
-    sample = images[np.linspace(0, len(images) - 1, 256).astype(int)] / np.float32(255)
+def _batches(config: Config, images: np.ndarray, labels: np.ndarray, mesh: Mesh) -> Batches:
+    settings = config.pretrain
+    if images.dtype != object:
+        return BatchesInMemory(images, labels, settings.batch_size, config.base_seed, mesh)
+    stream = Stream(
+        images,
+        labels,
+        settings.batch_size,
+        config.data.image_size or PHOTO_SIZE,
+        settings.min_crop_area,
+        config.base_seed,
+        views=1 if settings.loss == "none" else 2,
+        share=(jax.process_index(), jax.process_count()),
+    )
+    return StreamedBatches(stream, config.decoding_processes, mesh)
+
+
+def _preprocessing(config: Config, images: np.ndarray) -> Preprocessing:
+    sample = images[np.linspace(0, len(images) - 1, 256).astype(int)]
+    if images.dtype == object:
+        sample = as_pixels(sample, config.data.image_size or PHOTO_SIZE)
+    sample = sample / np.float32(255)
     mean = sample.mean((0, 1, 2), np.float64)
     std = np.maximum(sample.std((0, 1, 2), np.float64), 0.01)
     return Preprocessing(
-        sample.shape[1], sample.shape[2], tuple(mean.tolist()), tuple(std.tolist())
+        sample.shape[1],
+        sample.shape[2],
+        tuple(mean.tolist()),
+        tuple(std.tolist()),
+        config.data.crop,
     )
-
-
-def _warn_if_long(compiled_step: Any, steps: int) -> None:
-    seconds = steps * (compiled_step.cost_analysis() or {}).get("flops", 0) / matmul_flops()
-    if seconds > _LONG_RUN_SECONDS:
-        log.warning(
-            "Pretraining will take at least %s on %s. `knowe run cifar100-cpu` is the lighter "
-            "config for a CPU; on other data, set encoder.name=narrow and fewer pretrain.epochs.",
-            duration(seconds),
-            describe_devices(),
-        )
 
 
 def _divergence(step: int, checkpoints: Checkpoints) -> DivergenceError:

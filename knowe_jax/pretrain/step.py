@@ -11,7 +11,8 @@ from flax import struct
 from jax.sharding import Mesh
 
 from knowe_jax.config import PretrainSettings
-from knowe_jax.data.augment import random_view
+from knowe_jax.data.augment import random_flip, random_view
+from knowe_jax.data.colour import distort
 from knowe_jax.devices import by_rows, replicated
 from knowe_jax.encoders.layers import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
@@ -24,7 +25,10 @@ METRICS = ("loss", "contrastive_loss", "coarse_loss", "coarse_accuracy", "learni
 
 @struct.dataclass
 class TrainState:
-    """All that a step reads and writes. Its randomness follows from `seed` and `step`."""
+    """All that a step reads and writes. Its randomness follows from `seed` and `step`.
+
+    Without a contrastive loss, `key_params` and `queue` are `None`.
+    """
 
     seed: jax.Array
     step: jax.Array
@@ -32,7 +36,7 @@ class TrainState:
     batch_stats: Any
     key_params: Any
     optimiser_state: Any
-    queue: Queue
+    queue: Queue | None
 
 
 @dataclass(frozen=True)
@@ -66,37 +70,42 @@ class Pretraining:
         shape = self.preprocessing
         images = jnp.zeros((1, shape.height, shape.width, len(shape.mean)))
         variables = self.network.init(jax.random.key(seed), images)
-        params = variables["params"]
+        params, settings = variables["params"], self.settings
+        contrasts = settings.loss != "none"
+        queue = Queue.empty(self.network.classes, settings.queue_size, settings.projection_dim)
         return TrainState(
             seed=jnp.asarray(seed, jnp.int32),
             step=jnp.zeros((), jnp.int32),
             params=params,
             batch_stats=variables["batch_stats"],
-            key_params=jax.tree.map(jnp.copy, params),
+            key_params=jax.tree.map(jnp.copy, params) if contrasts else None,
             optimiser_state=self.optimiser().init(params),
-            queue=Queue.empty(
-                self.network.classes, self.settings.queue_size, self.settings.projection_dim
-            ),
+            queue=queue if contrasts else None,
         )
 
     def step(
         self, state: TrainState, images: jax.Array, labels: jax.Array
     ) -> tuple[TrainState, jax.Array]:
-        """Train on uint8 images [n, h, w, c] with coarse labels [n]. Also returns `METRICS`."""
+        """Train on uint8 images [n, h, w, c] with coarse labels [n]. Also returns `METRICS`.
+
+        Images that are cropped already come as [n, views, h, w, c].
+        """
         settings = self.settings
         randomness = jax.random.fold_in(jax.random.key(state.seed), state.step)
         for_queries, for_keys, for_groups = jax.random.split(randomness, 3)
 
-        key_params = optax.incremental_update(
-            state.params, state.key_params, 1 - settings.key_momentum
-        )
-        # Queries are normalised over the whole batch. Keys get the statistics of random groups,
-        # so that shared statistics cannot tell the positive from the queued negatives.
-        groups = random_groups(for_groups, len(labels), settings.key_groups)
-        (keys, _), _ = self._encode(key_params, state, images, for_keys, groups)
+        key_params, keys = None, None
+        if state.queue is not None:
+            key_params = optax.incremental_update(
+                state.params, state.key_params, 1 - settings.key_momentum
+            )
+            # Queries are normalised over the whole batch. Keys get the statistics of random
+            # groups, so that shared statistics cannot tell the positive from the queued negatives.
+            groups = random_groups(for_groups, len(labels), settings.key_groups)
+            (keys, _), _ = self._encode(key_params, state, images, 1, for_keys, groups)
 
         def loss(params: Any) -> tuple[jax.Array, Any]:
-            (queries, logits), batch_stats = self._encode(params, state, images, for_queries, None)
+            (queries, logits), batch_stats = self._encode(params, state, images, 0, for_queries)
             contrast = self._contrast(params, queries, keys, state.queue, labels)
             coarse = optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
             accuracy = 100 * jnp.mean(logits.argmax(1) == labels)
@@ -113,7 +122,7 @@ class Pretraining:
             batch_stats=batch_stats,
             key_params=key_params,
             optimiser_state=optimiser_state,
-            queue=state.queue.push(keys, labels),
+            queue=None if state.queue is None else state.queue.push(keys, labels),
         )
         return stepped, jnp.stack([total, *parts, self.learning_rate(state.step)])
 
@@ -128,9 +137,11 @@ class Pretraining:
         )
 
     def _contrast(
-        self, params: Any, queries: jax.Array, keys: jax.Array, queue: Queue, labels: jax.Array
+        self, params: Any, queries: jax.Array, keys: Any, queue: Queue | None, labels: jax.Array
     ) -> jax.Array:
         settings = self.settings
+        if queue is None:
+            return jnp.zeros(())
         if settings.loss == "soft":
             softness = (settings.target_temperature, settings.soft_weight)
             return soft_loss(queries, keys, queue, labels, settings.temperature, *softness)
@@ -142,12 +153,18 @@ class Pretraining:
         params: Any,
         state: TrainState,
         images: jax.Array,
+        number: int,
         randomness: jax.Array,
-        groups: jax.Array | None,
+        groups: jax.Array | None = None,
     ) -> tuple[Any, Any]:
-        """Run the network on a new view of `images`. Returns its outputs and new statistics."""
+        """Run the network on view `number` of `images`. Returns its outputs and statistics."""
         for_view, for_dropout = jax.random.split(randomness)
-        view = random_view(for_view, images, self.settings.min_crop_area, self.settings.flip)
+        settings, for_colours = self.settings, jax.random.fold_in(for_view, 2)
+        if images.ndim == 5:
+            view = random_flip(for_view, images[:, number], settings.flip)
+        else:
+            view = random_view(for_view, images, settings.min_crop_area, settings.flip)
+        view = distort(for_colours, view, settings.jitter, settings.greyscale, settings.blur)
         outputs, changed = self.network.apply(
             {"params": params, "batch_stats": state.batch_stats},
             self.preprocessing.normalise(view),

@@ -60,7 +60,9 @@ def confusion_image(matrix: dict[str, list[int]], axis: Axis) -> str:
 
 
 def most_confused(matrix: dict[str, list[int]], axis: Axis, limit: int = 8) -> Table:
-    truth, predicted, count = (np.array(matrix[key]) for key in ("truth", "predicted", "count"))
+    truth, predicted, count = (
+        np.array(matrix[key], int) for key in ("truth", "predicted", "count")
+    )
     share = count / np.bincount(truth, count)[truth]
     worst = [i for i in np.argsort(-share, kind="stable") if truth[i] != predicted[i]][:limit]
     return Table(

@@ -11,6 +11,7 @@ from knowe_jax.storage import read_json
 FORMAT = 1
 RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
+COMPARISON_FOLDER = "comparison"
 MEASURES = ("total", "coarse", "fine", "now")
 FLOOR = "coarse-only"
 

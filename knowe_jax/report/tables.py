@@ -1,27 +1,96 @@
-"""The tables of the terminal and the page."""
+"""A table of text, and its forms: terminal, CSV, Markdown and LaTeX."""
 
+import csv
+import io
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from tabulate import tabulate
 
-from knowe_jax.errors import some
-from knowe_jax.report.results import FLOOR, MEASURES, Spread, spread, summarise
+from knowe_jax.report.results import Spread
+
+_SPREAD = " ± "
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # After a line break it would start an optional argument.
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "†": r"\dag{}",
+}
 
 
 @dataclass(frozen=True)
 class Table:
+    """`name` is the stem of its files. A table without one is not written to files."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
     text_columns: tuple[int, ...] = (0,)
+    name: str = ""
 
     def __str__(self) -> str:
-        align = ["left" if i in self.text_columns else "right" for i in range(len(self.header))]
-        rows = [[_printable(cell) for cell in row] for row in self.rows]
-        body = tabulate(rows, self.header, colalign=align, disable_numparse=True)
+        body = self._laid_out("simple", self.header, [list(map(_printable, x)) for x in self.rows])
         return f"{self.title}\n{body}" if self.title else body
+
+    def markdown(self) -> str:
+        def escaped(text: str) -> str:
+            return re.sub(r"[\\|*_`<\[$]", r"\\\g<0>", _printable(text))
+
+        header, *rows = ([escaped(cell) for cell in row] for row in (self.header, *self.rows))
+        return f"{escaped(self.title)}\n\n{self._laid_out('pipe', header, rows)}\n"
+
+    def latex(self) -> str:
+        def escaped(text: str) -> str:
+            return "".join(_LATEX.get(character, character) for character in _printable(text))
+
+        header, *rows = (" & ".join(map(escaped, x)) + r" \\" for x in (self.header, *self.rows))
+        columns = "".join(side[0] for side in self._sides)
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering",
+                rf"\caption{{{escaped(self.title)}}}",
+                rf"\begin{{tabular}}{{{columns}}}",
+                *(r"\hline", header, r"\hline", *rows, r"\hline"),
+                r"\end{tabular}",
+                "\\end{table}\n",
+            ]
+        )
+
+    def csv(self) -> str:
+        """Return plain numbers: a spread gets a column of its own, and "-" becomes empty."""
+        columns = []
+        for index, name in enumerate(self.header):
+            cells = [row[index] for row in self.rows]
+            if index not in self.text_columns and any(_SPREAD in cell for cell in cells):
+                parts = [cell.partition(_SPREAD) for cell in cells]
+                columns += [[name, *(x[0] for x in parts)], [f"{name} std", *(x[2] for x in parts)]]
+            else:
+                columns.append([name, *cells])
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerows(map(_csv_cell, row) for row in zip(*columns, strict=True))
+        return text.getvalue()
+
+    @property
+    def _sides(self) -> list[str]:
+        return ["left" if i in self.text_columns else "right" for i in range(len(self.header))]
+
+    def _laid_out(self, style: str, header: list[str], rows: list[list[str]]) -> str:
+        sides = self._sides if rows else None
+        return tabulate(rows, header, style, colalign=sides, disable_numparse=True)
+
+
+def _csv_cell(text: str) -> str:
+    return "" if text == "-" else text if _NUMBER.fullmatch(text) else spreadsheet_safe(text)
 
 
 def _printable(text: str) -> str:
@@ -37,83 +106,10 @@ def spreadsheet_safe(text: str) -> str:
     return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", _printable(text))
 
 
-def format_spread(value: Spread, digits: int = 1) -> str:
+def format_spread(value: Spread, digits: int = 1, with_std: bool = True) -> str:
     if value["mean"] is None:
         return "-"
     mean = f"{value['mean']:z.{digits}f}"
-    return mean if value["std"] is None else f"{mean} ± {value['std']:.{digits}f}"
-
-
-def summary_table(summary: dict[str, Any]) -> Table:
-    seeds = max(method["seeds"] for method in summary.values())
-    return Table(
-        f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed",
-        [
-            "method",
-            "average accuracy",
-            "forgetting",
-            "session 0",
-            "last session",
-            "calibration error",
-        ],
-        [
-            [
-                name,
-                format_spread(method["average_accuracy"]),
-                format_spread(method["forgetting"], 2),
-                format_spread(method["sessions"][0]["total"]),
-                format_spread(method["sessions"][-1]["total"]),
-                format_spread(method["calibration_error"], 2),
-            ]
-            for name, method in summary.items()
-        ],
-    )
-
-
-def session_tables(summary: dict[str, Any]) -> list[Table]:
-    """Return a table for each method, with the floor's total beside its own."""
-    floors = [FLOOR] if FLOOR in summary else []
-    return [
-        Table(
-            f"{name}: accuracy after each session, in percent",
-            ["session", "fine classes", *MEASURES, *floors],
-            [
-                [str(number), str(session["fine_classes"])]
-                + [format_spread(session[measure]) for measure in MEASURES]
-                + [format_spread(summary[floor]["sessions"][number]["total"]) for floor in floors]
-                for number, session in enumerate(method["sessions"])
-            ],
-        )
-        for name, method in summary.items()
-        if name != FLOOR
-    ]
-
-
-def fine_tables(summary: dict[str, Any]) -> list[Table]:
-    """Set methods' fine accuracy side by side: one that hides behind parents averages well."""
-    methods = {name: method["sessions"][1:] for name, method in summary.items() if name != FLOOR}
-    rows = [
-        [str(number), *(format_spread(session["fine"]) for session in sessions)]
-        for number, sessions in enumerate(zip(*methods.values(), strict=True), start=1)
-    ]
-    table = Table("Fine accuracy after each session, in percent", ["session", *methods], rows)
-    return [table] if len(methods) > 1 and rows else []
-
-
-def embedding_tables(results: dict[str, Any]) -> list[Table]:
-    measures, entries = ("one_shot_all_way", "recall_at_1"), results.get("embeddings", [])
-    rows = [
-        [
-            "all methods" if len(entries) == 1 else some(entry["methods"], 3),
-            *(format_spread(spread([entry[name]])) for name in measures),
-        ]
-        for entry in entries
-    ]
-    header = ["features of", "one-shot all-way", "Recall@1"]
-    return [Table("The embedding on fine labels, in percent", header, rows)] if rows else []
-
-
-def terminal_text(results: dict[str, Any]) -> str:
-    summary = summarise(results["runs"])
-    tables = session_tables(summary) + fine_tables(summary) + embedding_tables(results)
-    return "\n\n".join(map(str, [*tables, summary_table(summary)]))
+    if value["std"] is None or not with_std:
+        return mean
+    return f"{mean}{_SPREAD}{value['std']:.{digits}f}"
