@@ -10,6 +10,7 @@ imports, compilation, every session with its scoring and checkpoints, and the re
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--run", type=Path, metavar="DIR", help="the --out folder of a run")
     run = parser.parse_args().run
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # As on a first run.
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
         given = of_a_run(run, out) if run else made_up(out)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from knowe_jax.config_files import load_config
     from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
     from knowe_jax.experiments.coarse_to_fine import run
+    from knowe_jax.experiments.output_layers import study
     from knowe_jax.heads.head import Head, Lesson
     from knowe_jax.numerics import MASKED
 
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "load_config",
     "run",
+    "study",
 ]
 
 _HOMES = {
@@ -44,6 +46,7 @@ _HOMES = {
     "Lesson": "heads.head",
     "MASKED": "numerics",
     "load_config": "config_files",
+    "study": "experiments.output_layers",
     "run": "experiments.coarse_to_fine",
 }
 

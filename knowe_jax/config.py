@@ -1,4 +1,4 @@
-"""The settings of `knowe run`. `docs/settings.md` explains each; the defaults are the paper's."""
+"""Every setting. `docs/settings.md` explains each; the defaults are the papers'."""
 
 from dataclasses import dataclass
 
@@ -116,8 +116,24 @@ class ParentFirstSettings(Settings):
 
 
 @dataclass(frozen=True)
+class StudySettings(Settings):
+    scenario: str = setting("class-incremental", choices=("class-incremental", "lifelong", "mixed"))
+    tasks: int = setting(0, at_least=0)
+    labels: str = setting("usual", choices=("usual", "fine", "coarse"))
+    epochs: int = setting(5, at_least=1)
+    batch_size: int = setting(256, at_least=1)
+    linear_rate: float = setting(0.01, above=0)
+    normalised_rate: float = setting(0.1, above=0)
+    momentum: float = setting(0.9, at_least=0, below=1)
+    clip: float = setting(10.0, above=0)
+    samples: tuple[int, ...] = setting((100, 200, 500, 1000), at_least=0)
+    drift_images: int = setting(32, at_least=0)
+
+
+@dataclass(frozen=True)
 class Config(Settings):
     methods: tuple[str, ...] = ("knowe", "parent-first")
+    heads: tuple[str, ...] = ("all",)
     seeds: tuple[int, ...] = setting((0, 1, 2, 3, 4), at_least=0, below=2**31)
     base_seed: int = setting(0, at_least=0, below=2**31)
     checkpoint_seconds: float = setting(60.0, at_least=0)
@@ -132,3 +148,4 @@ class Config(Settings):
     lwf: LwfSettings = setting(LwfSettings())
     subspace: SubspaceSettings = setting(SubspaceSettings())
     parent_first: ParentFirstSettings = setting(ParentFirstSettings())
+    study: StudySettings = setting(StudySettings())

@@ -13,22 +13,32 @@ from knowe_jax.paths import user_path
 _PATH_SETTINGS = ("data.path", "data.mapping")
 
 
-def built_in_configs() -> dict[str, Path]:
-    """Return the shipped configs by name: inside the package in a wheel, beside it in a clone."""
+def built_in_configs(study: bool = False) -> dict[str, Path]:
+    """Return the shipped configs by name: inside the package in a wheel, beside it in a clone.
+
+    Those of the study come before those of `knowe run`, which it can use as well.
+    """
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+    patterns = ("*.toml", "study/*.toml") if study else ("*.toml",)
+    return {path.stem: path for pattern in patterns for path in sorted(folder.glob(pattern))}
 
 
 def load_config(
-    name: str | os.PathLike[str] = "example", overrides: Mapping[str, Any] | None = None
+    name: str | os.PathLike[str] = "example",
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    study: bool = False,
 ) -> Config:
     """Read a TOML file, or a shipped config by name, then apply `overrides` by dotted name.
+
+    With `study`, names are those of `knowe study`.
 
     >>> load_config("cifar100", {"sessions.shots": 1}).sessions.shots
     1
     """
-    return Config().updated(_read(_locate(str(name), Path()), ()) | dict(overrides or {}))
+    values = _read(_locate(str(name), Path(), study), (), study)
+    return Config().updated(values | dict(overrides or {}))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -58,18 +68,20 @@ def _parse(text: str, default: Any) -> Any:
         return text
 
 
-def _locate(name: str, folder: Path) -> Path:
-    path, shipped = folder / user_path(name), built_in_configs()
+def _locate(name: str, folder: Path, study: bool) -> Path:
+    path, shipped = folder / user_path(name), built_in_configs(study)
     if name in shipped:
         return shipped[name]
     if path.is_file():
         return path
     if path.suffix or len(Path(name).parts) > 1:
         raise InputError(f"There is no config file {path}. Built in: {', '.join(shipped)}.")
+    if name in built_in_configs(study=True):
+        raise InputError(f"{name} is a config of the other command: use `knowe study {name}`.")
     raise unknown("config", name, shipped)
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+def _read(path: Path, children: tuple[Path, ...], study: bool) -> dict[str, Any]:
     if path.resolve() in children:
         raise InputError(f"{path} extends itself. Remove one `extends` line.")
     try:
@@ -84,8 +96,10 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         if values.get(name) and isinstance(values[name], str):
             values[name] = str(path.parent / user_path(values[name]))
     if "extends" in values:
-        parent = _locate(str(values.pop("extends")), path.parent)
-        return _read(parent, (*children, path.resolve())) | values
+        # A shipped config of `knowe run` extends one of its own kind, whoever reads it.
+        study = study and path not in built_in_configs().values()
+        parent = _locate(str(values.pop("extends")), path.parent, study)
+        return _read(parent, (*children, path.resolve()), study) | values
     return values
 
 

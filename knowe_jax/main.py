@@ -83,7 +83,10 @@ def _add_photo_commands(commands: Any) -> None:
         "weights, or the --out folder of `knowe run`",
     )
     fit.add_argument(
-        "--head", metavar="NAME", help="parent-first (the default), parent-first-closed or knowe"
+        "--head",
+        metavar="NAME",
+        help="parent-first (the default), parent-first-closed, knowe, or a head of `knowe study` "
+        "that keeps no features, such as slda",
     )
     fit.add_argument(
         "--image-size",
@@ -147,6 +150,19 @@ def _add_research_commands(commands: Any) -> None:
     )
     run.add_argument("--seeds", metavar="0,1", help="one episode for each")
 
+    study = command(
+        "study",
+        _study,
+        "compare output layers on a frozen encoder as the data drifts, or resume that",
+        nargs="?",
+        default="example",
+        help="a TOML file, or a built-in config: example (the default), cifar10, cifar100, "
+        "cifar100-lifelong, core50, core10-lifelong, core10-mix, embeddings, photos",
+    )
+    study.add_argument("--out", metavar="DIR", help="the output folder (default: studies/CONFIG)")
+    study.add_argument("--heads", metavar="A,B|all", help="all 19 by default, or FILE.py:NAME")
+    study.add_argument("--seeds", metavar="0,1", help="one task order for each")
+
     report = _command(commands, "report", _report, "redraw saved results, and compare several")
     report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
     report.add_argument(
@@ -168,39 +184,55 @@ def _photo_command(options: argparse.Namespace) -> int | None:
     return getattr(commands, options.command_name)(options)
 
 
-def _config(options: argparse.Namespace) -> Any:
+def _config(options: argparse.Namespace, study: bool = False) -> Any:
     from knowe_jax.config_files import load_config, parse_assignments
 
-    flags = {"data.path": "data", "methods": "methods", "seeds": "seeds"}
+    flags = {"data.path": "data", "methods": "methods", "heads": "heads", "seeds": "seeds"}
     given = {name: getattr(options, flag, None) for name, flag in flags.items()}
     assignments = [f"{name}={value}" for name, value in given.items() if value is not None]
-    return load_config(options.config, parse_assignments(options.set + assignments))
+    return load_config(options.config, parse_assignments(options.set + assignments), study=study)
 
 
 def _run(options: argparse.Namespace) -> None:
     config = _config(options)
+    keep_compilations()
 
     from knowe_jax.experiments.coarse_to_fine import run
+
+    out = Path(options.out or Path("runs", Path(options.config).stem))
+    _show(run(config, out), out)
+
+
+def _study(options: argparse.Namespace) -> None:
+    config = _config(options, study=True)
+    keep_compilations()
+
+    from knowe_jax.experiments.output_layers import study
+
+    out = Path(options.out or Path("studies", Path(options.config).stem))
+    _show(study(config, out), out)
+
+
+def _show(results: dict[str, Any], folder: Path) -> None:
     from knowe_jax.report.page import terminal_text
     from knowe_jax.report.results import REPORT_FILE
 
-    out = Path(options.out or Path("runs", Path(options.config).stem))
-    print(f"{terminal_text(run(config, out))}\n\nReport: {out / REPORT_FILE}")
+    print(f"{terminal_text(results)}\n\nReport: {folder / REPORT_FILE}")
 
 
 def _report(options: argparse.Namespace) -> None:
     from knowe_jax.report.comparison import compare
-    from knowe_jax.report.page import terminal_text, write_document, write_report
+    from knowe_jax.report.page import write_document, write_report
     from knowe_jax.report.results import COMPARISON_FOLDER, RESULTS_FILE, load_results
 
     saved = {folder: load_results(folder) for folder in options.folders}
     first, out = options.folders[0], options.out
     if out and (out / RESULTS_FILE).exists() and (len(saved) > 1 or not out.samefile(first)):
         raise InputError(f"{out} holds a run's own report. Give --out another folder.")
+    comparison = compare(saved) if len(saved) > 1 else None
     for folder, results in saved.items():
-        page = write_report(results, out if out and len(saved) == 1 else folder)
-        print(f"{terminal_text(results)}\n\nReport: {page}")
-    if len(saved) > 1 and (comparison := compare(saved)):
+        _show(results, write_report(results, out if out and not comparison else folder).parent)
+    if comparison:
         page = write_document(comparison[0], out or first / COMPARISON_FOLDER)
         print("", *comparison[1], f"Comparison: {page}", sep="\n\n")
 
@@ -208,10 +240,11 @@ def _report(options: argparse.Namespace) -> None:
 def _classes(options: argparse.Namespace) -> None:
     import csv
 
+    from knowe_jax.config_files import built_in_configs
     from knowe_jax.data.sources import list_classes
     from knowe_jax.report.tables import spreadsheet_safe
 
-    rows = list_classes(_config(options).data)
+    rows = list_classes(_config(options, study=options.config not in built_in_configs()).data)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerows(map(spreadsheet_safe, row) for row in [("coarse", "fine", "id"), *rows])
 

@@ -1,7 +1,11 @@
 """Small datasets and files that the tests share."""
 
+import contextlib
+import functools
+import http.server
 import json
 import pickle
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +77,19 @@ def write_cifar(folder, layout, classes=4, train=8, test=4):
             pickle.dumps({f"{k}_label_names": v for k, v in names.items()})
         )
     return written
+
+
+@contextlib.contextmanager
+def serving(folder, monkeypatch):
+    """Offer a folder's files on loopback. Yields the address."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def read_results(folder):

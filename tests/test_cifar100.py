@@ -1,16 +1,13 @@
-import functools
 import hashlib
-import http.server
 import os
 import pickle
 import shutil
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
-from support import ROOT, flip_a_bit, write_cifar
+from support import ROOT, flip_a_bit, serving, write_cifar
 
 from knowe_jax import InputError
 from knowe_jax.config import DataSettings
@@ -86,15 +83,11 @@ def served(tmp_path, monkeypatch):
     write_cifar(tmp_path / "source" / "cifar-100-binary", "binary")
     shutil.make_archive(tmp_path / "site" / "cifar", "gztar", tmp_path / "source")
     archive = tmp_path / "site" / "cifar.tar.gz"
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=archive.parent)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(cifar100, "URL", f"http://127.0.0.1:{server.server_port}/cifar.tar.gz")
+    with serving(archive.parent, monkeypatch) as address:
+        monkeypatch.setattr(cifar100, "URL", f"{address}/cifar.tar.gz")
         monkeypatch.setattr(cifar100, "SHA256", hashlib.sha256(archive.read_bytes()).hexdigest())
         monkeypatch.setenv("KNOWE_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield archive
-        server.shutdown()
 
 
 def test_a_download_is_cached_and_a_damaged_copy_replaced(served, tmp_path):

@@ -7,7 +7,6 @@ from support import clustered_arrays, write_photos
 
 from knowe_jax import Classifier, InputError, UnreadablePhoto
 from knowe_jax.classifier.answers import evaluation
-from knowe_jax.methods.catalogue import TEACHABLE
 from knowe_jax.taxonomy import Label
 
 DATA = clustered_arrays()
@@ -21,7 +20,9 @@ def examples(split, classes=range(9), count=None):
     return DATA[f"{split}_features"][rows], labels
 
 
-@pytest.fixture(scope="module", params=TEACHABLE)
+@pytest.fixture(
+    scope="module", params=["parent-first", "parent-first-closed", "knowe", "nearest-mean"]
+)
 def fitted(request):
     return Classifier.fit(*examples("train"), head=request.param)
 

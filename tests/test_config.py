@@ -20,11 +20,15 @@ def test_the_cifar100_config_is_the_papers():
     assert (config.sessions.ways, config.sessions.shots, config.sessions.order) == (10, 5, "index")
 
 
-@pytest.mark.parametrize("name", built_in_configs())
-def test_shipped_configs_load_and_are_named_in_the_help(name, knowe, capsys):
-    assert load_config(name) != Config()
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("run", name) for name in built_in_configs()]
+    + [("study", path.stem) for path in sorted(ROOT.glob("configs/study/*.toml"))],
+)
+def test_shipped_configs_load_and_are_named_in_the_help(command, name, knowe, capsys):
+    assert load_config(name, study=command == "study") != Config()
     with pytest.raises(SystemExit):
-        knowe("run", "--help")
+        knowe(command, "--help")
     assert name in re.sub(r"-\n\s+", "-", capsys.readouterr().out)
 
 
@@ -74,7 +78,7 @@ def test_a_file_extends_another_and_its_paths_are_relative_to_itself(tmp_path):
         ("seeds=-1", "seeds must be at least 0"),
         ("seeds", "KEY=VALUE"),
         ("encoder.name=resnet-12", "Did you mean 'resnet12'"),
-        ("data.source=cifar", "Did you mean 'cifar100'"),
+        ("data.source=cifar-100", "Did you mean 'cifar100'"),
         ("methods=know", "Did you mean 'knowe'"),
         ("sessions.shots=501", "'t-shirt' has 500"),
         ("sessions.queries=101", "Lower sessions.queries"),

@@ -8,6 +8,7 @@ from support import read_results
 
 from knowe_jax import InputError
 from knowe_jax.config import DataSettings
+from knowe_jax.data.decoding import open_picture
 from knowe_jax.data.sources import load_dataset
 
 pytest.importorskip("array_record", reason="TFDS writes without TensorFlow only on Linux")
@@ -67,7 +68,7 @@ def test_a_dataset_opens_by_name_or_by_folder(root):
     assert load(root / "pets" / "1.0.0").train.fingerprint == dataset.train.fingerprint
 
 
-def test_tfrecord_files_read_the_same(root, tmp_path):
+def test_tfrecord_files_read_the_same(root, tmp_path, monkeypatch):
     from array_record.python.array_record_module import ArrayRecordReader
     from tensorboardX.record_writer import RecordWriter
 
@@ -83,6 +84,10 @@ def test_tfrecord_files_read_the_same(root, tmp_path):
     splits = {"train_split": "train[:75%]", "test_split": "train[75%:]"}
     a, b = load(folder, **splits), load(root, tfds_name="pets", **splits)
     assert (a.train.fingerprint, a.test.fingerprint) == (b.train.fingerprint, b.test.fingerprint)
+
+    monkeypatch.setenv("KNOWE_CACHE", str(tmp_path / "cache"))
+    streamed = load(folder, stream=True, **splits).test.inputs
+    np.testing.assert_array_equal([open_picture(image) for image in streamed], a.test.inputs)
 
     shard = next(folder.glob("*train.tfrecord*"))
     shard.write_bytes(shard.read_bytes()[:-30])
@@ -147,3 +152,18 @@ def test_the_tfds_config_runs(root, knowe, tmp_path):
     )
     assert outcome.status == 0, outcome.err
     assert read_results(tmp_path / "runs" / "tfds")["classes"]["fine"] == FINE
+
+
+def test_a_streamed_dataset_holds_the_same_images(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("KNOWE_CACHE", str(tmp_path))
+    streamed, held = (load(root, tfds_name="pets", stream=stream) for stream in (True, False))
+    np.testing.assert_array_equal(
+        [open_picture(x) for x in streamed.train.inputs], held.train.inputs
+    )
+    assert streamed.taxonomy == held.taxonomy
+
+
+def test_the_cifar10_study_reads_tfds_without_a_coarse_label(root, knowe, tiny_encoder):
+    small = {"encoder__name": tiny_encoder, "study__tasks": 2, "study__drift_images": 0}
+    outcome = knowe("study", "cifar10", "--data", root / "pets" / "1.0.0", "--heads=knn", **small)
+    assert outcome.status == 0 and "knn" in outcome.out

@@ -32,7 +32,7 @@ from knowe_jax.config import Config
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, some, unknown
 from knowe_jax.heads.head import Head
-from knowe_jax.methods.catalogue import TEACHABLE, build_method
+from knowe_jax.methods.catalogue import CATALOGUE, TEACHABLE, build_method
 from knowe_jax.numerics import pad_rows
 from knowe_jax.paths import user_path
 from knowe_jax.progress import log
@@ -93,6 +93,11 @@ class Classifier:
                 default they are counted from the fine labels.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
+        if head in CATALOGUE and CATALOGUE[head](_SETTINGS).facts()["keeps_features"]:
+            raise InputError(
+                f"{head} keeps the features of every photo, and a model keeps none. Try "
+                "nearest-mean or slda, or use it in `knowe run` or `knowe study`."
+            )
         if head not in TEACHABLE:
             raise unknown("head", head, TEACHABLE)
         inputs, given = gather_labelled(images, labels, need_fine=False)

@@ -1,7 +1,6 @@
 """The four BREEDS benchmarks, which are subsets of ImageNet. `breeds_classes/` has their credit."""
 
 import csv
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from knowe_jax.config import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
-from knowe_jax.data.stored import WholeFile
+from knowe_jax.data.stored import images_in
 from knowe_jax.data.tfds import open_builder
 from knowe_jax.data.tfds_records import stored_split
 from knowe_jax.errors import InputError, some
@@ -22,7 +21,6 @@ BENCHMARKS = ("living17", "nonliving26", "entity13", "entity30")
 _CLASSES = Path(__file__).parent / "breeds_classes" / "classes.csv"
 _TFDS_NAME = "imagenet2012"
 _LAYOUTS = ("", "Data/CLS-LOC", "ILSVRC/Data/CLS-LOC")
-_SUFFIXES = (".jpeg", ".jpg", ".png")
 _EXPECTED = (
     "Point --data at ImageNet: a folder with train/WNID/ and val/WNID/, or with those under "
     f"Data/CLS-LOC, or TFDS's prepared {_TFDS_NAME}."
@@ -51,8 +49,8 @@ def load_breeds(settings: DataSettings) -> Dataset:
         return _from_tfds(settings, taxonomy, ids)
     for folder in (root / layout for layout in _LAYOUTS):
         if (folder / "train").is_dir():
-            splits = (_from_folder(folder / name, taxonomy, ids) for name in ("train", "val"))
-            return Dataset(taxonomy, *splits)
+            train, test = (_from_folder(folder / name, taxonomy, ids) for name in ("train", "val"))
+            return Dataset(taxonomy, train, test)
     for parent in (root, root.resolve().parent):
         if parent / _TFDS_NAME in (root.resolve(), *root.glob(_TFDS_NAME)):
             return _from_tfds(
@@ -67,28 +65,14 @@ def _from_folder(folder: Path, taxonomy: Taxonomy, ids: list[str]) -> Split:
     files = []
     with Progress(f"Listing {folder}", len(ids), "classes") as progress:
         for wnid in ids:
-            files.append(_images_in(folder / wnid))
+            files.append(images_in(folder / wnid))
             progress.advance()
     counts = np.array([len(own) for own in files])
-    if not counts.any() and _images_in(folder):
+    if not counts.any() and images_in(folder):
         raise InputError(f"The images in {folder} are not sorted. Move each into its WNID folder.")
     _check_complete(counts, taxonomy, ids, str(folder))
     pictures = np.array([file for own in files for file in own], object)
     return Split(pictures, np.repeat(np.arange(len(ids), dtype=np.int32), counts))
-
-
-def _images_in(folder: Path) -> list[WholeFile]:
-    if not folder.is_dir():
-        return []
-    with os.scandir(folder) as entries:
-        files = [
-            WholeFile(folder, entry.name, entry.stat().st_size)
-            for entry in entries
-            if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith(".")
-        ]
-    if empty := [file for file in files if not file.size]:
-        raise InputError(f"These files are empty: {some(empty, 3)}. Copy them again.")
-    return sorted(files, key=lambda file: file.name)
 
 
 def _from_tfds(settings: DataSettings, taxonomy: Taxonomy, ids: list[str]) -> Dataset:
@@ -104,7 +88,7 @@ def _from_tfds(settings: DataSettings, taxonomy: Taxonomy, ids: list[str]) -> Da
         counts = np.bincount(fine[fine >= 0], minlength=len(ids))
         _check_complete(counts, taxonomy, ids, f"The split {name} of {builder.data_dir}")
         splits.append(Split(pictures[fine >= 0], fine[fine >= 0]))
-    return Dataset(taxonomy, *splits)
+    return Dataset(taxonomy, splits[0], splits[1])
 
 
 def _check_complete(counts: np.ndarray, taxonomy: Taxonomy, ids: list[str], place: str) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,13 +19,16 @@ class Split:
     """Attributes:
     inputs: uint8 images [n, h, w, c], paths or `Stored` images [n], or float32 features [n, dim].
     labels: int32 fine indices [n].
+    conditions: [n], where known: the circumstances of each image, such as its recording.
     """
 
     inputs: np.ndarray
     labels: np.ndarray
+    conditions: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.inputs[rows], self.labels[rows])
+        conditions = None if self.conditions is None else self.conditions[rows]
+        return type(self)(self.inputs[rows], self.labels[rows], conditions)
 
     def rows_by_class(self, classes: int) -> list[np.ndarray]:
         ends = np.cumsum(np.bincount(self.labels, minlength=classes))
@@ -52,6 +56,13 @@ class Dataset:
     taxonomy: Taxonomy
     train: Split
     test: Split
+    has_parents: bool = True
+
+    @classmethod
+    def flat(cls, names: Sequence[str], train: Split, test: Split) -> Self:
+        """Return a dataset without a hierarchy, in which each class stands for its own parent."""
+        taxonomy = Taxonomy(tuple(names), tuple(names), tuple(range(len(names))))
+        return cls(taxonomy, train, test, has_parents=False)
 
     @property
     def has_images(self) -> bool:

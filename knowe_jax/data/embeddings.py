@@ -12,25 +12,18 @@ from knowe_jax.errors import InputError, some
 from knowe_jax.paths import user_path
 from knowe_jax.taxonomy import Taxonomy
 
-_REQUIRED = ("train_features", "train_labels", "test_features", "test_labels", "parent")
-_OPTIONAL = ("coarse_names", "fine_names")
+_REQUIRED = ("train_features", "train_labels", "test_features", "test_labels")
+_OPTIONAL = ("parent", "train_conditions", "coarse_names", "fine_names")
 
 
 def load_embeddings(settings: DataSettings) -> Dataset:
     if not settings.path:
-        raise InputError(f"Give --data FILE.npz, with the arrays {', '.join(_REQUIRED)}.")
+        raise InputError(f"Give --data FILE.npz, with the arrays {', '.join(_REQUIRED)}, parent.")
     path = user_path(settings.path)
     arrays = _read(path)
     try:
-        parents = _indices(arrays, "parent")
-        if len(childless := np.setdiff1d(np.arange(min(parents.max(), len(parents))), parents)):
-            raise InputError(
-                f"parent never names the coarse index {some(childless)}. Number them from 0, "
-                "without gaps."
-            )
-        coarse = _names(arrays, "coarse", int(parents.max()) + 1)
-        taxonomy = Taxonomy(coarse, _names(arrays, "fine", len(parents)), tuple(parents.tolist()))
-        train, test = (_split(arrays, name, len(parents)) for name in ("train", "test"))
+        taxonomy = _taxonomy(arrays)
+        train, test = (_split(arrays, name, len(taxonomy.fine)) for name in ("train", "test"))
         if train.inputs.shape[1] != test.inputs.shape[1]:
             raise InputError(
                 f"train_features is {train.inputs.shape[1]} wide and test_features "
@@ -40,7 +33,24 @@ def load_embeddings(settings: DataSettings) -> Dataset:
             raise InputError("the training and test arrays are the same. Hold out test images.")
     except InputError as error:
         raise InputError(f"In {path}, {error}") from error
-    return Dataset(taxonomy, train, test)
+    return Dataset(taxonomy, train, test, has_parents="parent" in arrays)
+
+
+def _taxonomy(arrays: dict[str, np.ndarray]) -> Taxonomy:
+    if "parent" not in arrays:
+        count = _gapless(_indices(arrays, "train_labels"), "train_labels never names the index")
+        names = _names(arrays, "fine", count)
+        return Taxonomy(names, names, tuple(range(count)))
+    parents = _indices(arrays, "parent")
+    coarse = _names(arrays, "coarse", _gapless(parents, "parent never names the coarse index"))
+    return Taxonomy(coarse, _names(arrays, "fine", len(parents)), tuple(parents.tolist()))
+
+
+def _gapless(indices: np.ndarray, complaint: str) -> int:
+    """Return how many classes `indices` name."""
+    if len(absent := np.setdiff1d(np.arange(min(indices.max(), len(indices))), indices)):
+        raise InputError(f"{complaint} {some(absent)}. Number them from 0, without gaps.")
+    return int(indices.max()) + 1
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
@@ -80,12 +90,20 @@ def _split(arrays: dict[str, np.ndarray], split: str, classes: int) -> Split:
         features = features.astype(np.float32, copy=False)
     if len(bad := np.flatnonzero(~np.isfinite(features).all(1))):
         raise InputError(f"{name} is not finite in float32 in row {some(bad)}. Remove those rows.")
+    if labels.max() >= classes and "parent" not in arrays:
+        raise InputError(f"{split}_labels has the class {labels.max()}, and train_labels does not.")
     if labels.max() >= classes:
         raise InputError(
             f"{split}_labels goes up to {labels.max()}, but parent lists {classes} fine classes. "
             "Number them from 0, and give each an entry in parent."
         )
-    return Split(features, labels)
+    if (conditions := arrays.get(f"{split}_conditions")) is not None:
+        if conditions.size != len(labels):
+            raise InputError(
+                f"{name} has {len(labels)} rows and {split}_conditions {conditions.size}."
+            )
+        conditions = np.unique(conditions.ravel(), return_inverse=True)[1]
+    return Split(features, labels, conditions)
 
 
 def _indices(arrays: dict[str, np.ndarray], name: str) -> np.ndarray:

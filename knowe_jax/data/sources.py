@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from knowe_jax.config import DataSettings
 from knowe_jax.data.breeds import BENCHMARKS, breeds_classes, load_breeds
+from knowe_jax.data.cifar10 import load_cifar10
 from knowe_jax.data.cifar100 import load_cifar100
+from knowe_jax.data.core50 import load_core50
 from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.embeddings import load_embeddings
 from knowe_jax.data.fashion import load_fashion_sample
@@ -14,7 +16,9 @@ from knowe_jax.data.tiered_imagenet import load_tiered_imagenet
 from knowe_jax.errors import unknown
 
 SOURCES: dict[str, Callable[[DataSettings], Dataset]] = {
+    "cifar10": load_cifar10,
     "cifar100": load_cifar100,
+    "core50": load_core50,
     "embeddings": load_embeddings,
     "fashion-sample": load_fashion_sample,
     "photos": load_photo_folders,

@@ -1,9 +1,14 @@
 """Encoded images that stay on the disk until they are needed. Each costs about 200 bytes."""
 
 import abc
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import final
+
+from knowe_jax.errors import InputError, some
+
+_SUFFIXES = (".jpeg", ".jpg", ".png")
 
 
 class Stored(abc.ABC):
@@ -63,3 +68,18 @@ class PartOfFile(Stored):
 
     def __str__(self) -> str:
         return f"the image at byte {self.offset} of {self.path}"
+
+
+def images_in(folder: Path) -> list[WholeFile]:
+    """List the images of one folder by name, or none if it is absent."""
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        files = [
+            WholeFile(folder, entry.name, entry.stat().st_size)
+            for entry in entries
+            if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith(".")
+        ]
+    if empty := [file for file in files if not file.size]:
+        raise InputError(f"These files are empty: {some(empty, 3)}. Copy them again.")
+    return sorted(files, key=lambda file: file.name)

@@ -81,7 +81,8 @@ class Stream:
             random = np.random.default_rng([self.seed, step, place])
             for view in range(self.views):
                 box = random_box(random, *image.size, self.min_area)
-                own[view] = image.resize((self.side, self.side), Image.Resampling.BILINEAR, box)
+                crop = image.resize((self.side, self.side), Image.Resampling.BILINEAR, box)
+                own[view] = np.asarray(crop)
         return crops, self.labels[rows]
 
 

@@ -21,7 +21,9 @@ from knowe_jax.taxonomy import Taxonomy
 def load_tfds(settings: DataSettings) -> Dataset:
     """Read the dataset, into memory unless it streams. Parents come from a feature or a mapping."""
     builder = open_builder(settings)
-    label_keys = [settings.fine_key] + ([] if settings.mapping else [settings.coarse_key])
+    label_keys = [settings.fine_key] + (
+        [] if settings.mapping or not settings.coarse_key else [settings.coarse_key]
+    )
     features = builder.info.features
     for key in (settings.image_key, *label_keys):
         if key not in features.keys():  # noqa: SIM118
@@ -36,10 +38,13 @@ def load_tfds(settings: DataSettings) -> Dataset:
     images, labels = zip(*(_read(builder, s, settings, label_keys) for s in splits), strict=True)
     if images[0].shape[1:] != images[1].shape[1:]:
         raise InputError("The two splits' images differ in size. Set data.image_size.")
+    train, test = (Split(own, table[:, 0]) for own, table in zip(images, labels, strict=True))
+    if taxonomy is None and not settings.coarse_key:
+        return Dataset.flat(names[0], train, test)
     if taxonomy is None:
         fine, coarse = np.concatenate(labels).T
         taxonomy = Taxonomy.from_labels(names[1], names[0], coarse, fine)
-    return Dataset(taxonomy, Split(images[0], labels[0][:, 0]), Split(images[1], labels[1][:, 0]))
+    return Dataset(taxonomy, train, test)
 
 
 def open_builder(settings: DataSettings) -> Any:

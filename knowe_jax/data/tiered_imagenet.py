@@ -33,7 +33,8 @@ def load_tiered_imagenet(settings: DataSettings) -> Dataset:
     random, is_test = np.random.default_rng(0), np.zeros(len(labels), bool)
     for rows in whole.rows_by_class(len(taxonomy.fine)):
         is_test[random.permutation(rows)[: min(_HELD_OUT, len(rows) // 2)]] = True
-    return Dataset(taxonomy, *(whole.take(np.flatnonzero(x)) for x in (~is_test, is_test)))
+    train, test = (whole.take(np.flatnonzero(chosen)) for chosen in (~is_test, is_test))
+    return Dataset(taxonomy, train, test)
 
 
 def _locate(path: str) -> Path:

@@ -57,7 +57,9 @@ def embed_each(
         features = np.array(_forward(network, shape, variables, images))
         return [features[i] if isinstance(x, np.ndarray) else x for i, x in enumerate(batch)]
 
-    decoded = map_ahead(decode, items, ahead=2 * size)
+    is_array = isinstance(items, np.ndarray) and items.dtype == np.uint8
+    is_ready = is_array and items.shape[1:] == blank.shape and shape.crop == 1
+    decoded = iter(items) if is_ready else map_ahead(decode, items, ahead=2 * size)
     batches = iter(lambda: list(itertools.islice(decoded, size)), [])
     # After the first has compiled, two batches run at once: each fills the other's serial parts.
     first, rest = map(run, itertools.islice(batches, 1)), map_ahead(run, batches, 2, threads=2)

@@ -12,6 +12,7 @@ from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import Episode, check_class_sizes, sample_episode
 from knowe_jax.data.sources import load_dataset
 from knowe_jax.devices import warn_if_long
+from knowe_jax.errors import InputError
 from knowe_jax.experiments.embedding_quality import embedding_quality
 from knowe_jax.experiments.features import Features, check_pretraining, features_of, ready_encoder
 from knowe_jax.experiments.plan import Plan, make_plan, requested_methods
@@ -45,6 +46,11 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     requested = requested_methods(config)
     ready = ready_encoder(config)
     dataset = load_dataset(config.data)
+    if not dataset.has_parents:
+        raise InputError(
+            f"{config.data.path or config.data.source} lacks parent, the coarse class of each fine "
+            "one. Add that array to embeddings, or use `knowe study`, which needs no hierarchy."
+        )
     check_class_sizes(dataset, config.sessions)
     pretrains = dataset.has_images and ready is None
     if pretrains:

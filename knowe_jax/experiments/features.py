@@ -111,7 +111,7 @@ def _embedded(encoder: Encoder, split: Split, name: str, folder: Path) -> Split:
     try:
         features = load_arrays(path, FORMAT)[0]["features"]
         log.info("Reusing the cached features of the %s images.", name)
-        return Split(features, split.labels)
+        return replace(split, inputs=features)
     except FileNotFoundError:
         pass
     except DamagedError as error:
@@ -123,4 +123,4 @@ def _embedded(encoder: Encoder, split: Split, name: str, folder: Path) -> Split:
             "Lower pretrain.learning_rate."
         )
     save_arrays(path, {"features": features}, {"format": FORMAT})
-    return Split(features, split.labels)
+    return replace(split, inputs=features)

@@ -59,11 +59,11 @@ class Readings(NamedTuple):
         return self.norms[session, np.concatenate([np.arange(coarse), *fine])]
 
 
-def rounded(values: Any) -> list[Any]:
-    """Return an array as nested lists of five significant digits, with `None` for NaN."""
+def rounded(values: Any, digits: int = 5) -> list[Any]:
+    """Return an array as nested lists of so many significant digits, with `None` for NaN."""
     if np.ndim(values) > 1:
-        return [rounded(row) for row in values]
-    return [float(f"{value:.5g}") if np.isfinite(value) else None for value in values]
+        return [rounded(row, digits) for row in values]
+    return [float(f"{value:.{digits}g}") if np.isfinite(value) else None for value in values]
 
 
 def column_norms(state: Any, capacity: int) -> np.ndarray:

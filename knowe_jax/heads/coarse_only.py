@@ -15,6 +15,10 @@ class CoarseOnly(Head):
 
     inner: Head
 
+    @property
+    def needs_coarse_session(self) -> bool:
+        return True
+
     def init(self, key: jax.Array, dim: int, capacity: int) -> Any:
         return self.inner.init(key, dim, capacity)
 

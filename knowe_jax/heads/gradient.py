@@ -79,6 +79,10 @@ class GradientHead(Head):
         return True
 
     @property
+    def needs_coarse_session(self) -> bool:
+        return self.penalty is not None
+
+    @property
     def is_plain(self) -> bool:
         """Whether it is one of the Knowe paper's four: cosine or linear, frozen or not."""
         has_extras = self.penalty or self.correction or self.plasticity.masks_logits

@@ -88,6 +88,11 @@ class Head(abc.ABC):
         return False
 
     @property
+    def needs_coarse_session(self) -> bool:
+        """Whether it cannot learn classes without parents, as a study asks it to."""
+        return False
+
+    @property
     def reads_child_counts(self) -> bool:
         """Whether session 0 must fill in `Lesson.children`."""
         return False

@@ -7,14 +7,16 @@ from typing import Any
 
 from knowe_jax.config import Config
 from knowe_jax.errors import InputError, unknown
+from knowe_jax.heads.class_means import NearestMean, StreamingLDA
 from knowe_jax.heads.coarse_only import CoarseOnly
 from knowe_jax.heads.corrections import ScaIL, WeightAligning
+from knowe_jax.heads.examples import NearestMedian, NearestNeighbours
 from knowe_jax.heads.gradient import GradientHead
 from knowe_jax.heads.head import Head
 from knowe_jax.heads.parent_first.head import ParentFirst
 from knowe_jax.heads.penalties import Subspace
 from knowe_jax.heads.plasticity import Plasticity
-from knowe_jax.heads.scores import Cosine, Dot, Score
+from knowe_jax.heads.scores import Cosine, Dot, Linear, Score, WeightNorm
 from knowe_jax.heads.trainer import Descent
 from knowe_jax.methods.finetune import Distillation, FineTune
 from knowe_jax.methods.method import FrozenEncoder, Method
@@ -61,6 +63,13 @@ def _subspace(config: Config) -> Method:
     return frozen(config, gradient_head(config, Dot(), penalty=Subspace(**config.subspace.flat())))
 
 
+def _output_layer(score: Score, plasticity: Plasticity, config: Config) -> Method:
+    """Weight decay would move the columns that a mask is there to keep."""
+    head = gradient_head(config, score, plasticity)
+    head = replace(head, fine_descent=replace(head.fine_descent, weight_decay=0.0))
+    return replace(frozen(config, head), is_papers=False)
+
+
 def _without_contrast(method: Method, config: Config) -> Method:
     return replace(method, recipe=replace(method.recipe, loss="none"))
 
@@ -68,7 +77,7 @@ def _without_contrast(method: Method, config: Config) -> Method:
 def _with_tuning(method: Method, config: Config) -> Method:
     if method.tunes_encoder or method.rehearses:
         raise InputError("it tunes its encoder already, or keeps features that would go stale")
-    return replace(_tuned(config, _trained_head(method)), recipe=method.recipe)
+    return replace(method, learner=_tuned(config, _trained_head(method)).learner)
 
 
 def _with_head_parts(method: Method, config: Config, **parts: Any) -> Method:
@@ -116,7 +125,30 @@ OURS: dict[str, Builder] = {
     "parent-first-closed": lambda config: frozen(config, ParentFirst(config.parent_first, True)),
     FLOOR: lambda config: frozen(config, CoarseOnly(gradient_head(config, Dot()))),
 }
-CATALOGUE = PAPER | OURS
+_LAYERS = {
+    "linear": Linear(),
+    "linear-no-bias": Dot(),
+    "weight-norm": WeightNorm(),
+    "original-weight-norm": WeightNorm(gain=True),
+    "cosine": Cosine(temperature=1.0),
+}
+_MASKS = {
+    "": Plasticity.ALL_COLUMNS,
+    "+single-mask": Plasticity.SINGLE_MASK,
+    "+group-mask": Plasticity.GROUP_MASK,
+}
+STUDY: dict[str, Builder] = {
+    **{
+        layer + mask: functools.partial(_output_layer, score, plasticity)
+        for layer, score in _LAYERS.items()
+        for mask, plasticity in _MASKS.items()
+    },
+    "nearest-mean": lambda config: frozen(config, NearestMean()),
+    "nearest-median": lambda config: frozen(config, NearestMedian()),
+    "knn": lambda config: frozen(config, NearestNeighbours()),
+    "slda": lambda config: frozen(config, StreamingLDA()),
+}
+CATALOGUE = PAPER | OURS | STUDY
 
 # With the paper's own rows, these complete the 2 × 2 × 2 grid that its claims are about.
 FOR_CLAIMS = (
@@ -126,7 +158,12 @@ FOR_CLAIMS = (
 )
 
 # The heads of `knowe fit`: a frozen encoder, no per-image features, one lesson at a time.
-TEACHABLE = ("parent-first", "parent-first-closed", "knowe")
+TEACHABLE = (
+    "parent-first",
+    "parent-first-closed",
+    "knowe",
+    *(name for name, build in STUDY.items() if not build(Config()).head.keeps_features),
+)
 
 
 def build_method(name: str, config: Config) -> Method:

@@ -47,7 +47,8 @@ def find_method(name: str, config: Config) -> Method:
         )
     homes = (module, sys.modules[type(head).__module__])
     files = sorted({path for home in homes if (path := getattr(home, "__file__", None))})
-    return replace(frozen(config, head), source=digest([file_sha256(Path(x)) for x in files])[:16])
+    source = digest([file_sha256(Path(path)) for path in files])[:16]
+    return replace(frozen(config, head), source=source, is_papers=False)
 
 
 def _import(place: str) -> ModuleType:

@@ -29,11 +29,13 @@ class Method:
 
     Attributes:
         source: a hash of the file that defines a user's head, so that an edit is run again.
+        is_papers: whether it is trained as in the Knowe paper, and so bears on its claims.
     """
 
     recipe: PretrainSettings
     learner: FrozenEncoder | FineTune
     source: str = ""
+    is_papers: bool = True
 
     @property
     def head(self) -> Head:
@@ -54,7 +56,8 @@ class Method:
         if isinstance(learner, FineTune):
             facts["tuning_steps"] = learner.head.fine_descent.epochs
         distils = isinstance(learner, FineTune) and learner.distillation is not None
-        if isinstance(head, GradientHead) and head.is_plain and not (distils or self.rehearses):
+        is_plain = isinstance(head, GradientHead) and head.is_plain and self.is_papers
+        if isinstance(head, GradientHead) and is_plain and not (distils or self.rehearses):
             facts["factors"] = {
                 "contrast": self.recipe.loss != "none",
                 "frozen_encoder": not self.tunes_encoder,

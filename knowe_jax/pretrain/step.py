@@ -94,7 +94,8 @@ class Pretraining:
         randomness = jax.random.fold_in(jax.random.key(state.seed), state.step)
         for_queries, for_keys, for_groups = jax.random.split(randomness, 3)
 
-        key_params, keys = None, None
+        key_params: Any = None
+        keys: Any = None
         if state.queue is not None:
             key_params = optax.incremental_update(
                 state.params, state.key_params, 1 - settings.key_momentum

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from knowe_jax.report import session_plots, sessions_page
+from knowe_jax.errors import InputError
+from knowe_jax.report import session_plots, sessions_page, study_page, study_plots
 from knowe_jax.report.document import Document, Figure, Heading, Note, Part, flat_settings
-from knowe_jax.report.results import FLOOR, MEASURES
+from knowe_jax.report.results import FLOOR, MEASURES, is_study
 from knowe_jax.report.session_tables import measure_table, summary_table
-from knowe_jax.report.tables import Table
+from knowe_jax.report.tables import Table, format_spread
 
 _MOST_LINES = 10
 
@@ -15,7 +16,9 @@ _MOST_LINES = 10
 def compare(saved: dict[Path, dict[str, Any]]) -> tuple[Document, list[Table]]:
     """Return the page, and the tables for the terminal."""
     runs = dict(zip(_short_names(list(saved)), saved.values(), strict=True))
-    headline, details = _sessions(runs)
+    if len(kinds := set(map(is_study, saved.values()))) > 1:
+        raise InputError("A run and a study cannot be compared. Name folders of one kind.")
+    headline, details = _studies(runs) if kinds.pop() else _sessions(runs)
     tables = [*_differences(runs), headline]
     return Document(f"Comparison of {', '.join(runs)}", [*reversed(tables), *details]), tables
 
@@ -56,3 +59,20 @@ def _sessions(runs: dict[str, dict[str, Any]]) -> tuple[Table, list[Part]]:
             parts += [Heading(f"Accuracy: {name}"), plot]
     tables = [measure_table(summary, measure) for measure in MEASURES]
     return summary_table(summary), [*parts, Heading("By session"), *tables]
+
+
+def _studies(runs: dict[str, dict[str, Any]]) -> tuple[Table, list[Part]]:
+    summaries = {label: study_page.marked_summary(results) for label, results in runs.items()}
+    heads = {
+        name: {label: own[name] for label, own in summaries.items() if name in own}
+        for summary in summaries.values()
+        for name in summary
+    }
+    rows = [
+        [name, *(format_spread(own[x]["final_accuracy"]) if x in own else "-" for x in runs)]
+        for name, own in heads.items()
+    ]
+    table = Table("Test accuracy at the end, in percent", ["head", *runs], rows, name="ranking")
+    notes = {Note(remark): None for x in runs.values() for remark in study_page.remarks(x)}
+    plot = Figure("accuracy", study_plots.curves(heads, tasks=1))
+    return table, [*notes, Heading("Accuracy after each epoch"), plot]

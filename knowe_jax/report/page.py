@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from knowe_jax.report import sessions_page
+from knowe_jax.report import sessions_page, study_page
 from knowe_jax.report.document import Document, Figure, every_part
-from knowe_jax.report.results import REPORT_FILE
+from knowe_jax.report.results import REPORT_FILE, is_study
 from knowe_jax.report.tables import Table
 from knowe_jax.storage import write_text
 
@@ -15,11 +15,15 @@ _LISTING = ".report-files.json"
 
 
 def write_report(results: dict[str, Any], folder: Path) -> Path:
-    return write_document(sessions_page.document(results), folder)
+    return write_document(_page_of(results).document(results), folder)
 
 
 def terminal_text(results: dict[str, Any]) -> str:
-    return "\n\n".join(map(str, sessions_page.terminal_parts(results)))
+    return "\n\n".join(map(str, _page_of(results).terminal_parts(results)))
+
+
+def _page_of(results: dict[str, Any]) -> Any:
+    return study_page if is_study(results) else sessions_page
 
 
 def write_document(document: Document, folder: Path) -> Path:

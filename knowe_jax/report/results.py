@@ -26,12 +26,17 @@ def load_results(folder: Path) -> dict[str, Any]:
         )
     results = read_json(path, FORMAT)
     try:
-        valid = summarise(results["runs"]) and isinstance(results["config"], dict)
+        summary = (summarise_study if is_study(results) else summarise)(results["runs"])
+        valid = summary and isinstance(results["config"], dict)
     except (KeyError, TypeError, ValueError):
         valid = False
     if not valid:
-        raise DamagedError(f"{path} does not hold the results of `knowe run`.")
+        raise DamagedError(f"{path} does not hold the results of `knowe run` or `knowe study`.")
     return results
+
+
+def is_study(results: dict[str, Any]) -> bool:
+    return results.get("kind") == "study"
 
 
 def spread(values: Iterable[float | None]) -> Spread:
@@ -58,5 +63,22 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
                 | {name: spread(session[name] for session in sessions) for name in MEASURES}
                 for sessions in zip(*(run["sessions"] for run in own), strict=True)
             ],
+        }
+    return summary
+
+
+def summarise_study(runs: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return, for each head, its task orders' entries as means and spreads."""
+    summary = {}
+    for head in dict.fromkeys(run["head"] for run in runs):
+        own = [run for run in runs if run["head"] == head]
+        summary[head] = {
+            "seeds": len(own),
+            "final_accuracy": spread(run["final_accuracy"] for run in own),
+            "mean_accuracy": spread(statistics.fmean(run["curve"]) for run in own),
+            "curve": [spread(epoch) for epoch in zip(*(run["curve"] for run in own), strict=True)],
+        } | {
+            table: {name: spread(run[table][name] for run in own) for name in own[0].get(table, {})}
+            for table in ("few_samples", "diagnostics")
         }
     return summary

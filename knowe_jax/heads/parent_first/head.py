@@ -52,6 +52,10 @@ class ParentFirst(Head):
     gate: Gate = Gate()
 
     @property
+    def needs_coarse_session(self) -> bool:
+        return True
+
+    @property
     def reads_child_counts(self) -> bool:
         return self.closed
 

@@ -1,0 +1,130 @@
+"""Teaching one head several task orders at once, and scoring it after every epoch."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from knowe_jax.data.dataset import Split
+from knowe_jax.data.scenarios import Tasks
+from knowe_jax.errors import DivergenceError
+from knowe_jax.heads.gradient import Columns
+from knowe_jax.heads.head import NO_PARENT, Head, Lesson
+from knowe_jax.numerics import all_finite, key_for, pad_rows
+
+_MOST_FLOATS = 2**27  # Of lessons and logits, for the orders that run together.
+
+
+class Taught(NamedTuple):
+    """One task order's outcome.
+
+    Attributes:
+        correct: [tasks, epochs], test images that were right. A head without epochs has one.
+        params: a gradient-trained head's parameters at the start and after each task.
+    """
+
+    correct: np.ndarray
+    params: list[dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Classroom:
+    """Features under a scenario's labels. Every lesson is padded to `rows`."""
+
+    train: Split
+    test: Split
+    classes: int
+    rows: int
+
+    def teach(self, head: Head, orders: Sequence[Tasks], seeds: Sequence[int]) -> Iterator[Taught]:
+        """Yield each order's outcome, as soon as it is known."""
+        if not head.is_traceable:
+            yield from map(functools.partial(self._alone, head), orders, seeds)
+            return
+        floats = self.rows * self.train.inputs.shape[1] + len(self.test.labels) * self.classes
+        size = max(1, _MOST_FLOATS // floats)
+        for start in range(0, len(seeds), size):
+            yield from self._together(
+                head, orders[start : start + size], seeds[start : start + size]
+            )
+
+    def _together(self, head: Head, orders: Sequence[Tasks], seeds: Sequence[int]) -> list[Taught]:
+        states = _stacked([self._init(head, seed) for seed in seeds])
+        correct, params = [], [_params(states)]
+        for number, tasks in enumerate(zip(*orders, strict=True)):
+            keys = np.stack([jax.random.key_data(key_for(seed, number)) for seed in seeds])
+            lessons = self._lessons(np.stack([self._padded(rows) for rows in tasks]))
+            states, counts = _learn_together(head, states, lessons, keys, *self._on_device)
+            _check_finite(states, number)
+            correct.append(np.asarray(counts))
+            params.append(_params(states))
+        return [
+            Taught(own, [{name: x[i] for name, x in then.items()} for then in params if then])
+            for i, own in enumerate(np.stack(correct, axis=1))
+        ]
+
+    def _alone(self, head: Head, tasks: Tasks, seed: int) -> Taught:
+        state, logits, correct = self._init(head, seed), head.logits_of(self.test.inputs), []
+
+        def count(state: Any) -> np.ndarray:
+            return np.asarray(np.sum(np.asarray(logits(state)).argmax(1) == self.test.labels))
+
+        for number, rows in enumerate(tasks):
+            lesson = self._lessons(self._padded(rows))
+            state, counts = head.learn_recorded(state, lesson, key_for(seed, number), count)
+            _check_finite(state, number)
+            correct.append(counts)
+        return Taught(np.stack(correct), [])
+
+    def _init(self, head: Head, seed: int) -> Any:
+        return head.init(key_for(seed), self.train.inputs.shape[1], self.classes)
+
+    def _padded(self, rows: np.ndarray) -> np.ndarray:
+        return pad_rows(rows + 1, self.rows) - 1
+
+    def _lessons(self, rows: np.ndarray) -> Lesson:
+        """Gather training rows [..., n], where −1 is padding, into lessons with the same axes."""
+        mask, labels = rows >= 0, self.train.labels[rows]
+        new = np.zeros((*rows.shape[:-1], self.classes + 1), bool)
+        np.put_along_axis(new, np.where(mask, labels, self.classes), True, axis=-1)
+        none = np.zeros((*rows.shape[:-1], self.classes), np.int32)
+        features = self.train.inputs[rows]
+        return Lesson(features, labels, mask, new[..., :-1], none + NO_PARENT, none, is_base=False)
+
+    @functools.cached_property
+    def _on_device(self) -> tuple[jax.Array, jax.Array]:
+        return jax.device_put((self.test.inputs, self.test.labels))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _learn_together(
+    head: Head, states: Any, lessons: Lesson, keys: jax.Array, queries: jax.Array, truth: jax.Array
+) -> tuple[Any, jax.Array]:
+    def count(state: Any) -> jax.Array:
+        return jnp.sum(head.logits(state, queries).argmax(1) == truth)
+
+    def learn(state: Any, lesson: Lesson, key: jax.Array) -> tuple[Any, jax.Array]:
+        key = jax.random.wrap_key_data(key, impl="threefry2x32")
+        return head.learn_recorded(state, lesson, key, count)
+
+    return jax.vmap(learn)(states, lessons, keys)
+
+
+def _stacked(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *jax.device_get(trees))
+
+
+def _params(state: Any) -> dict[str, np.ndarray]:
+    return jax.device_get(state.params) if isinstance(state, Columns) else {}
+
+
+def _check_finite(state: Any, number: int) -> None:
+    if not all_finite(state):
+        raise DivergenceError(
+            f"The head stopped being finite in task {number + 1}. Finished heads are kept. Scale "
+            "the features down, or lower study.linear_rate and study.normalised_rate."
+        )
