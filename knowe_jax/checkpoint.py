@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from knowe_jax import hosts
 from knowe_jax.errors import DamagedError, InputError, KnoweError
 from knowe_jax.progress import log
 from knowe_jax.storage import check_format, digest
@@ -20,13 +21,19 @@ _SECONDS_BETWEEN_PACED_SAVES = 1
 _KEPT = 2  # The older one stands in if the newer is damaged.
 
 Tree = TypeVar("Tree")
+Arrays = dict[str, np.ndarray]
 
 
 class Checkpoints:
-    """Saves and restores a pytree of arrays. They are stored whole, to suit any device layout."""
+    """Saves and restores a pytree of arrays. They are stored whole, to suit any device layout.
 
-    def __init__(self, folder: Path) -> None:
+    If it is `shared`, every host must make the same calls with the same tree. Otherwise it is the
+    primary host's alone.
+    """
+
+    def __init__(self, folder: Path, shared: bool = False) -> None:
         self.folder = folder.resolve()  # Orbax refuses relative paths.
+        self._is_shared = shared and hosts.count() > 1
 
     def steps(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
@@ -34,26 +41,43 @@ class Checkpoints:
     def save(self, step: int, tree: Any) -> None:
         from orbax.checkpoint import v1 as orbax
 
-        arrays = {
-            name: np.asarray(leaf) for name, leaf in named_leaves(jax.device_get(tree)).items()
-        }
-        # Orbax does not notice a flipped bit.
+        arrays = {name: np.asarray(x) for name, x in named_leaves(jax.device_get(tree)).items()}
+        # Orbax does not notice a flipped bit, and refuses arrays without elements.
         metadata: dict[str, Any] = {"format": FORMAT, "sha256": _digest(arrays)}
-        # It also refuses arrays without elements.
         if empty := {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}:
             metadata["empty"] = empty
             arrays = {name: array for name, array in arrays.items() if name not in empty}
         try:
-            orbax.save(self.folder / str(step), arrays, overwrite=True, custom_metadata=metadata)
+            if self._is_shared:
+                self._require_room(sum(array.nbytes for array in arrays.values()))
+                _align_operations()
+            if self._is_shared or hosts.count() == 1:
+                orbax.save(
+                    self.folder / str(step), arrays, overwrite=True, custom_metadata=metadata
+                )
+            else:
+                _save_alone(self.folder / str(step), arrays, metadata)
         except (OSError, ValueError) as error:
             raise KnoweError(
                 f"Cannot save a checkpoint in {self.folder}: {_first_line(error)}. Earlier ones "
                 "are unharmed. Check the free space, then run the same command again."
             ) from error
-        kept = {str(number) for number in self.steps()[-_KEPT:]}
-        for path in self.folder.iterdir():
-            if path.name not in kept and path.name[0].isdigit():
-                shutil.rmtree(path, ignore_errors=True)
+        finally:
+            self._prune()
+
+    def _require_room(self, size: int) -> None:
+        """A host that fails inside Orbax leaves the others waiting there, so all ask first."""
+        existing = next(place for place in (self.folder, *self.folder.parents) if place.exists())
+        if not all(hosts.exchange(shutil.disk_usage(existing).free > size + 2**20)):
+            raise OSError("no space left on the device")
+
+    def _prune(self) -> None:
+        """Remove old steps, and what an unfinished save left."""
+        if hosts.is_primary():
+            kept = {str(number) for number in self.steps()[-_KEPT:]}
+            for path in self.folder.glob("[0-9]*"):
+                if path.name not in kept:
+                    shutil.rmtree(path, ignore_errors=True)
 
     @staticmethod
     @contextlib.contextmanager
@@ -85,10 +109,24 @@ class Checkpoints:
 
         Without `same_shapes` the arrays may have grown, as those of a head that keeps features do.
         """
+        found = self._newest() if hosts.is_primary() else None
+        if self._is_shared and (step := hosts.exchange(found and found[0])[0]) is not None:
+            found = found or (step, _read(self.folder / str(step)))
+        if found is None:
+            return None
+        (step, arrays), wanted = found, named_leaves(like)
+        if arrays.keys() != wanted.keys() or (
+            same_shapes and any(arrays[name].shape != leaf.shape for name, leaf in wanted.items())
+        ):
+            path = self.folder / str(step)
+            raise InputError(f"The checkpoint {path} belongs to another model. Use another --out.")
+        return step, jax.tree.unflatten(jax.tree.structure(like), [arrays[x] for x in wanted])
+
+    def _newest(self) -> tuple[int, Arrays] | None:
         for step in reversed(self.steps()):
             path = self.folder / str(step)
             try:
-                return step, _load(path, like, same_shapes)
+                return step, _read(path)
             except DamagedError as error:
                 log.warning("%s Passing over it.", error)
                 aside = path.with_name(f"damaged-{step}")
@@ -97,12 +135,42 @@ class Checkpoints:
         return None
 
 
-def _load(path: Path, like: Tree, same_shapes: bool) -> Tree:
+def _align_operations() -> None:
+    """Orbax names its barriers by counting each host's calls, and lone calls upset the count."""
+    from orbax.checkpoint._src.futures.synchronization import OperationIdGenerator as Count
+
+    highest = max(hosts.exchange(Count.next_operation_id()))
+    while int(Count.get_current_operation_id()) < highest:
+        Count.next_operation_id()
+
+
+def _save_alone(path: Path, arrays: Arrays, metadata: dict[str, Any]) -> None:
+    """Write the same files from the primary host alone. v1's `save` would wait for the others."""
+    import orbax.checkpoint as orbax
+
+    alone = orbax.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+    handlers = orbax.DefaultCheckpointHandlerRegistry()
+    handler = orbax.PyTreeCheckpointHandler(use_zarr3=True, multiprocessing_options=alone)
+    handlers.add("state", orbax.args.PyTreeSave, handler)
+    composite = orbax.CompositeCheckpointHandler(
+        handler_registry=handlers, composite_options=orbax.CompositeOptions(alone)
+    )
+    with orbax.Checkpointer(composite, multiprocessing_options=alone) as writer:
+        content = orbax.args.Composite(state=orbax.args.PyTreeSave(arrays))
+        writer.save(path, args=content, force=True, custom_metadata=metadata)
+
+
+def _read(path: Path) -> Arrays:
     from orbax.checkpoint import v1 as orbax
 
+    context = orbax.Context()
+    if hosts.count() > 1:  # Each host reads by itself.
+        context.multiprocessing.primary_host = hosts.index()
+        context.multiprocessing.active_processes = {hosts.index()}
     try:
-        metadata: Any = orbax.metadata(path).custom_metadata
-        arrays: Any = orbax.load(path)
+        with context:
+            metadata: Any = orbax.metadata(path).custom_metadata
+            arrays: Any = orbax.load(path)
         arrays |= {name: np.zeros(*form) for name, form in metadata.get("empty", {}).items()}
         version, seal = metadata["format"], metadata["sha256"]
     except Exception as error:  # Orbax and TensorStore raise many kinds.
@@ -110,12 +178,7 @@ def _load(path: Path, like: Tree, same_shapes: bool) -> Tree:
     check_format(path, version, FORMAT)
     if _digest(arrays) != seal:
         raise DamagedError(f"The checkpoint {path} is damaged: it does not match its hash.")
-    wanted = named_leaves(like)
-    if arrays.keys() != wanted.keys() or (
-        same_shapes and any(arrays[name].shape != leaf.shape for name, leaf in wanted.items())
-    ):
-        raise InputError(f"The checkpoint {path} belongs to another model. Use another --out.")
-    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
+    return arrays
 
 
 def named_leaves(tree: Any) -> dict[str, Any]:
@@ -125,7 +188,7 @@ def named_leaves(tree: Any) -> dict[str, Any]:
     }
 
 
-def _digest(arrays: dict[str, np.ndarray]) -> str:
+def _digest(arrays: Arrays) -> str:
     return digest(*(np.asarray(arrays[name]) for name in sorted(arrays)))
 
 

@@ -16,13 +16,24 @@ _LONG_SECONDS = 12 * 3600
 
 
 def data_mesh(devices: Sequence[Any] | None = None) -> Mesh:
-    """Return a one-axis mesh over `devices`, by default all of them."""
+    """Return a one-axis mesh over `devices`, by default those of all hosts, host by host."""
+    if devices is None:
+        devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
     # `jax.make_mesh` gives explicit axes, under which indexing a sharded array raises.
-    return Mesh(np.array(jax.devices() if devices is None else devices), ("data",))
+    return Mesh(np.array(devices), ("data",))
+
+
+def local_mesh() -> Mesh:
+    return data_mesh(jax.local_devices())
 
 
 def replicated(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec())
+
+
+def on_every_device(tree: Any, mesh: Mesh) -> Any:
+    """Replicate arrays that each host already has in full."""
+    return jax.make_array_from_process_local_data(replicated(mesh), jax.device_get(tree))
 
 
 def by_rows(mesh: Mesh) -> NamedSharding:
@@ -65,4 +76,5 @@ def warn_if_long(work: str, flops: float, advice: str) -> None:
 
 
 def describe_devices() -> str:
-    return f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+    hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    return f"{jax.device_count()} × {jax.devices()[0].device_kind}{hosts}"

@@ -38,6 +38,12 @@ class UnreadablePhoto(InputError):
         return f"Cannot read {self.path}: {self.cause}."
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM. Like Ctrl-C, it passes through the handlers of ordinary errors."""
+
+    exit_status = 143
+
+
 class Interrupted(KnoweError):
     """A signal stopped the run after its state was saved."""
 

@@ -1,6 +1,7 @@
 """The `knowe` command. Each command imports what it needs, so that `--help` is quick."""
 
 import argparse
+import contextlib
 import io
 import logging
 import os
@@ -37,9 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (KnoweError, OSError) as error:
         print(f"knowe: {error}", file=sys.stderr)
         return getattr(error, "exit_status", 1)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("knowe: Stopped. What was saved is kept.", file=sys.stderr)
-        return 130
+        return getattr(stop, "exit_status", 130)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -149,6 +150,14 @@ def _add_research_commands(commands: Any) -> None:
         help="names such as knowe or lwf, or your own head as FILE.py:NAME; coarse-only is added",
     )
     run.add_argument("--seeds", metavar="0,1", help="one episode for each")
+    run.add_argument(
+        "--distributed",
+        action="store_true",
+        help="join the other hosts of a TPU pod or a Slurm job, or those that the next three name",
+    )
+    run.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    run.add_argument("--processes", type=int, metavar="N", help="how many there are")
+    run.add_argument("--process-index", type=int, metavar="I", help="this one's, from 0")
 
     study = command(
         "study",
@@ -194,13 +203,29 @@ def _config(options: argparse.Namespace, study: bool = False) -> Any:
 
 
 def _run(options: argparse.Namespace) -> None:
-    config = _config(options)
+    from knowe_jax.progress import log
+    from knowe_jax.signals import orderly_termination
+
     keep_compilations()
+    cluster = (options.coordinator, options.processes, options.process_index)
+    with contextlib.ExitStack() as stack:
+        if options.distributed:
+            from knowe_jax import hosts
 
-    from knowe_jax.experiments.coarse_to_fine import run
+            hosts.join(*cluster)
+            stack.enter_context(hosts.together())  # Even a config may be wrong on one host alone.
+            if not hosts.is_primary():
+                log.setLevel(logging.ERROR)
+        elif cluster != (None, None, None):
+            raise InputError("--coordinator, --processes and --process-index need --distributed.")
+        stack.enter_context(orderly_termination())
+        config = _config(options)
 
-    out = Path(options.out or Path("runs", Path(options.config).stem))
-    _show(run(config, out), out)
+        from knowe_jax.experiments.coarse_to_fine import run
+
+        out = Path(options.out or Path("runs", Path(options.config).stem))
+        if results := run(config, out):
+            _show(results, out)
 
 
 def _study(options: argparse.Namespace) -> None:

@@ -155,6 +155,17 @@ def load_arrays(path: Path, newest_format: int) -> tuple[dict[str, np.ndarray], 
     return arrays, header
 
 
+def load_if_sound(path: Path, newest_format: int) -> dict[str, np.ndarray]:
+    """Return the arrays of cached work, or none if it is absent or damaged and must be redone."""
+    try:
+        return load_arrays(path, newest_format)[0]
+    except FileNotFoundError:
+        return {}
+    except DamagedError as error:
+        log.warning("%s Computing it again.", error)
+        return {}
+
+
 def _seal(arrays: Mapping[str, np.ndarray], header: str) -> str:
     names = sorted(arrays)
     return digest(header, names, *(arrays[name] for name in names))

@@ -1,11 +1,12 @@
 import json
+import resource
 
 import jax
 import numpy as np
 import pytest
 from support import flip_a_bit
 
-from knowe_jax import InputError
+from knowe_jax import InputError, KnoweError
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.errors import DamagedError
 from knowe_jax.storage import atomic_file, load_arrays, save_arrays
@@ -54,6 +55,21 @@ def test_another_shape_or_a_newer_format_is_refused_and_kept(tmp_path):
     with pytest.raises(InputError, match="Upgrade"):
         checkpoints.restore(tree(0))
     assert checkpoints.steps() == [1]
+
+
+def test_a_full_disk_is_explained_and_harms_no_earlier_checkpoint(tmp_path):
+    checkpoints, limits = Checkpoints(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for step in (1, 2):
+        checkpoints.save(step, tree(step))
+    large = {"w": np.random.default_rng(0).random(2**21)}
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**23, limits[1]))
+    try:
+        with pytest.raises(KnoweError, match="Check the free space"):
+            checkpoints.save(3, large)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
+    jax.tree.map(np.testing.assert_array_equal, checkpoints.restore(tree(0)), (2, tree(2)))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import REFERENCE, unit
 
+from knowe_jax.pretrain import negatives
 from knowe_jax.pretrain.losses import ancor_loss, soft_loss
 from knowe_jax.pretrain.queue import Queue, own_class_products
 
@@ -22,14 +23,33 @@ def queue_of(keys, filled):
     return Queue(jnp.array(keys), jnp.zeros(len(keys), int), jnp.full(len(keys), filled))
 
 
+@pytest.mark.parametrize("on_cpu", [True, False])
 @pytest.mark.parametrize("kind", ["angular", "plain"])
-def test_loss_and_gradient_match_the_official_code(kind):
+def test_loss_and_gradient_match_the_official_code(kind, on_cpu, monkeypatch):
+    monkeypatch.setattr(negatives, "on_cpu", lambda: on_cpu)
     weights = CASE["class_weights"] if kind == "angular" else None
     value, gradient = jax.jit(jax.value_and_grad(loss))(
         CASE["q"], queue_of(CASE["queue"], 24), weights
     )
     np.testing.assert_allclose(value, CASE[f"loss_{kind}"], atol=1e-5, rtol=0)
     np.testing.assert_allclose(gradient, CASE[f"grad_q_{kind}"], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_negatives_in_blocks_match_numpy_for_any_fill_and_class_size(seed, monkeypatch):
+    monkeypatch.setattr(negatives, "_KEYS_AT_ONCE", 8)
+    random = np.random.default_rng(seed)
+    keys, centres = 3 * random.normal(size=(4, 21, 5)), unit(random.normal(size=(4, 5)))
+    queries, labels = 4 * random.normal(size=(50, 5)), random.choice(4, 50, p=[0.7, 0.2, 0, 0.1])
+    filled = random.permutation([1, 8, 17, 21])
+    queue = Queue(jnp.array(keys), jnp.zeros(4, int), jnp.array(filled))
+    values, back = jax.vjp(lambda q: negatives.in_blocks(q, queue, labels, centres), queries)
+    (slopes,) = back(jnp.ones(50))
+    for query, label, value, slope in zip(queries, labels, values, slopes, strict=True):
+        own = unit(unit(keys[label, : filled[label]]) - centres[label])
+        odds = np.exp(own @ query)
+        np.testing.assert_allclose(value, np.log(odds.sum()), atol=1e-4)
+        np.testing.assert_allclose(slope, odds @ own / odds.sum(), atol=1e-4)
 
 
 def test_no_gradient_reaches_the_class_weights():

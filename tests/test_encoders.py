@@ -6,7 +6,6 @@ import pytest
 
 from knowe_jax.config import EncoderSettings
 from knowe_jax.data.decoding import open_picture
-from knowe_jax.encoders import winograd
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder
@@ -50,7 +49,9 @@ def test_bfloat16_images_are_convolved_in_bfloat16_with_float32_weights(name):
     assert all(leaf.dtype == jnp.float32 for leaf in jax.tree.leaves(traced.out_info))
 
 
-@pytest.mark.parametrize("shape", [(4, 4, 16), (8, 8, 16), (7, 10, 20), (4, 9, 16), (6, 5, 3)])
+@pytest.mark.parametrize(
+    "shape", [(4, 4, 16), (8, 8, 16), (7, 10, 20), (4, 9, 16), (6, 5, 3), (2, 2, 16), (32, 32, 16)]
+)
 def test_fast_convolutions_match_the_stock_one_with_gradients(shape):
     x, kernel = normal(3, *shape), normal(3, 3, shape[-1], 5, seed=1)
 
@@ -58,7 +59,7 @@ def test_fast_convolutions_match_the_stock_one_with_gradients(shape):
         y, back = jax.vjp(lambda x, k: layer.apply({"params": {"kernel": k}}, x), x, kernel)
         return y, *back(normal(*y.shape, seed=2))
 
-    assert winograd.suits(*shape[:2])
+    assert "conv_general" not in str(jax.make_jaxpr(outputs, static_argnums=0)(Conv(5)))
     layers = (Conv(5), nn.Conv(5, (3, 3), use_bias=False))
     for fast, stock in zip(
         *(jax.jit(outputs, static_argnums=0)(layer) for layer in layers), strict=True

@@ -1,6 +1,7 @@
 """`knowe run` from end to end, with pretraining."""
 
 import dataclasses
+import itertools
 import signal
 
 import jax
@@ -11,8 +12,9 @@ from support import flip_a_bit, read_results, write_cifar
 from knowe_jax import devices
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.config import DataSettings
+from knowe_jax.data.dataset import Split
 from knowe_jax.data.fashion import SAMPLE, load_fashion_sample
-from knowe_jax.experiments import features
+from knowe_jax.experiments import feature_cache, features
 from knowe_jax.heads.gradient import GradientHead
 from knowe_jax.methods.finetune import FineTune
 from knowe_jax.pretrain.history import History
@@ -54,8 +56,8 @@ def test_the_example_learns_and_its_encoder_is_reused_while_valid(knowe, tmp_pat
     assert read_results(out) == results
 
     with monkeypatch.context() as patch:
-        for name in ("pretrain", "embed"):
-            patch.setattr(features, name, lambda *_: pytest.fail("computed again"))
+        for module, name in ((features, "pretrain"), (feature_cache, "embed_each")):
+            patch.setattr(module, name, lambda *_: pytest.fail("computed again"))
         assert (
             knowe("run", "--seeds=0,1", "--methods=joint", **SHORT, sessions__shots=2).status == 0
         )
@@ -152,3 +154,23 @@ def test_all_methods_train_each_encoder_once_and_resume(knowe, tmp_path, monkeyp
         monkeypatch.setattr(learner, "learn", lambda *_: pytest.fail("trained again"))
     knowe("run", "--methods=all", **tiny, sessions__limit=2)
     assert len(losses) == 2 and read_results(tmp_path / "runs" / "example") == results
+
+
+def test_embedding_resumes_where_it_stopped(tiny_encoder, tmp_path, monkeypatch):
+    encoder = features.Encoder.load(tiny_encoder / "encoder.safetensors")
+    images = np.random.default_rng(0).integers(0, 256, (200, 16, 16, 3), np.uint8)
+    split, starts, embed_each = Split(images, np.zeros(200, int)), [], feature_cache.embed_each
+
+    def stopping_once(*given, start):
+        starts.append(start)
+        yield from itertools.islice(embed_each(*given, start=start), 150)
+        if not start:
+            raise KeyboardInterrupt
+
+    whole = feature_cache.embedded(encoder, split, "test", tmp_path / "whole", 60)
+    monkeypatch.setattr(feature_cache, "embed_each", stopping_once)
+    with pytest.raises(KeyboardInterrupt):
+        feature_cache.embedded(encoder, split, "test", tmp_path / "broken", 60)
+    resumed = feature_cache.embedded(encoder, split, "test", tmp_path / "broken", 60)
+    np.testing.assert_array_equal(resumed.inputs, whole.inputs)
+    assert starts == [0, 128] and len(list((tmp_path / "broken").iterdir())) == 1

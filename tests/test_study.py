@@ -7,7 +7,7 @@ from support import clustered_arrays, clustered_dataset, flip_a_bit, read_result
 from knowe_jax.config import StudySettings
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.scenarios import make_scenario
-from knowe_jax.experiments import features, task_orders
+from knowe_jax.experiments import feature_cache, task_orders
 from knowe_jax.experiments.diagnostics import diagnose, shown_classes
 from knowe_jax.heads.class_means import NearestMean
 
@@ -102,7 +102,7 @@ def test_features_are_computed_once_and_drift_is_shown(knowe, tmp_path, tiny_enc
     angles = read_results(tmp_path / "studies" / "photos")["drift"]["angles"]
     assert len(angles) == 3 and min(angles) > 0.1
     assert (tmp_path / "studies" / "photos" / "figures" / "drift.svg").exists()
-    monkeypatch.setattr(features, "embed", lambda *_: pytest.fail("embedded again"))
+    monkeypatch.setattr(feature_cache, "embed_each", lambda *_: pytest.fail("embedded again"))
     assert knowe(*command, "--heads=knn", **small).status == 0
 
 

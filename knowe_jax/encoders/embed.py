@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from knowe_jax.devices import by_rows, data_mesh, on_cpu
+from knowe_jax.devices import by_rows, local_mesh, on_cpu
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
@@ -34,14 +34,14 @@ def prepared(encoder: Encoder, items: Any, open_image: Opener) -> np.ndarray:
 
 
 def embed_each(
-    encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding"
+    encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding", start: int = 0
 ) -> Iterator[np.ndarray | UnreadablePhoto]:
     """Yield, in order, the features [dim] of each of a sequence of items, or why it has none.
 
-    Only the pixels of a few batches are held at any time.
+    It begins with item `start`. Only the pixels of a few batches are held at any time.
     """
-    mesh, network, shape = data_mesh(), build_network(encoder.settings), encoder.preprocessing
-    size = mesh.size * min(_images_per_device(shape), bucket(len(items), smallest=1))
+    mesh, network, shape = local_mesh(), build_network(encoder.settings), encoder.preprocessing
+    size, total, items = batch_size(encoder, len(items)), len(items), items[start:]
     blank = np.zeros((shape.height, shape.width, len(shape.mean)), np.uint8)
     variables = encoder.variables
 
@@ -63,10 +63,16 @@ def embed_each(
     batches = iter(lambda: list(itertools.islice(decoded, size)), [])
     # After the first has compiled, two batches run at once: each fills the other's serial parts.
     first, rest = map(run, itertools.islice(batches, 1)), map_ahead(run, batches, 2, threads=2)
-    with Progress(title, len(items), "images") as progress:
+    with Progress(title, total, "images", start) as progress:
         for outcomes in itertools.chain(first, rest):
             progress.advance(len(outcomes))
             yield from outcomes
+
+
+def batch_size(encoder: Encoder, count: int) -> int:
+    """Return how many images of `count` are embedded at once."""
+    each = min(_images_per_device(encoder.preprocessing), bucket(count, smallest=1))
+    return jax.local_device_count() * each
 
 
 def _images_per_device(preprocessing: Preprocessing) -> int:

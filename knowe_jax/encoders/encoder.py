@@ -11,7 +11,7 @@ import numpy as np
 from flax import traverse_util
 
 from knowe_jax.config import EncoderSettings
-from knowe_jax.devices import data_mesh, replicated
+from knowe_jax.devices import local_mesh, replicated
 from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
 from knowe_jax.encoders.hub import HubFile
 from knowe_jax.encoders.preprocessing import Preprocessing
@@ -34,11 +34,11 @@ class Encoder:
 
     @functools.cached_property
     def variables(self) -> dict[str, Any]:
-        """The weights, on every device."""
+        """The weights, on every device of this host."""
         weights = self.weights
         if isinstance(weights, HubFile):
             weights = to_flax(read_tensors(weights.fetch()))
-        return jax.device_put(weights, replicated(data_mesh()))
+        return jax.device_put(weights, replicated(local_mesh()))
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -42,7 +42,8 @@ class Conv(nn.Module):
         if self.size == 1:
             return x[:, :: self.stride, :: self.stride] @ kernel[0, 0]
         is_plain = self.size == 3 and self.stride == 1 and x.dtype == jnp.float32
-        if is_plain and on_cpu() and x.shape[-1] < _FEW_CHANNELS:
+        # On a map smaller than its kernel, the stock convolution is a hundred times slower.
+        if is_plain and on_cpu() and (x.shape[-1] < _FEW_CHANNELS or min(x.shape[1:3]) < 4):
             return _convolve_patches(x, kernel)
         if is_plain and on_cpu() and winograd.suits(*x.shape[1:3]):
             return winograd.convolve(x, kernel)

@@ -5,8 +5,10 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from knowe_jax import __version__, hosts
 from knowe_jax.config import Config
 from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.episodes import Episode, check_class_sizes, sample_episode
@@ -26,7 +28,8 @@ from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress, log
 from knowe_jax.report.claims import judge_claims
 from knowe_jax.report.results import summarise
-from knowe_jax.storage import locked
+
+_PER_HOST = ("data.path", "data.mapping", "decoding_processes")
 
 
 class SeedRun(NamedTuple):
@@ -40,9 +43,17 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     """Run `config`, resuming whatever `out` holds, and write `results.json` and `report.html`.
 
     Returns:
-        The content of `results.json`.
+        The content of `results.json`. Under `jax.distributed` every host makes this call, and all
+        but the first get an empty dictionary.
     """
+    with hosts.together():
+        return _run(config, Workspace(user_path(out)))
+
+
+def _run(config: Config, workspace: Workspace) -> dict[str, Any]:
     config = config.updated(config.flat())  # A config built in Python has not been checked yet.
+    settings = {name: value for name, value in config.flat().items() if name not in _PER_HOST}
+    hosts.require_same(settings | {"version": __version__, "devices": jax.local_device_count()})
     requested = requested_methods(config)
     ready = ready_encoder(config)
     dataset = load_dataset(config.data)
@@ -59,16 +70,17 @@ def run(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     seeds = tuple(dict.fromkeys(config.seeds))
     config = dataclasses.replace(config, methods=plan.reported, seeds=seeds)
 
-    workspace = Workspace(user_path(out))
-    with locked(workspace.folder, wait=False):
-        data = dataset.describe()
-        workspace.announce_changes(config.flat() | data)
+    data = dataset.describe()
+    hosts.require_same(data | {"encoder": ready and ready.fingerprint})
+    with workspace.opened(config.flat() | data):
         features = {
             recipe: features_of(
                 dataset, dataclasses.replace(config, pretrain=recipe), ready, workspace
             )
             for recipe in dict.fromkeys(method.recipe for method in plan.methods.values())
         }
+        if not hosts.is_primary():  # The sessions are too small to be worth dividing.
+            return {}
         sources = {name: features[method.recipe] for name, method in plan.methods.items()}
         runs = {
             name: _run_method(name, method, sources[name], config, workspace)

@@ -3,21 +3,20 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from knowe_jax import hosts
 from knowe_jax.config import Config, EncoderSettings
-from knowe_jax.data.dataset import Dataset, Split
-from knowe_jax.data.decoding import open_picture
+from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.resizing import as_pixels
 from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
-from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
 from knowe_jax.encoders.pretrained import PUBLISHED, needs_pretraining, open_encoder
-from knowe_jax.errors import DamagedError, DivergenceError, InputError
+from knowe_jax.errors import DamagedError, InputError
+from knowe_jax.experiments.feature_cache import embedded
 from knowe_jax.experiments.workspace import Workspace
-from knowe_jax.numerics import all_finite
 from knowe_jax.paths import user_path
 from knowe_jax.pretrain.loop import PHOTO_SIZE, check_batch_size, pretrain
 from knowe_jax.progress import log
-from knowe_jax.storage import digest, load_arrays, read_json, save_arrays, write_json
+from knowe_jax.storage import digest, read_json, write_json
 
 FORMAT = 1
 
@@ -65,7 +64,8 @@ def features_of(
     if ready is not None:
         folder = workspace.stage("encoders", ready.settings.name, {"encoder": ready.fingerprint})
         encoder, curves = ready, None
-        encoder.save(folder / ENCODER_FILE)
+        if hosts.is_primary():
+            encoder.save(folder / ENCODER_FILE)
     else:
         depends_on = {
             "images": dataset.train.fingerprint,
@@ -78,22 +78,25 @@ def features_of(
         depends_on |= {x: changed[x] for x in ("image_size", "stream", "crop") if x in changed}
         folder = workspace.stage("encoders", config.encoder.name, depends_on)
         encoder, curves = _pretrained(dataset, config, folder)
-    train = _embedded(encoder, dataset.train, "training", folder)
-    test = _embedded(encoder, dataset.test, "test", folder)
+    train = embedded(encoder, dataset.train, "training", folder, config.checkpoint_seconds)
+    test = embedded(encoder, dataset.test, "test", folder, config.checkpoint_seconds)
     return Features(replace(dataset, train=train, test=test), dataset, encoder, folder, curves)
 
 
 def _pretrained(
     dataset: Dataset, config: Config, folder: Path
 ) -> tuple[Encoder, dict[str, list[float]]]:
+    done = None
     try:
-        done = Encoder.load(folder / ENCODER_FILE), read_json(folder / "curves.json", FORMAT)
-        log.info("Reusing the trained encoder in %s.", folder)
-        return done[0], done[1]["curves"]
+        encoder = Encoder.load(folder / ENCODER_FILE)
+        done = encoder, read_json(folder / "curves.json", FORMAT)["curves"]
     except FileNotFoundError:
         pass
     except DamagedError as error:
         log.warning("%s Making it again from the checkpoints.", error)
+    if all(hosts.exchange(done is not None)) and done:
+        log.info("Reusing the trained encoder in %s.", folder)
+        return done
     labels = dataset.taxonomy.coarse_labels(dataset.train.labels)
     classes = len(dataset.taxonomy.coarse)
     images = dataset.train.inputs
@@ -101,26 +104,7 @@ def _pretrained(
     if not streams and (config.data.image_size or images.dtype == object):
         images = as_pixels(images, config.data.image_size or PHOTO_SIZE)
     encoder, curves = pretrain(config, images, labels, classes, folder)
-    write_json(folder / "curves.json", {"format": FORMAT, "curves": curves})
-    encoder.save(folder / ENCODER_FILE)
+    if hosts.is_primary():
+        write_json(folder / "curves.json", {"format": FORMAT, "curves": curves})
+        encoder.save(folder / ENCODER_FILE)
     return encoder, curves
-
-
-def _embedded(encoder: Encoder, split: Split, name: str, folder: Path) -> Split:
-    path = folder / f"features-{split.fingerprint}.safetensors"
-    try:
-        features = load_arrays(path, FORMAT)[0]["features"]
-        log.info("Reusing the cached features of the %s images.", name)
-        return replace(split, inputs=features)
-    except FileNotFoundError:
-        pass
-    except DamagedError as error:
-        log.warning("%s Computing it again.", error)
-    features = embed(encoder, split.inputs, open_picture, f"Embedding {name} images")
-    if not all_finite(features):
-        raise DivergenceError(
-            f"The encoder in {folder} gives features that are not finite. "
-            "Lower pretrain.learning_rate."
-        )
-    save_arrays(path, {"features": features}, {"format": FORMAT})
-    return replace(split, inputs=features)

@@ -1,18 +1,20 @@
 """The output-layer study: which last layer learns best on a frozen encoder as the data drifts."""
 
+import contextlib
 import dataclasses
 import functools
 import os
-from pathlib import Path
+import threading
 from typing import Any
 
 import numpy as np
 
+from knowe_jax import hosts
 from knowe_jax.config import Config
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.scenarios import Scenario, make_scenario
 from knowe_jax.data.sources import load_dataset
-from knowe_jax.errors import DamagedError
+from knowe_jax.errors import DamagedError, InputError
 from knowe_jax.experiments.diagnostics import diagnose, first_tasks, projection_drift, shown_classes
 from knowe_jax.experiments.features import Features, check_pretraining, features_of, ready_encoder
 from knowe_jax.experiments.probes import rounded
@@ -24,7 +26,7 @@ from knowe_jax.parallel import map_ahead
 from knowe_jax.paths import user_path
 from knowe_jax.progress import Progress, log
 from knowe_jax.report.results import summarise_study
-from knowe_jax.storage import digest, load_arrays, locked, read_json, save_arrays, write_json
+from knowe_jax.storage import digest, load_if_sound, read_json, save_arrays, write_json
 
 FORMAT = 1
 
@@ -37,6 +39,8 @@ def study(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
     Returns:
         The content of `results.json`.
     """
+    if hosts.count() > 1:
+        raise InputError("A study runs on one host.")
     config = config.updated(config.flat())
     methods, ready = study_methods(config), ready_encoder(config)
     seeds = tuple(dict.fromkeys(config.seeds))
@@ -47,12 +51,12 @@ def study(config: Config, out: str | os.PathLike[str]) -> dict[str, Any]:
         check_pretraining(config, dataset)
 
     workspace = Workspace(user_path(out))
-    with locked(workspace.folder, wait=False):
-        workspace.announce_changes(config.flat() | dataset.describe())
+    with workspace.opened(config.flat() | dataset.describe()):
         work = _Study(config, scenario, features_of(dataset, config, ready, workspace), workspace)
         log.info("%d heads, %d orders of %d tasks.", len(methods), len(seeds), scenario.task_count)
         outcomes = {}
-        with Progress("Studying", len(methods), "heads") as progress:
+        with Progress("Studying", len(methods), "heads") as progress, contextlib.ExitStack() as end:
+            end.callback(work.stop.set)
             # While one head compiles or gathers its lessons, the other computes.
             done = map_ahead(work.run_head, methods.items(), ahead=1, threads=2)
             for name, outcome in zip(methods, done, strict=True):
@@ -69,13 +73,14 @@ class _Study:
     scenario: Scenario
     source: Features
     workspace: Workspace
+    stop: threading.Event = dataclasses.field(default_factory=threading.Event)
 
     def run_head(self, named: tuple[str, Method]) -> list[Arrays]:
         """Return each order's arrays. Each is saved when it is known, and never computed again."""
         (name, method), seeds, scenario = named, self.config.seeds, self.scenario
         own = {"head": repr(method.head), "source": method.source}
         folder = self.workspace.stage("heads", name, self._depends_on | own)
-        found = {seed: _saved(folder / f"seed-{seed}.safetensors") for seed in seeds}
+        found = {seed: load_if_sound(folder / f"seed-{seed}.safetensors", FORMAT) for seed in seeds}
         missing = [seed for seed in seeds if not found[seed]]
         orders = [scenario.tasks(seed) for seed in missing]
         few = [self._few_samples(method, size, missing) for size in self._sample_sizes]
@@ -176,9 +181,8 @@ class _Study:
         dataset, scenario = self.source.dataset, self.scenario
         train = Split(dataset.train.inputs, scenario.train_labels)
         test = Split(dataset.test.inputs, scenario.test_labels)
-        return Classroom(
-            train, test, len(scenario.classes), self._whole_batches(scenario.most_rows)
-        )
+        rows = self._whole_batches(scenario.most_rows)
+        return Classroom(train, test, len(scenario.classes), rows, self.stop)
 
     @functools.cached_property
     def _small_classroom(self) -> Classroom:
@@ -187,16 +191,6 @@ class _Study:
 
     def _whole_batches(self, rows: int) -> int:
         return rows + -rows % self.config.study.batch_size
-
-
-def _saved(path: Path) -> Arrays:
-    try:
-        return load_arrays(path, FORMAT)[0]
-    except FileNotFoundError:
-        return {}
-    except DamagedError as error:
-        log.warning("%s Computing it again.", error)
-        return {}
 
 
 def _pictured(arrays: Arrays) -> dict[str, Any]:

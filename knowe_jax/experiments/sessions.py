@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from knowe_jax import hosts
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.data.dataset import Dataset
 from knowe_jax.data.decoding import open_picture
@@ -88,6 +89,7 @@ def run_sessions(
 
     with Checkpoints.paced(checkpoints) as save:
         for number in range(done + 1, total + 1):
+            hosts.raise_if_another_failed()
             key, queries = key_for(seed, number), first_queries
             if isinstance(method.learner, FineTune):
                 assert encoder is not None and source.images is not None

@@ -1,8 +1,10 @@
 """Teaching one head several task orders at once, and scoring it after every epoch."""
 
 import functools
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -33,12 +35,16 @@ class Taught(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Classroom:
-    """Features under a scenario's labels. Every lesson is padded to `rows`."""
+    """Features under a scenario's labels. Every lesson is padded to `rows`.
+
+    Once `stop` is set, teaching ends before its next task: a thread hears no Ctrl-C of its own.
+    """
 
     train: Split
     test: Split
     classes: int
     rows: int
+    stop: threading.Event = field(default_factory=threading.Event)
 
     def teach(self, head: Head, orders: Sequence[Tasks], seeds: Sequence[int]) -> Iterator[Taught]:
         """Yield each order's outcome, as soon as it is known."""
@@ -88,6 +94,8 @@ class Classroom:
 
     def _lessons(self, rows: np.ndarray) -> Lesson:
         """Gather training rows [..., n], where −1 is padding, into lessons with the same axes."""
+        if self.stop.is_set():
+            raise CancelledError
         mask, labels = rows >= 0, self.train.labels[rows]
         new = np.zeros((*rows.shape[:-1], self.classes + 1), bool)
         np.put_along_axis(new, np.where(mask, labels, self.classes), True, axis=-1)

@@ -4,26 +4,28 @@ Each stage of work lives in a folder named by a hash of all that it depends on. 
 what is still valid, a changed setting starts new folders, and nothing is ever mixed.
 """
 
+import contextlib
 import dataclasses
 import itertools
 import json
 import shutil
-from collections.abc import Mapping
+import uuid
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from knowe_jax import __version__
+from knowe_jax import __version__, hosts
 from knowe_jax.config import Config
 from knowe_jax.devices import describe_devices
-from knowe_jax.errors import DamagedError
+from knowe_jax.errors import DamagedError, InputError, some
 from knowe_jax.progress import log
 from knowe_jax.report.page import write_report
 from knowe_jax.report.results import FORMAT as RESULTS_FORMAT
 from knowe_jax.report.results import REPORT_FILE, RESULTS_FILE, load_results
-from knowe_jax.storage import digest, read_json, write_json
+from knowe_jax.storage import digest, locked, read_json, write_json
 
 FORMAT = 1
 
@@ -42,14 +44,39 @@ def provenance(config: Config) -> dict[str, Any]:
 class Workspace:
     folder: Path
 
+    @contextlib.contextmanager
+    def opened(self, settings: Mapping[str, Any]) -> Iterator[None]:
+        """Keep other runs out, and name the settings that have changed since the last one."""
+        with contextlib.ExitStack() as stack:
+            if hosts.is_primary():
+                stack.enter_context(locked(self.folder, wait=False))
+                self._announce_changes(settings)
+            if hosts.count() > 1:
+                self._check_shared()
+            yield
+
+    def _check_shared(self) -> None:
+        own = self.folder / f".seen-{uuid.uuid4().hex}"
+        if hosts.is_primary():
+            own.touch()
+        try:
+            sees = hosts.exchange((self.folder / hosts.exchange(own.name)[0]).exists())
+        finally:
+            own.unlink(missing_ok=True)
+        if blind := [host for host, seen in enumerate(sees) if not seen]:
+            raise InputError(
+                f"Host {some(blind)} does not see the --out folder of host 0. Put it on a file "
+                "system that all hosts share."
+            )
+
     def stage(self, kind: str, name: str, depends_on: Mapping[str, Any]) -> Path:
         """Return the folder of one stage, with a note in it of what it depends on."""
         path = self.folder / kind / f"{name}-{digest(FORMAT, depends_on)[:12]}"
-        if not (path / "stage.json").exists():
+        if hosts.is_primary() and not (path / "stage.json").exists():
             write_json(path / "stage.json", {"format": FORMAT, "depends_on": dict(depends_on)})
         return path
 
-    def announce_changes(self, settings: Mapping[str, Any]) -> None:
+    def _announce_changes(self, settings: Mapping[str, Any]) -> None:
         """Name the settings that differ from those of the last run here, and remember these."""
         path = self.folder / "last-run.json"
         now = json.loads(json.dumps(settings))

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from knowe_jax import hosts
 from knowe_jax.data.streaming import Stream
 from knowe_jax.devices import by_rows, fits_on_device, replicated
 
@@ -34,7 +35,7 @@ class BatchesInMemory:
         self._data = (images, labels)
         self._epoch, self._order = -1, np.empty(0)
         self._on_device = None
-        if fits_on_device(images.nbytes):
+        if hosts.count() == 1 and fits_on_device(images.nbytes):
             self._on_device = jax.device_put(self._data, replicated(mesh))
         self._gather = jax.jit(_rows_of, out_shardings=self._sharding)
 
@@ -48,7 +49,8 @@ class BatchesInMemory:
             self._epoch, self._order = epoch, np.resize(order, (self.steps_per_epoch, self._size))
         if self._on_device is not None:
             return self._gather(self._on_device, self._order[index])
-        return jax.device_put(_rows_of(self._data, self._order[index]), self._sharding)
+        own = self._order[index].reshape(hosts.count(), -1)[hosts.index()]
+        return jax.make_array_from_process_local_data(self._sharding, _rows_of(self._data, own))
 
 
 class StreamedBatches:

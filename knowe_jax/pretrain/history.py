@@ -1,12 +1,14 @@
 """Training curves, for the report and for TensorBoard."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from knowe_jax import hosts
 from knowe_jax.pretrain.step import METRICS
 
 _MOST_POINTS = 200
@@ -27,11 +29,30 @@ class History:
     @contextlib.contextmanager
     def writing_to(self, folder: Path, start: int) -> Iterator[None]:
         """Also write TensorBoard scalars, hiding those that a killed run left after `start`."""
-        from tensorboardX import SummaryWriter
-
-        with SummaryWriter(str(folder), purge_step=start + 1, flush_secs=10) as self._writer:
+        if not hosts.is_primary():
             yield
-        self._writer = None
+            return
+        # `SummaryWriter` writes on a thread, whose death on a full disk would hang the run.
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import SessionLog
+
+        folder.mkdir(parents=True, exist_ok=True)
+        self._writer = EventsWriter(str(folder / "events"))
+        try:
+            self._write(start + 1, file_version="brain.Event:2")
+            self._write(start + 1, session_log=SessionLog(status=SessionLog.START))
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                self._writer.close()
+            self._writer = None
+
+    def _write(self, step: int, **content: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        with contextlib.suppress(OSError):  # The next checkpoint will report a full disk.
+            self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+            self._writer.flush()
 
     def record(self, done: int, values: np.ndarray) -> None:
         """Add the metrics [k, metrics] of the `k` steps that brought the count to `done`."""
@@ -39,9 +60,9 @@ class History:
             window = step // self._window
             self.sums[window] += row
             if self._writer is not None and step + 1 == self._ends[window]:
-                for name, total in zip(METRICS, self.sums[window], strict=True):
-                    mean = total / self._lengths[window]
-                    self._writer.add_scalar(f"pretrain/{name}", mean, step + 1)
+                means = zip(METRICS, self.sums[window] / self._lengths[window], strict=True)
+                scalars = [{"tag": f"pretrain/{name}", "simple_value": x} for name, x in means]
+                self._write(step + 1, summary={"value": scalars})
 
     def curves(self) -> dict[str, list[float]]:
         means = self.sums / self._lengths[:, None]

@@ -10,22 +10,23 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from knowe_jax import hosts
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.config import Config
 from knowe_jax.data.resizing import as_pixels
 from knowe_jax.data.streaming import Stream
-from knowe_jax.devices import data_mesh, describe_devices, on_cpu, replicated, warn_if_long
+from knowe_jax.devices import data_mesh, describe_devices, on_cpu, on_every_device, warn_if_long
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.errors import DivergenceError, InputError, Interrupted
+from knowe_jax.errors import DivergenceError, InputError, Interrupted, KnoweError
 from knowe_jax.numerics import all_finite
 from knowe_jax.pretrain.batches import Batch, Batches, BatchesInMemory, StreamedBatches
 from knowe_jax.pretrain.history import History
 from knowe_jax.pretrain.network import PretrainNetwork
-from knowe_jax.pretrain.signals import deferred_signals
 from knowe_jax.pretrain.step import Pretraining, TrainState
 from knowe_jax.progress import Progress, log
+from knowe_jax.signals import deferred_signals
 
 PHOTO_SIZE = 64  # For images of many sizes, unless data.image_size is set.
 
@@ -60,7 +61,7 @@ def pretrain(
     preprocessing = _preprocessing(config, images)
     run = Pretraining(network, preprocessing, config.pretrain, batches.steps_per_epoch)
     history = History(run.total_steps, run.steps_per_epoch)
-    checkpoints = Checkpoints(folder / "checkpoints")
+    checkpoints = Checkpoints(folder / "checkpoints", shared=True)
 
     shapes = jax.eval_shape(run.init, config.base_seed)
     if restored := checkpoints.restore({"state": shapes, "history": history.sums}):
@@ -69,7 +70,7 @@ def pretrain(
         state, history.sums = saved["state"], np.array(saved["history"])
     else:
         start, state = 0, jax.jit(run.init)(config.base_seed)
-    state = jax.device_put(state, replicated(mesh))
+    state = on_every_device(state, mesh)
 
     if start < run.total_steps:
         log.info("Pretraining %s on %s.", config.encoder.name, describe_devices())
@@ -101,25 +102,34 @@ def _train(
     read_every = 1 if on_cpu() else 32
     unread: list[jax.Array] = []
     saved_at = time.monotonic()
+    batch, fault = next(batches), None
     with deferred_signals() as signals, Progress("Pretraining", total, "steps", start) as progress:
-        for done, batch in enumerate(batches, start + 1):
+        hosts.exchange()  # From here on a host leaves the loop only where all of them meet.
+        for done in range(start + 1, total + 1):
             state, metrics = step(state, *batch)
             unread.append(metrics)
+            try:
+                batch = next(batches, batch)
+            except KnoweError as error:
+                fault = fault or error
             if len(unread) < read_every and done < total:
                 continue
             values, unread = np.stack(jax.device_get(unread)), []
-            if not all_finite(values):
-                raise _divergence(done, checkpoints)
+            if fault or not all_finite(values):
+                raise fault or _divergence(done, checkpoints)
             history.record(done, values)
             progress.advance(len(values), f"loss {values[-1, 0]:.3f}")
-            if signals or done == total or time.monotonic() - saved_at >= checkpoint_seconds:
+            is_due = done == total or time.monotonic() - saved_at >= checkpoint_seconds
+            stop, is_due = np.max(hosts.exchange([max(signals, default=0), is_due]), axis=0)
+            if stop or is_due:
                 if not all_finite(state):  # Weights can overflow a step before the loss does.
                     raise _divergence(done, checkpoints)
                 checkpoints.save(done, {"state": state, "history": history.sums})
                 saved_at = time.monotonic()
-                if signals:
+                # A signal may have come during the save.
+                if stop := stop or max(hosts.exchange(max(signals, default=0))):
                     message = f"Stopped and saved at step {done}. Run the same command to resume."
-                    raise Interrupted(message, signals[0])
+                    raise Interrupted(message, int(stop))
     return state
 
 
@@ -135,7 +145,7 @@ def _batches(config: Config, images: np.ndarray, labels: np.ndarray, mesh: Mesh)
         settings.min_crop_area,
         config.base_seed,
         views=1 if settings.loss == "none" else 2,
-        share=(jax.process_index(), jax.process_count()),
+        share=(hosts.index(), hosts.count()),
     )
     return StreamedBatches(stream, config.decoding_processes, mesh)
 

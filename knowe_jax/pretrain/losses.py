@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from knowe_jax.numerics import MASKED, unit
-from knowe_jax.pretrain.queue import Queue, own_class_products
+from knowe_jax.pretrain.negatives import log_sum_of_negatives
+from knowe_jax.pretrain.queue import Queue
 
 
 def ancor_loss(
@@ -29,16 +30,13 @@ def ancor_loss(
     Returns:
         The mean over the batch.
     """
-    queries, keys, negatives = unit(queries), unit(keys), unit(queue.keys)
+    centres = jnp.zeros_like(queue.keys[:, 0])
     if class_weights is not None:
         centres = unit(jax.lax.stop_gradient(class_weights))
-        queries = unit(queries - centres[labels])
-        keys = unit(keys - centres[labels])
-        negatives = unit(negatives - centres[:, None])
+    queries, keys = (unit(unit(vectors) - centres[labels]) for vectors in (queries, keys))
     positive = jnp.sum(queries * keys, axis=1) / temperature
-    negative = own_class_products(queries, negatives, labels) / temperature
-    negative = jnp.where(queue.is_filled(labels), negative, MASKED)
-    return jnp.mean(jnp.logaddexp(positive, jax.nn.logsumexp(negative, axis=1)) - positive)
+    negative = log_sum_of_negatives(queries, queue, labels, centres, temperature)
+    return jnp.mean(jnp.logaddexp(positive, negative) - positive)
 
 
 def soft_loss(

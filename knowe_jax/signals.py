@@ -1,9 +1,11 @@
-"""Holding back Ctrl-C and SIGTERM until the state is saved."""
+"""Ctrl-C and SIGTERM: holding them back until the state is saved, or leaving in good order."""
 
 import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+
+from knowe_jax.errors import Terminated
 
 
 @contextlib.contextmanager
@@ -28,3 +30,21 @@ def deferred_signals() -> Iterator[list[int]]:
         yield received
     finally:
         restore()
+
+
+@contextlib.contextmanager
+def orderly_termination() -> Iterator[None]:
+    """Make SIGTERM raise, as Ctrl-C does, so that work is saved and other hosts are told."""
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        raise Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if before is None else before)

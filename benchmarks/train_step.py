@@ -1,0 +1,142 @@
+"""Time the whole ANCOR step beside PyTorch: ResNet-12, 32 px, batch 128, a full queue of 2,048.
+
+    python benchmarks/train_step.py [--rounds 7] [--large-queue] [--profile]
+
+It needs `torch`. Both sides run in this process, in float32 on the CPU's every core, under the same
+allocator settings, and take turns. The baseline gets the faster of its two memory formats. On an
+accelerator, or with --alone, only our step is timed. The last line is JSON.
+
+`fraction_of_matmul_peak` counts the arithmetic of plain convolutions, whatever is really done, over
+the speed of a large matrix product. Only less arithmetic can take it above 1.
+"""
+
+import argparse
+import collections
+import dataclasses
+import gzip
+import json
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from knowe_jax import load_config
+from knowe_jax.allocator import keep_freed_memory
+from knowe_jax.config import Config
+from knowe_jax.devices import data_mesh, matmul_flops, on_cpu, on_every_device
+from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.pretrain.batches import BatchesInMemory
+from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.queue import Queue
+from knowe_jax.pretrain.step import Pretraining
+
+CLASSES = 20
+RANDOM = np.random.default_rng(0)
+IMAGES = RANDOM.integers(0, 256, (1024, 32, 32, 3), np.uint8)
+LABELS = RANDOM.integers(0, CLASSES, 1024, np.int32)
+
+Step = Callable[[], object]
+
+
+def our_step(config: Config) -> Step:
+    settings, mesh = config.pretrain, data_mesh()
+    network = PretrainNetwork(build_network(config.encoder), settings.projection_dim, CLASSES)
+    run = Pretraining(network, Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3), settings, 390)
+    state = jax.jit(run.init)(0)
+    keys = RANDOM.standard_normal(state.queue.keys.shape, np.float32)
+    full = Queue(keys, state.queue.cursor, state.queue.filled + settings.queue_size)
+    state = on_every_device(dataclasses.replace(state, queue=full), mesh)
+    batches, compiled = BatchesInMemory(IMAGES, LABELS, 128, 0, mesh), run.compiled_step(mesh)
+    numbers = iter(range(10**9))
+
+    def step() -> object:
+        nonlocal state
+        state, metrics = compiled(state, *batches[next(numbers)])
+        return metrics
+
+    return step
+
+
+def baseline_step(config: Config) -> Step:
+    import torch
+    from torch_step import TorchStep
+
+    batch = torch.from_numpy(IMAGES[:128]), torch.from_numpy(LABELS[:128]).long()
+    formats = {
+        name: lambda step=TorchStep(config.pretrain, CLASSES, name): step(*batch)  # noqa: B008
+        for name in ("channels_last", "contiguous_format")
+    }
+    seconds = in_turns(formats, rounds=1)
+    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads:", seconds, flush=True)
+    return formats[min(seconds, key=seconds.__getitem__)]
+
+
+def in_turns(steps: dict[str, Step], rounds: int) -> dict[str, float]:
+    """Return each step's median seconds. The first round, which compiles, does not count."""
+    repeats, seconds = 1 if on_cpu() else 32, collections.defaultdict(list)
+    for _ in range(1 + rounds):
+        for name, step in steps.items():
+            start = time.perf_counter()
+            jax.block_until_ready([step() for _ in range(repeats)])
+            seconds[name].append((time.perf_counter() - start) / repeats)
+    return {name: round(statistics.median(own[1:]), 4) for name, own in seconds.items()}
+
+
+def plain_flops() -> float:
+    """Of one image: a forward pass for the key, and forward and backward for the query."""
+    widths = (3, 64, 160, 320, 640)
+    sides = (32, 16, 8, 4)
+    blocks = zip(sides, widths, widths[1:], strict=False)
+    return 4 * sum(2 * side**2 * (10 * a * b + 18 * b * b) for side, a, b in blocks)
+
+
+def profile(step: Step) -> dict[str, int]:
+    """Return the milliseconds of each kind of operation. Those that overlap all count."""
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder, create_perfetto_trace=True):
+            jax.block_until_ready(step())
+        trace = gzip.decompress(next(Path(folder).rglob("perfetto*.gz")).read_bytes())
+    kinds: collections.Counter[str] = collections.Counter()
+    for event in json.loads(trace)["traceEvents"]:
+        if "hlo_op" in event.get("args", {}):
+            kinds[re.sub(r"[.\d]+$", "", event["name"])] += event["dur"]
+    return {kind: round(time / 1000) for kind, time in kinds.most_common(12)}
+
+
+def main() -> None:
+    keep_freed_memory()  # As `knowe run` does, before JAX starts its threads.
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--alone", action="store_true", help="leave PyTorch out")
+    parser.add_argument("--large-queue", action="store_true", help="also time a queue of 65,536")
+    parser.add_argument("--profile", action="store_true", help="show where our step's time goes")
+    options, config = parser.parse_args(), load_config("cifar100")
+    steps = {"ours": our_step(config)}
+    if on_cpu() and not options.alone:
+        steps["baseline"] = baseline_step(config)
+    if options.large_queue:
+        steps["large queue"] = our_step(config.updated({"pretrain.queue_size": 65_536}))
+    seconds = in_turns(steps, options.rounds)
+    print("Seconds a step:", seconds)
+    if options.profile:
+        print("Milliseconds:", profile(steps["ours"]))
+    ours, theirs = seconds["ours"], seconds.get("baseline")
+    peak = matmul_flops() * jax.device_count()
+    figures = {
+        "images_per_second": 128 / ours,
+        "baseline_images_per_second": theirs and 128 / theirs,
+        "ratio": theirs and theirs / ours,
+        "fraction_of_matmul_peak": 128 * plain_flops() / ours / peak,
+        "matmul_gigaflops": peak / 1e9,
+    } | ({"large_queue_cost": seconds["large queue"] / ours} if options.large_queue else {})
+    print(json.dumps({name: value and round(value, 2) for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+import json
+import subprocess
+import sys
+
+from support import ROOT
+
+
+def test_runs_killed_at_random_moments_resume_to_the_same_bits():
+    """The short form of the script. With no pause between saves, a kill may well land in one."""
+    settings = {
+        "encoder.widths": 8,
+        "data.train_per_class": 16,
+        "pretrain.epochs": 10,
+        "pretrain.batch_size": 32,
+        "checkpoint_seconds": 0,
+        "sessions.limit": 2,
+    }
+    short = ["--methods=knowe", "--seeds=0", *(f"--set={k}={v}" for k, v in settings.items())]
+    script = [sys.executable, ROOT / "scripts" / "kill_and_resume.py", "--kills=2", "--", *short]
+    outcome = subprocess.run(script, capture_output=True, text=True)
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    assert json.loads(outcome.stdout.splitlines()[-1])["matching"] == 2
