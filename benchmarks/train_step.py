@@ -13,8 +13,10 @@ the speed of a large matrix product. Only less arithmetic can take it above 1.
 import argparse
 import collections
 import dataclasses
+import functools
 import gzip
 import json
+import os
 import re
 import statistics
 import tempfile
@@ -44,10 +46,14 @@ LABELS = RANDOM.integers(0, CLASSES, 1024, np.int32)
 Step = Callable[[], object]
 
 
-def our_step(config: Config) -> Step:
-    settings, mesh = config.pretrain, data_mesh()
+def pretraining(config: Config) -> Pretraining:
+    settings = config.pretrain
     network = PretrainNetwork(build_network(config.encoder), settings.projection_dim, CLASSES)
-    run = Pretraining(network, Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3), settings, 390)
+    return Pretraining(network, Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3), settings, 390)
+
+
+def our_step(config: Config) -> Step:
+    run, settings, mesh = pretraining(config), config.pretrain, data_mesh()
     state = jax.jit(run.init)(0)
     keys = RANDOM.standard_normal(state.queue.keys.shape, np.float32)
     full = Queue(keys, state.queue.cursor, state.queue.filled + settings.queue_size)
@@ -67,12 +73,17 @@ def baseline_step(config: Config) -> Step:
     import torch
     from torch_step import TorchStep
 
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count())
+    torch.set_num_threads(len(cores))  # As many as XLA takes.
     batch = torch.from_numpy(IMAGES[:128]), torch.from_numpy(LABELS[:128]).long()
-    formats = {
-        name: lambda step=TorchStep(config.pretrain, CLASSES, name): step(*batch)  # noqa: B008
-        for name in ("channels_last", "contiguous_format")
-    }
-    seconds = in_turns(formats, rounds=1)
+    names = ("channels_last", "contiguous_format")
+    steps = {name: TorchStep(config.pretrain, CLASSES, name) for name in names}
+    ours = jax.tree.leaves(jax.eval_shape(pretraining(config).init, 0).params)
+    theirs = steps[names[0]].network.parameters()
+    if sorted(x.size for x in ours) != sorted(x.numel() for x in theirs):
+        raise SystemExit("The baseline is no longer the same network as ours.")
+    formats = {name: functools.partial(step, *batch) for name, step in steps.items()}
+    seconds = in_turns(formats, rounds=2)
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads:", seconds, flush=True)
     return formats[min(seconds, key=seconds.__getitem__)]
 

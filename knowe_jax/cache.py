@@ -20,6 +20,15 @@ def keep_compilations() -> None:
         folder = cache_folder() / "compiled"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
+            _remove_torn_entries(folder)
             os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
             os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**29))
             os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
+def _remove_torn_entries(folder: Path) -> None:
+    """JAX writes an entry and then its time. One without its time makes every later write fail."""
+    names = {path.name for path in folder.iterdir()}
+    for name in names:
+        if name.endswith("-cache") and f"{name.removesuffix('cache')}atime" not in names:
+            (folder / name).unlink(missing_ok=True)

@@ -1,6 +1,8 @@
 """Numbered Orbax checkpoints in one folder."""
 
 import contextlib
+import errno
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +16,7 @@ import numpy as np
 from knowe_jax import hosts
 from knowe_jax.errors import DamagedError, InputError, KnoweError
 from knowe_jax.progress import log
-from knowe_jax.storage import check_format, digest
+from knowe_jax.storage import check_format, digest, has_room
 
 FORMAT = 1
 _SECONDS_BETWEEN_PACED_SAVES = 1
@@ -67,9 +69,8 @@ class Checkpoints:
 
     def _require_room(self, size: int) -> None:
         """A host that fails inside Orbax leaves the others waiting there, so all ask first."""
-        existing = next(place for place in (self.folder, *self.folder.parents) if place.exists())
-        if not all(hosts.exchange(shutil.disk_usage(existing).free > size + 2**20)):
-            raise OSError("no space left on the device")
+        if not all(hosts.exchange(not hosts.is_primary() or has_room(self.folder, size + 2**20))):
+            raise OSError("no space left on the device, or in the quota")
 
     def _prune(self) -> None:
         """Remove old steps, and what an unfinished save left."""
@@ -165,8 +166,8 @@ def _read(path: Path) -> Arrays:
 
     context = orbax.Context()
     if hosts.count() > 1:  # Each host reads by itself.
-        context.multiprocessing.primary_host = hosts.index()
-        context.multiprocessing.active_processes = {hosts.index()}
+        context.multiprocessing.primary_host = hosts.index_at_coordinator()
+        context.multiprocessing.active_processes = {hosts.index_at_coordinator()}
     try:
         with context:
             metadata: Any = orbax.metadata(path).custom_metadata
@@ -174,11 +175,25 @@ def _read(path: Path) -> Arrays:
         arrays |= {name: np.zeros(*form) for name, form in metadata.get("empty", {}).items()}
         version, seal = metadata["format"], metadata["sha256"]
     except Exception as error:  # Orbax and TensorStore raise many kinds.
+        if _is_the_machines_fault(error):
+            cause = _first_line(error) or type(error).__name__
+            raise KnoweError(f"Cannot read the checkpoint {path}: {cause}. It is kept.") from error
         raise DamagedError(f"The checkpoint {path} is damaged: {_first_line(error)}.") from error
     check_format(path, version, FORMAT)
     if _digest(arrays) != seal:
         raise DamagedError(f"The checkpoint {path} is damaged: it does not match its hash.")
     return arrays
+
+
+def _is_the_machines_fault(error: BaseException | None) -> bool:
+    """Such an error may pass, so it is no reason to set a checkpoint aside."""
+    if error is None:
+        return False
+    told = re.search(r"os_error_code='(\d+)'", str(error))  # TensorStore's form of `errno`.
+    code = int(told[1]) if told else getattr(error, "errno", None)
+    is_missing = code in (None, errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
+    cause = error.__cause__ or error.__context__
+    return isinstance(error, MemoryError) or not is_missing or _is_the_machines_fault(cause)
 
 
 def named_leaves(tree: Any) -> dict[str, Any]:

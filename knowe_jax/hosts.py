@@ -53,6 +53,11 @@ def index() -> int:
     return jax.process_index() if jax.distributed.is_initialized() else 0
 
 
+def index_at_coordinator() -> int:
+    """On a TPU pod this differs from `index`, which follows the wiring of the chips."""
+    return _connection().process_id
+
+
 def count() -> int:
     return jax.process_count() if jax.distributed.is_initialized() else 1
 
@@ -68,10 +73,12 @@ def exchange(value: Any = None) -> list[Any]:
         return [value]
     number, store = next(_rounds), _store()
     store.key_value_set(f"knowe/{number}/{index()}", json.dumps(value))
-    values = [json.loads(_awaited(f"knowe/{number}/{host}")) for host in range(count())]
-    if number:  # Every host has come this far, so none needs the last round.
-        store.key_value_delete(f"knowe/{number - 1}/{index()}")
-    return values
+    if is_primary():  # One host gathers, so that the calls grow with the hosts, not their square.
+        texts = ",".join(_awaited(f"knowe/{number}/{host}") for host in range(count()))
+        store.key_value_set(f"knowe/{number}/all", f"[{texts}]")
+        if number:  # Every host has come this far, so none needs the last round.
+            store.key_value_delete(f"knowe/{number - 1}/")
+    return json.loads(_awaited(f"knowe/{number}/all"))
 
 
 def require_same(values: Mapping[str, Any]) -> None:
@@ -129,6 +136,10 @@ def _awaited(key: str) -> str:
 
 
 def _store() -> Any:
+    return _connection().client
+
+
+def _connection() -> Any:
     from jax._src.distributed import global_state  # JAX has no public name for it yet.
 
-    return global_state.client
+    return global_state

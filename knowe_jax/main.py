@@ -206,7 +206,8 @@ def _run(options: argparse.Namespace) -> None:
     from knowe_jax.progress import log
     from knowe_jax.signals import orderly_termination
 
-    keep_compilations()
+    if not options.distributed:  # A host that found it in its cache would not compile in step.
+        keep_compilations()
     cluster = (options.coordinator, options.processes, options.process_index)
     with contextlib.ExitStack() as stack:
         if options.distributed:

@@ -1,9 +1,12 @@
 """Files that are written whole or not at all, and whose damage is noticed."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -169,3 +172,17 @@ def load_if_sound(path: Path, newest_format: int) -> dict[str, np.ndarray]:
 def _seal(arrays: Mapping[str, np.ndarray], header: str) -> str:
     names = sorted(arrays)
     return digest(header, names, *(arrays[name] for name in names))
+
+
+def has_room(folder: Path, size: int) -> bool:
+    """Return whether `size` bytes can be written. Only trying it shows a quota."""
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    if shutil.disk_usage(existing).free < size:
+        return False
+    try:
+        with tempfile.TemporaryFile(dir=existing) as probe:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(probe.fileno(), 0, size)
+    except OSError as error:
+        return error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return True

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 from support import clustered_dataset
 
 from knowe_jax import InputError
@@ -104,6 +105,7 @@ def test_the_subspace_term_matches_least_squares():
     new = weights[:, 5:7]
     expected = 0.3 * np.linalg.norm(new) + 0.7 * distances_from_the_coarse_span(new).sum()
     assert term(weights) == pytest.approx(expected, rel=1e-5)
+    check_grads(term, [weights.astype(np.float32)], order=1, modes=["rev"], eps=1e-2)
 
 
 def test_a_strong_subspace_term_pulls_new_columns_into_the_span():

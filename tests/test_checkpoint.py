@@ -1,15 +1,19 @@
+import errno
 import json
 import resource
+import subprocess
+import sys
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
-from support import flip_a_bit
+from support import ROOT, flip_a_bit
 
 from knowe_jax import InputError, KnoweError
 from knowe_jax.checkpoint import Checkpoints
 from knowe_jax.errors import DamagedError
-from knowe_jax.storage import atomic_file, load_arrays, save_arrays
+from knowe_jax.storage import atomic_file, has_room, load_arrays, save_arrays
 
 
 def tree(seed):
@@ -66,10 +70,34 @@ def test_a_full_disk_is_explained_and_harms_no_earlier_checkpoint(tmp_path):
     try:
         with pytest.raises(KnoweError, match="Check the free space"):
             checkpoints.save(3, large)
+        assert has_room(tmp_path / "new", 2**22) and not has_room(tmp_path / "new", 2**62)
+        assert sys.platform != "linux" or not has_room(tmp_path / "new", 2**24)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]
     jax.tree.map(np.testing.assert_array_equal, checkpoints.restore(tree(0)), (2, tree(2)))
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.EIO, "I/O error"), MemoryError(), ValueError("[os_error_code='116']")]
+)
+def test_a_failing_machine_is_not_taken_for_damage(tmp_path, monkeypatch, error):
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save(1, tree(1))
+    with monkeypatch.context() as patch, pytest.raises(KnoweError, match="It is kept"):
+        patch.setattr("orbax.checkpoint.v1.load", mock.Mock(side_effect=error))
+        checkpoints.restore(tree(0))
+    assert checkpoints.restore(tree(0))[0] == 1
+
+
+def test_a_half_written_compilation_is_removed(tmp_path):
+    folder = tmp_path / "compiled"
+    folder.mkdir()
+    for name in ("whole-cache", "whole-atime", "torn-cache"):
+        (folder / name).touch()
+    call = [sys.executable, "-c", "from knowe_jax.cache import *; keep_compilations()"]
+    subprocess.run(call, env={"KNOWE_CACHE": str(tmp_path)}, cwd=ROOT, check=True)
+    assert sorted(path.name for path in folder.iterdir()) == ["whole-atime", "whole-cache"]
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from knowe_jax import load_config
+from knowe_jax.experiments.plan import requested_methods
 from knowe_jax.experiments.probes import mean_angle, stability_decay
 from knowe_jax.numerics import MASKED
 from knowe_jax.report.claims import judge_claims
@@ -60,3 +62,19 @@ def test_a_claim_without_its_models_is_not_measured():
     partial = results()
     partial["methods"] = {"111": partial["methods"]["111"]}
     assert [claim.held for claim in judge_claims(partial)] == [None, True, None, None, None]
+
+
+def test_freezing_is_judged_at_equal_steps():
+    made = results({("100", seed): {"average_accuracy": 0} for seed in range(3)})
+    for name, facts in list(made["methods"].items()):
+        facts |= {"steps": 200} if name[0] == "1" else {"steps": 50, "tuning_steps": 50}
+    assert [claim.held for claim in judge_claims(made)[3:]] == [None, None]
+    made["methods"]["short"] = made["methods"]["100"] | {"steps": 50}
+    made["runs"] += [x | {"method": "short"} for x in results()["runs"] if x["method"] == "100"]
+    assert judge_claims(made)[3].held
+
+
+def test_all_adds_frozen_methods_as_short_as_the_tuned_ones():
+    methods = requested_methods(load_config("example", {"methods": ["all"]})).values()
+    short = [x.facts() for x in methods if x.facts().get("steps") == 25]
+    assert len({tuple(x["factors"].values()) for x in short}) == 8

@@ -99,6 +99,7 @@ def test_divergence_is_that_methods_result(run_photos, tmp_path):
         lost, knowe, _ = read_results(tmp_path / "runs" / "photos")["runs"]
         assert [session["total"] for session in lost["sessions"]] == [100, 0, 0]
         assert lost["diverged_in"] == 1 and "diverged_in" not in knowe
+        assert lost["calibration_error"] == lost["sessions"][0]["calibration_error"]
         assert "finetune diverged in session 1" in outcome.out
 
 

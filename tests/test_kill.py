@@ -16,7 +16,8 @@ def test_runs_killed_at_random_moments_resume_to_the_same_bits():
         "sessions.limit": 2,
     }
     short = ["--methods=knowe", "--seeds=0", *(f"--set={k}={v}" for k, v in settings.items())]
-    script = [sys.executable, ROOT / "scripts" / "kill_and_resume.py", "--kills=2", "--", *short]
-    outcome = subprocess.run(script, capture_output=True, text=True)
+    script = [sys.executable, ROOT / "scripts" / "kill_and_resume.py", "--kills=2", "--within=2"]
+    outcome = subprocess.run([*script, "--", *short], capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
-    assert json.loads(outcome.stdout.splitlines()[-1])["matching"] == 2
+    *kills, total = map(json.loads, outcome.stdout.splitlines())
+    assert total["matching"] == 2 and all(kill["last_saved"] for kill in kills)

@@ -1,12 +1,16 @@
 """A user's head, in a file outside the package."""
 
 import re
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
-from support import ROOT, read_results
+from support import ROOT, clustered_arrays, read_results
 
 from knowe_jax import Classifier, InputError
+from knowe_jax.config import Config
+from knowe_jax.methods.imported import find_method
 from knowe_jax.storage import load_arrays, save_arrays
 
 PAGE = (ROOT / "docs" / "own-head.md").read_text(encoding="utf-8")
@@ -46,8 +50,9 @@ def test_an_edit_is_not_hidden_by_saved_sessions(run_embeddings, tmp_path):
         ("mine.py:Imprinting", SOURCE.replace("def grow", "def widen"), "grow"),
         ("mine.py:Imprinting", SOURCE.replace("@dataclass(frozen=True)", ""), "frozen dataclass"),
         ("mine.py:Imprinting", SOURCE.replace(", MASKED)", ", MASKED)[0]"), "of shape"),
+        ("mine.py:Imprinting", SOURCE.replace(", MASKED)", ", jnp.inf)"), "infinity"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_head_that_cannot_be_used_is_explained(name, source, message, run_embeddings, tmp_path):
     (tmp_path / "mine.py").write_text(source)
@@ -63,3 +68,23 @@ def test_a_stored_model_cannot_name_code_to_run(tmp_path):
     with pytest.raises(InputError, match="Unknown"):
         Classifier.load(tmp_path / "model")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_head_without_a_file_is_filed_under_its_code(monkeypatch):
+    def source(text):
+        monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
+        exec(text, vars(sys.modules["notebook"]))
+        return find_method("notebook:Imprinting", Config()).source
+
+    assert source(SOURCE) == source(SOURCE)
+    assert source(SOURCE) != source(SOURCE.replace("cosines /", "-cosines /"))
+    assert source(SOURCE) != source(SOURCE.replace("1e-12", "1e-6"))
+
+
+def test_a_study_of_the_documented_head_stays_in_its_folder(knowe, tmp_path):
+    (tmp_path / "mine.py").write_text(SOURCE)
+    np.savez(tmp_path / "data.npz", **clustered_arrays())
+    head = f"--heads={tmp_path / 'mine.py'}:Imprinting"
+    knowe("study", "embeddings", "--data=data.npz", "--out=out", "--seeds=0", head)
+    assert read_results(tmp_path / "out")["runs"][0]["final_accuracy"] > 90
+    assert len(list(tmp_path.glob("out/heads/*/seed-0.safetensors"))) == 1

@@ -88,3 +88,4 @@ def test_the_papers_figures_stand_only_beside_its_own_data_and_sessions():
     assert not paper.published(saved("cifar100", 50_000, **{"sessions.shots": 1}))
     assert not paper.published(saved("example", 50_000))
     assert "narrow, not resnet12" in paper.differences(saved("cifar100-cpu", 0)["config"])[0]
+    assert "loss is soft" in paper.differences(saved("cifar100-cpu-soft", 0)["config"])[-1]

@@ -1,4 +1,7 @@
 import dataclasses
+import multiprocessing
+import os
+import signal
 
 import numpy as np
 import pytest
@@ -44,8 +47,16 @@ def test_the_hosts_shares_make_up_one_hosts_batch(stream):
     np.testing.assert_array_equal(np.concatenate(shares, axis=1), read(stream))
 
 
-def test_worker_processes_give_the_same_batches(stream):
-    np.testing.assert_array_equal(read(stream, start=1, processes=2), read(stream)[1:])
+def test_worker_processes_give_the_same_batches_and_outlive_a_stop_signal(stream):
+    others = set(multiprocessing.active_children())
+    with stream.batches(1, 30, processes=2) as batches:
+        crops = [next(batches)[0], next(batches)[0]]
+        first, second = set(multiprocessing.active_children()) - others
+        os.kill(first.pid, signal.SIGINT)
+        os.kill(second.pid, signal.SIGTERM)
+        crops += [own for own, _ in batches]
+    np.testing.assert_array_equal(crops, read(stream, stop=30)[1:])
+    assert not first.is_alive() and not second.is_alive()
 
 
 def test_a_dataset_smaller_than_a_batch_repeats(stream):

@@ -63,12 +63,16 @@ def test_a_stopped_study_resumes_and_a_damaged_order_is_redone(study, tmp_path, 
     np.testing.assert_array_equal(*curves)
 
 
-def test_embeddings_need_no_parent_and_studies_can_be_compared(study, run_embeddings, knowe):
+def test_embeddings_need_no_parent_and_studies_can_be_compared(
+    study, run_embeddings, knowe, tmp_path
+):
     flat = {name: array for name, array in ARRAYS.items() if name != "parent"}
     assert study("--heads=nearest-mean", "--out=a", arrays=flat).status == 0
     flat["train_conditions"] = np.resize(["day", "night"], 144)
     outcome = study("--heads=nearest-mean", "--out=b", arrays=flat, study__scenario="lifelong")
     assert "2 orders of 2 tasks" in outcome.err
+    study("--heads=linear", "--out=c", arrays=flat, study__scenario="lifelong", study__samples=0)
+    assert read_results(tmp_path / "c")["runs"][0]["diagnostics"]["norm_ratio"] is None
     assert "study.scenario" in knowe("report", "a", "b").out
     run_embeddings()
     knowe("report", "a", "out").refused("cannot be compared")
@@ -103,7 +107,8 @@ def test_features_are_computed_once_and_drift_is_shown(knowe, tmp_path, tiny_enc
     assert len(angles) == 3 and min(angles) > 0.1
     assert (tmp_path / "studies" / "photos" / "figures" / "drift.svg").exists()
     monkeypatch.setattr(feature_cache, "embed_each", lambda *_: pytest.fail("embedded again"))
-    assert knowe(*command, "--heads=knn", **small).status == 0
+    assert knowe(*command, "--heads=knn", **small | {"tuning__steps": 1}).status == 0
+    assert read_results(tmp_path / "studies" / "photos")["drift"]["angles"][0] < angles[0]
 
 
 def test_the_example_is_the_default(knowe, tmp_path):

@@ -1,7 +1,10 @@
 """Pretraining batches of images that stay on the disk, read through Grain."""
 
 import contextlib
+import multiprocessing
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -60,7 +63,7 @@ class Stream:
         )
         if processes:
             _parse_no_flags()
-            batches = batches.mp_prefetch(grain.MultiprocessingOptions(processes))
+            batches = batches.mp_prefetch(grain.MultiprocessingOptions(processes), _outlive_signals)
         iterator = iter(batches)
         try:
             yield map(_raising, iterator)
@@ -107,6 +110,19 @@ def _raising(batch: Batch | UnreadablePhoto) -> Batch:
     if isinstance(batch, UnreadablePhoto):
         raise batch
     return batch
+
+
+def _outlive_signals(index: int, count: int) -> None:
+    """A stop signal reaches the workers too, and they must feed the run until it has saved."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _parse_no_flags() -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from typing import Any, NamedTuple
 
 import jax
@@ -104,7 +103,7 @@ def _run_method(
     base_predictions = predict(head, state, dataset.test.inputs, len(dataset.taxonomy.coarse))
 
     depends_on = base | {"learner": repr(method.learner), "sessions": config.sessions.changed()}
-    folder = workspace.stage("sessions", re.sub(r"[^\w+-]", "_", name)[-60:], depends_on)
+    folder = workspace.stage("sessions", name, depends_on)
     episodes = {seed: sample_episode(dataset, config.sessions, seed) for seed in config.seeds}
     if isinstance(method.learner, FineTune) and source.encoder is not None:
         images = sum(s.support.size for episode in episodes.values() for s in episode.sessions)

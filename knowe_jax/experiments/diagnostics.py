@@ -1,5 +1,6 @@
 """The study's three causes of lost accuracy: changed weights, interference and projection drift."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,7 @@ def projection_drift(
             rows = np.resize(random.permutation(rows), settings.drift_images)
             pixels = prepared(encoder, images.train.inputs[rows], open_picture)
             lesson = Lesson.of_images(pixels, scenario.train_labels[rows], parents)
+            lesson = replace(lesson, is_base=False)  # No class has a parent, yet it is a session.
             encoder, state = learner.learn(encoder, state, lesson, key_for(seed, number))
             now, old = embed(encoder, pictures, open_picture), arrival < number
             if not all_finite(now):

@@ -135,12 +135,14 @@ class _Study:
         curve, few = (100 * arrays[x] / len(queries.labels) for x in ("correct", "few_samples"))
         if curve.shape != shape:  # A head without epochs is the same all through its task.
             curve = np.broadcast_to(curve[:, -1:], shape)
-        entry = {
+        entry: dict[str, Any] = {
             "final_accuracy": float(curve[-1, -1]),
             "curve": curve.ravel().tolist(),
             "few_samples": dict(zip(map(str, self._sample_sizes), few.tolist(), strict=True)),
         }
-        return entry | ({"diagnostics": _condensed(arrays)} if "norms" in arrays else {})
+        if "norms" in arrays:
+            entry["diagnostics"] = _condensed(arrays, self.scenario.kind != "lifelong")
+        return entry
 
     def _few_samples(self, method: Method, size: int, seeds: list[int]) -> list[int]:
         """Return how many test images are right after one task of `size` random rows."""
@@ -199,14 +201,15 @@ def _pictured(arrays: Arrays) -> dict[str, Any]:
     return {name: rounded(arrays[name], digits[name]) for name in names if name in arrays}
 
 
-def _condensed(arrays: Arrays) -> dict[str, float | None]:
+def _condensed(arrays: Arrays, arrive_in_turn: bool) -> dict[str, float | None]:
     """Reduce the arrays of `diagnose`, which are in the order of arrival, to single figures."""
     angles, fifth = arrays["feature_angles"], max(1, len(arrays["norms"]) // 5)
     others, tested = ~np.eye(len(angles), dtype=bool), np.isfinite(angles[:, 0])
     margins = np.where(others, angles, np.inf).min(1) - angles.diagonal()
-    biases = arrays.get("biases", np.full(1, np.nan))
+    ordered, blank = arrays if arrive_in_turn else {}, np.full(1, np.nan)
+    norms, biases = ordered.get("norms", blank), ordered.get("biases", blank)
     figures = {
-        "norm_ratio": arrays["norms"][-fifth:].mean() / arrays["norms"][:fifth].mean(),
+        "norm_ratio": norms[-fifth:].mean() / norms[:fifth].mean(),
         "bias_gap": biases[-fifth:].mean() - biases[:fifth].mean(),
         "stray_change": arrays["stray_change"],
         "column_angle": arrays["column_angles"][others].mean(),

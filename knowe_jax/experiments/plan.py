@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from knowe_jax.config import Config
 from knowe_jax.errors import InputError
-from knowe_jax.methods.catalogue import FOR_CLAIMS, method_names
+from knowe_jax.methods.catalogue import FOR_CLAIMS, FROZEN_IN_CLAIMS, method_names
 from knowe_jax.methods.imported import find_method
 from knowe_jax.methods.method import Method
 from knowe_jax.progress import log
@@ -28,8 +28,13 @@ class Plan:
 
 
 def requested_methods(config: Config) -> dict[str, Method]:
-    extra = FOR_CLAIMS if "all" in config.methods else ()
-    return {name: find_method(name, config) for name in (*method_names(config.methods), *extra)}
+    extra, steps = FOR_CLAIMS if "all" in config.methods else (), config.tuning.steps
+    methods = {name: find_method(name, config) for name in (*method_names(config.methods), *extra)}
+    if extra and steps not in (0, config.head.steps):
+        # Fewer steps forget less, which must not be put down to tuning the encoder.
+        short = config.updated({"head.steps": steps})
+        methods |= {f"{x} ({steps} steps)": find_method(x, short) for x in FROZEN_IN_CLAIMS}
+    return methods
 
 
 def make_plan(

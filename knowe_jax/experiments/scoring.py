@@ -66,13 +66,14 @@ def score_run(dataset: Dataset, sessions: Sequence[Answers]) -> dict[str, Any]:
     ]
     outcomes = [(s.confidence, s.truth == s.predicted) for s in sessions]
     lost = [number for number, s in enumerate(sessions) if (s.predicted == NO_ANSWER).any()]
+    errors = [None if t in lost else calibration_error([x]) for t, x in enumerate(outcomes)]
     return ({"diverged_in": lost[0]} if lost else {}) | {
         "average_accuracy": average_accuracy([score.total for score in scores]),
         "forgetting": forgetting(scores, len(dataset.taxonomy.fine)),
-        "calibration_error": calibration_error(outcomes),
+        "calibration_error": calibration_error(outcomes[: min(lost, default=None)]),
         "sessions": [
-            dataclasses.asdict(score) | {"calibration_error": calibration_error([outcome])}
-            for score, outcome in zip(scores, outcomes, strict=True)
+            dataclasses.asdict(score) | {"calibration_error": error}
+            for score, error in zip(scores, errors, strict=True)
         ],
     }
 

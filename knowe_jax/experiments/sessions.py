@@ -96,7 +96,8 @@ def run_sessions(
                 lesson = _lesson(method, source.images, episode, number, capacity, encoder)
                 encoder, state = method.learner.learn(encoder, state, lesson, key)
                 queries = embed(encoder, source.images.test.inputs[episode.queries], open_picture)
-                if not all_finite((state, queries)):  # That is its result, and the others go on.
+                # Divergence is this method's result, and the others go on.
+                if not all_finite((state, queries, head.logits(state, queries))):
                     save(total, lambda: carried(first_state, source.encoder), now=True)
                     break
                 outcome.readings.drift[number] = probes.mean_angle(first_queries, queries)
@@ -142,12 +143,13 @@ def predict(head: Head, state: Any, features: np.ndarray, capacity: int) -> Gues
     for start in range(0, len(features), size):
         rows = features[start : start + size]
         logits = np.asarray(head.logits(state, pad_rows(rows, size)))
-        if logits.ndim != 2 or len(logits) != size or np.isnan(logits).any():
-            raise InputError(
-                f"{type(head).__name__}.logits must give numbers of shape [{size}, capacity]. "
-                f"It gave {'NaN in ' if np.isnan(logits).any() else ''}{list(logits.shape)}."
-            )
+        name = f"{type(head).__name__}.logits"
+        if logits.ndim != 2 or len(logits) != size:
+            shapes = f"[{size}, capacity]. It gave {list(logits.shape)}"
+            raise InputError(f"{name} must give numbers of shape {shapes}.")
         logits = logits[: len(rows)]
+        if not all_finite(logits.max(1)):
+            raise DivergenceError(f"{name} gave NaN or infinity.")
         best.append(logits.argmax(1))
         confidence.append(1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1))
     return Guesses(np.concatenate(best), np.concatenate(confidence))

@@ -13,12 +13,14 @@ import numpy as np
 
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.scenarios import Tasks
+from knowe_jax.devices import on_cpu
 from knowe_jax.errors import DivergenceError
 from knowe_jax.heads.gradient import Columns
 from knowe_jax.heads.head import NO_PARENT, Head, Lesson
 from knowe_jax.numerics import all_finite, key_for, pad_rows
 
 _MOST_FLOATS = 2**27  # Of lessons and logits, for the orders that run together.
+_LIGHT_WORK = 2**25  # Multiplications in an epoch of one order, under which compiling takes longer.
 
 
 class Taught(NamedTuple):
@@ -64,7 +66,7 @@ class Classroom:
         for number, tasks in enumerate(zip(*orders, strict=True)):
             keys = np.stack([jax.random.key_data(key_for(seed, number)) for seed in seeds])
             lessons = self._lessons(np.stack([self._padded(rows) for rows in tasks]))
-            states, counts = _learn_together(head, states, lessons, keys, *self._on_device)
+            states, counts = self._learner(head, states, lessons, keys, *self._on_device)
             _check_finite(states, number)
             correct.append(np.asarray(counts))
             params.append(_params(states))
@@ -103,12 +105,22 @@ class Classroom:
         features = self.train.inputs[rows]
         return Lesson(features, labels, mask, new[..., :-1], none + NO_PARENT, none, is_base=False)
 
+    @property
+    def _learner(self) -> Any:
+        work = (self.rows + len(self.test.labels)) * self.train.inputs.shape[1] * self.classes
+        return _compiled_learner(hastily=on_cpu() and work < _LIGHT_WORK)
+
     @functools.cached_property
     def _on_device(self) -> tuple[jax.Array, jax.Array]:
         return jax.device_put((self.test.inputs, self.test.labels))
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.cache
+def _compiled_learner(hastily: bool) -> Any:
+    options = {"xla_backend_optimization_level": 1} if hastily else {}
+    return jax.jit(_learn_together, static_argnums=0, compiler_options=options)
+
+
 def _learn_together(
     head: Head, states: Any, lessons: Lesson, keys: jax.Array, queries: jax.Array, truth: jax.Array
 ) -> tuple[Any, jax.Array]:

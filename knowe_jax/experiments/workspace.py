@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import itertools
 import json
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -71,6 +72,7 @@ class Workspace:
 
     def stage(self, kind: str, name: str, depends_on: Mapping[str, Any]) -> Path:
         """Return the folder of one stage, with a note in it of what it depends on."""
+        name = re.sub(r"[^\w+-]", "_", name)[-60:]  # A user's head is named by its path.
         path = self.folder / kind / f"{name}-{digest(FORMAT, depends_on)[:12]}"
         if hosts.is_primary() and not (path / "stage.json").exists():
             write_json(path / "stage.json", {"format": FORMAT, "depends_on": dict(depends_on)})

@@ -88,8 +88,12 @@ class GradientHead(Head):
         has_extras = self.penalty or self.correction or self.plasticity.masks_logits
         return isinstance(self.score, Cosine | Dot) and not has_extras
 
-    @functools.partial(jax.jit, static_argnums=(0, 2, 3))
     def init(self, key: jax.Array, dim: int, capacity: int) -> Columns:
+        # Plasticity has no part in it, so a layer's masked forms share one compilation.
+        return replace(self, plasticity=Plasticity.NEW_ONLY)._init(key, dim, capacity)
+
+    @functools.partial(jax.jit, static_argnums=(0, 2, 3))
+    def _init(self, key: jax.Array, dim: int, capacity: int) -> Columns:
         params = self.score.init(key, dim, capacity)
         memory = self.correction and self.correction.init(dim, capacity)
         if self.stream is None:

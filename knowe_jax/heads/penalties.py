@@ -41,9 +41,10 @@ class Subspace(Penalty):
         new = jnp.argsort(~lesson.new, stable=True)[: len(lesson.labels)]
 
         def term(weights: jax.Array) -> jax.Array:
-            columns = weights[:, new] * lesson.new[new]
-            outside = columns - basis @ (basis.T @ columns)
-            return self.alpha * _length(columns) + self.beta * _length(outside, axis=0).sum()
+            rows = jnp.transpose(weights).at[new].get(unique_indices=True) * lesson.new[new, None]
+            # The nearest point of the span is a minimum, so its own movement adds no gradient.
+            outside = rows - jax.lax.stop_gradient(rows @ basis @ basis.T)
+            return self.alpha * _length(rows) + self.beta * _length(outside, axis=1).sum()
 
         return term
 

@@ -156,6 +156,7 @@ FOR_CLAIMS = (
     "knowe-tune-encoder-no-norm",
     "knowe-tune-encoder-no-freeze",
 )
+FROZEN_IN_CLAIMS = ("knowe", "knowe-no-norm", "knowe-no-freeze", "knowe-no-norm-no-freeze")
 
 # The heads of `knowe fit`: a frozen encoder, no per-image features, one lesson at a time.
 TEACHABLE = (

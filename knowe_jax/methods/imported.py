@@ -2,10 +2,11 @@
 
 import contextlib
 import importlib
+import inspect
 import sys
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from knowe_jax.config import Config
 from knowe_jax.errors import InputError, unknown
@@ -47,8 +48,23 @@ def find_method(name: str, config: Config) -> Method:
         )
     homes = (module, sys.modules[type(head).__module__])
     files = sorted({path for home in homes if (path := getattr(home, "__file__", None))})
-    source = digest([file_sha256(Path(path)) for path in files])[:16]
+    # A module may have been edited since its import, and a notebook's has no file.
+    loaded = [_loaded_code(space) for space in (type(head), *homes)]
+    source = digest([file_sha256(Path(path)) for path in files], loaded)[:16]
     return replace(frozen(config, head), source=source, is_papers=False)
+
+
+def _loaded_code(space: type | ModuleType) -> list[str]:
+    """Describe the functions that a class or a module defines, as this process holds them."""
+
+    def described(value: object) -> str:
+        if isinstance(value, CodeType):
+            return repr([value.co_code, value.co_names, *map(described, value.co_consts)])
+        return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+
+    home = space.__module__ if isinstance(space, type) else space.__name__
+    own = (inspect.unwrap(x) for x in vars(space).values() if inspect.isroutine(x))
+    return [described(x.__code__) for x in own if inspect.isfunction(x) and x.__module__ == home]
 
 
 def _import(place: str) -> ModuleType:

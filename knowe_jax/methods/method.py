@@ -58,6 +58,7 @@ class Method:
         distils = isinstance(learner, FineTune) and learner.distillation is not None
         is_plain = isinstance(head, GradientHead) and head.is_plain and self.is_papers
         if isinstance(head, GradientHead) and is_plain and not (distils or self.rehearses):
+            facts["steps"] = head.fine_descent.epochs
             facts["factors"] = {
                 "contrast": self.recipe.loss != "none",
                 "frozen_encoder": not self.tunes_encoder,

@@ -19,7 +19,7 @@ from knowe_jax.devices import data_mesh, describe_devices, on_cpu, on_every_devi
 from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.errors import DivergenceError, InputError, Interrupted, KnoweError
+from knowe_jax.errors import DivergenceError, InputError, Interrupted
 from knowe_jax.numerics import all_finite
 from knowe_jax.pretrain.batches import Batch, Batches, BatchesInMemory, StreamedBatches
 from knowe_jax.pretrain.history import History
@@ -110,7 +110,7 @@ def _train(
             unread.append(metrics)
             try:
                 batch = next(batches, batch)
-            except KnoweError as error:
+            except Exception as error:  # The other hosts are inside a step, so it must wait.
                 fault = fault or error
             if len(unread) < read_every and done < total:
                 continue

@@ -45,8 +45,10 @@ class Claim:
 
 
 def judge_claims(results: dict[str, Any]) -> list[Claim]:
-    grid = _grid(results)
-    return [_stability(grid), _descent(grid), _growth(grid), *_freezing(grid)]
+    grid, methods = _grid(results), results.get("methods", {}).values()
+    tuning_steps = next((x["tuning_steps"] for x in methods if "tuning_steps" in x), None)
+    at_equal_steps = _grid(results, tuning_steps)
+    return [_stability(grid), _descent(grid), _growth(grid), *_freezing(at_equal_steps)]
 
 
 def claims_table(claims: list[Claim]) -> Table:
@@ -54,12 +56,12 @@ def claims_table(claims: list[Claim]) -> Table:
     return Table("The paper's claims", ["claim", "in short", "here"], rows, (0, 1, 2), "claims")
 
 
-def _grid(results: dict[str, Any]) -> Grid:
+def _grid(results: dict[str, Any], steps: int | None = None) -> Grid:
     runs, grid = results["runs"] + results.get("supplementary_runs", []), Grid()
     for name, facts in results.get("methods", {}).items():
         factors = facts.get("factors")
         own = [run for run in runs if run["method"] == name and len(run["sessions"]) > 1]
-        if factors and factors["contrast"] and own:
+        if factors and factors["contrast"] and own and steps in (None, facts.get("steps")):
             cell = (factors["frozen_encoder"], factors["normalised"], factors["frozen_columns"])
             grid.setdefault(cell, own)
     return grid
@@ -166,7 +168,7 @@ def _freezing(grid: Grid) -> list[Claim]:
             held=helps[linear],
             finding=f"Points of average accuracy gained by freezing the encoder: {gains[linear]}.",
             method=f"Freezing helps if it gains over {_SMALLEST_GAIN:g} point and over two "
-            "standard errors, paired by seed.",
+            "standard errors, paired by seed. Both sides take equally many steps.",
             table=Table(
                 "Average accuracy with a frozen and with a tuned encoder",
                 ["head", "frozen encoder", "tuned encoder", "gain", "helps"],

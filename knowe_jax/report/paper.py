@@ -11,6 +11,7 @@ RESULTS = Path(__file__).with_name("paper-results.csv")
 
 _EPOCHS = _STEPS = 200
 _QUERIES = 15
+_SETTINGS = {"pretrain.loss": "ancor", "head.temperature": 0.5, "head.learning_rate": 0.1}
 
 
 class _Setup(NamedTuple):
@@ -70,6 +71,11 @@ def differences(config: dict[str, Any]) -> list[str]:
         found.append(f"pretraining took {epochs} epochs, not {_EPOCHS}")
     if (steps := config["head"]["steps"]) != _STEPS:
         found.append(f"a session took {steps} steps, not {_STEPS}")
+    order = "index" if config["data"]["source"] == "cifar100" else "random"
+    for name, theirs in (_SETTINGS | {"sessions.order": order}).items():
+        section, _, key = name.partition(".")
+        if (ours := config[section].get(key, theirs)) != theirs:
+            found.append(f"{name} is {ours}, not {theirs}")
     return found
 
 

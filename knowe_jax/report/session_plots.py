@@ -71,6 +71,7 @@ def column_norms(norms: dict[str, dict[str, list[float]]], ends: Sequence[int]) 
             if stop > start:
                 style = {"fill": True, "color": f"C{index}", "label": kind}
                 panel.stairs(row[start:stop], np.arange(start, stop + 1), **style)
+        panel.locator_params(nbins=3)  # Ticks are most of the time that a plot takes.
         panel.locator_params(axis="x", integer=True)
     legend(figure)
     return as_svg(figure)
