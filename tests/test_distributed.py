@@ -130,6 +130,7 @@ def test_without_the_flag_nothing_looks_for_a_cluster(run_embeddings, monkeypatc
     named = ("--distributed", "--processes=2", "--process-index=2")
     run_embeddings(*named, "--coordinator=127.0.0.1").refused("HOST:PORT")
     run_embeddings(*named, "--coordinator=127.0.0.1:9").refused("from 0 to 1")
+    run_embeddings("--out=gs://bucket/run").refused("not an address")
     assert not calls
     run_embeddings("--distributed").refused("Cannot join a cluster", "--coordinator")
     assert calls == [{}]

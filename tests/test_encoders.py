@@ -67,6 +67,26 @@ def test_fast_convolutions_match_the_stock_one_with_gradients(shape):
         np.testing.assert_allclose(fast, stock, atol=2e-5 * np.abs(stock).max())
 
 
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"),
+    [((2, 9, 12, 3), 7, 2), ((2, 7, 8, 16), 3, 2), ((1, 66, 5, 16), 3, 1)],
+)
+def test_other_convolutions_are_stock_only_outside_training(shape, size, stride):
+    x, variables = normal(*shape), {"params": {"kernel": normal(size, size, shape[-1], 5, seed=1)}}
+
+    def trained(layer):
+        y, back = jax.vjp(layer.apply, variables, x)
+        return y, back(normal(*y.shape, seed=2))
+
+    ours = Conv(5, size, stride)
+    assert "conv_general" not in str(jax.make_jaxpr(trained, static_argnums=0)(ours))
+    stock = nn.Conv(5, (size, size), stride, size // 2, use_bias=False)
+    fast, expected = (jax.jit(trained, static_argnums=0)(layer) for layer in (ours, stock))
+    np.testing.assert_allclose(ours.apply(variables, x), expected[0], atol=1e-4)
+    for a, b in zip(jax.tree.leaves(fast), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-5 * np.abs(b).max())
+
+
 def test_batch_norm_matches_flax():
     x = 3 + 2 * normal(6, 4, 4, 5)
     theirs = nn.BatchNorm(momentum=0.9)

@@ -7,10 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from knowe_jax.devices import on_cpu
-from knowe_jax.encoders import winograd
-
-_FEW_CHANNELS = 16
+from knowe_jax.encoders.convolution import convolve
 
 
 @struct.dataclass
@@ -39,30 +36,7 @@ class Conv(nn.Module):
         initialise = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
         shape = (self.size, self.size, x.shape[-1], self.features)
         kernel = self.param("kernel", initialise, shape).astype(x.dtype)
-        if self.size == 1:
-            return x[:, :: self.stride, :: self.stride] @ kernel[0, 0]
-        is_plain = self.size == 3 and self.stride == 1 and x.dtype == jnp.float32
-        # On a map smaller than its kernel, the stock convolution is a hundred times slower.
-        if is_plain and on_cpu() and (x.shape[-1] < _FEW_CHANNELS or min(x.shape[1:3]) < 4):
-            return _convolve_patches(x, kernel)
-        if is_plain and on_cpu() and winograd.suits(*x.shape[1:3]):
-            return winograd.convolve(x, kernel)
-        return jax.lax.conv_general_dilated(
-            x,
-            kernel,
-            (self.stride, self.stride),
-            [(self.size // 2, self.size // 2)] * 2,
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        )
-
-
-def _convolve_patches(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """A 3×3 convolution as nine shifted copies and one product: the fastest for few channels."""
-    count, height, width, _ = x.shape
-    padded = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    shifts = [padded[:, i : i + height, j : j + width] for i in range(3) for j in range(3)]
-    patches = jnp.concatenate(shifts, axis=-1).reshape(count * height * width, -1)
-    return (patches @ kernel.reshape(-1, kernel.shape[-1])).reshape(count, height, width, -1)
+        return convolve(x, kernel, self.stride)
 
 
 class BatchNorm(nn.Module):

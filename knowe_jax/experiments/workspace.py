@@ -48,6 +48,8 @@ class Workspace:
     @contextlib.contextmanager
     def opened(self, settings: Mapping[str, Any]) -> Iterator[None]:
         """Keep other runs out, and name the settings that have changed since the last one."""
+        if re.match(r"(gs|s3|https?):/", self.folder.as_posix()):
+            raise InputError("--out takes a folder, not an address. Mount the storage first.")
         with contextlib.ExitStack() as stack:
             if hosts.is_primary():
                 stack.enter_context(locked(self.folder, wait=False))

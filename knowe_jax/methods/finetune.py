@@ -57,7 +57,7 @@ class FineTune:
         variables, state = self._learn(
             network, encoder.preprocessing, encoder.variables, state, lesson, key
         )
-        return replace(encoder, weights=variables), state
+        return replace(encoder, weights=variables), jax.block_until_ready(state)
 
     @functools.partial(jax.jit, static_argnums=(0, 1, 2))
     def _learn(

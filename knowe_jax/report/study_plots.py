@@ -22,7 +22,8 @@ def curves(groups: Mapping[str, Mapping[str, Any]], tasks: int) -> str:
         for name, head in group.items():
             band(panel, head["curve"], start=1, **line_style(name, names.index(name)))
         panel.grid(False, axis="x")
-        panel.set(xlim=(0.5, epochs + 0.5), ylim=(0, 100))
+        panel.set(xlim=(0.5, epochs + 0.5))
+    _share_scale(axes)
     legend(figure)
     return as_svg(figure)
 
@@ -36,9 +37,15 @@ def few_samples(groups: Mapping[str, Mapping[str, Any]]) -> str:
             band(panel, list(head["few_samples"].values()), **line_style(name, names.index(name)))
         sizes = list(next(iter(group.values()))["few_samples"])
         panel.set_xticks(range(len(sizes)), sizes)
-        panel.set_ylim(0, 100)
+    _share_scale(axes)
     legend(figure)
     return as_svg(figure)
+
+
+def _share_scale(axes: Sequence[Any]) -> None:
+    top = min(100, max(1, *(panel.get_ylim()[1] for panel in axes)))
+    for panel in axes:
+        panel.set_ylim(0, top)
 
 
 def diagnostics(heads: Mapping[str, dict[str, Any]], first_tasks: Sequence[int]) -> str:
