@@ -22,7 +22,7 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_ARENA_MAX, 1)  # Only the main arena can grow past 64 MB.
     libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)  # Never: two steps' scratch can pass any finite limit.
 
 
 def collect_garbage_rarely() -> None:

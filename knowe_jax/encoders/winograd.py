@@ -40,37 +40,42 @@ def suits(height: int, width: int) -> bool:
 def convolve(images: jax.Array, kernel: jax.Array) -> jax.Array:
     """Convolve [n, h, w, c] with [3, 3, c, k], at stride 1 with zero padding, to [n, h, w, k]."""
     count, height, width, channels = images.shape
-    split_rows, join_rows = _transforms(height)
-    split_columns, join_columns = _transforms(width)
-    rows, columns = len(split_rows), len(split_columns)
-    filters = np.kron(_KERNEL, _KERNEL).astype(np.float32) @ kernel.reshape(9, -1)
-    filters = filters.reshape(_SPAN**2, channels, -1)
-    pixels = images.transpose(1, 2, 0, 3)  # Space first, so that each transform is one product.
+    filters = _on_both_axes(_KERNEL) @ kernel.reshape(9, -1)
+    products = _tiles(images) @ filters.reshape(_SPAN**2, channels, -1)
+    output = _on_both_axes(_OUTPUT) @ products.reshape(_SPAN**2, -1)
+    down, across = _tile_count(height), _tile_count(width)
+    output = output.reshape(_TILE, _TILE, across, down, count, -1).transpose(4, 3, 0, 2, 1, 5)
+    return output.reshape(count, down * _TILE, across * _TILE, -1)[:, :height, :width]
 
-    if rows == columns == _SPAN:  # A single tile: both axes at once.
-        tiles = np.kron(split_rows, split_columns) @ pixels.reshape(height * width, -1)
-        products = tiles.reshape(_SPAN**2, count, channels) @ filters
-        output = np.kron(join_rows, join_columns) @ products.reshape(_SPAN**2, -1)
+
+def _tiles(images: jax.Array) -> jax.Array:
+    """Cut [n, h, w, c] into transformed tiles, [36, tiles across × tiles down × n, c]."""
+    _, height, width, channels = images.shape
+    rows, columns = _split(height), _split(width)
+    pixels = images.transpose(1, 2, 0, 3)  # Space first, so that each transform is one product.
+    if len(rows) == len(columns) == _SPAN:  # A single tile: both axes at once.
+        tiles = np.kron(rows, columns) @ pixels.reshape(height * width, -1)
     else:
-        tiles = (split_rows @ pixels.reshape(height, -1)).reshape(rows, width, -1)
-        tiles = jnp.broadcast_to(split_columns, (rows, columns, width)) @ tiles
-        tiles = tiles.reshape(_SPAN, rows // _SPAN, _SPAN, -1, channels).swapaxes(1, 2)
-        products = tiles.reshape(_SPAN**2, -1, channels) @ filters
-        products = products.reshape(_SPAN, _SPAN, rows // _SPAN, -1).swapaxes(1, 2)
-        output = jnp.broadcast_to(join_columns, (rows, width, columns))
-        output = output @ products.reshape(rows, columns, -1)
-        output = join_rows @ output.reshape(rows, -1)
-    return output.reshape(height, width, count, -1).transpose(2, 0, 1, 3)
+        tiles = rows @ pixels.reshape(height, -1)
+        # Memory traffic sets the pace, so reorder now, before the array grows by half again.
+        tiles = tiles.reshape(_SPAN, _tile_count(height), width, -1).swapaxes(1, 2)
+        tiles = jnp.broadcast_to(columns, (_SPAN, *columns.shape)) @ tiles.reshape(_SPAN, width, -1)
+    return tiles.reshape(_SPAN**2, -1, channels)
 
 
 @functools.cache
-def _transforms(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return matrices [6 × tiles, size] and [size, 6 × tiles] that pad, tile and transform."""
-    tiles = -(-size // _TILE)
+def _split(size: int) -> np.ndarray:
+    """Return the matrix [6 × tiles, size] that pads, tiles and transforms one axis."""
+    tiles = _tile_count(size)
     split = np.zeros((_SPAN, tiles, tiles * _TILE + 2), np.float32)
-    join = np.zeros((tiles * _TILE, _SPAN, tiles), np.float32)
     for tile in range(tiles):
-        start = tile * _TILE
-        split[:, tile, start : start + _SPAN] = _INPUT
-        join[start : start + _TILE, :, tile] = _OUTPUT
-    return split[..., 1 : size + 1].reshape(-1, size), join[:size].reshape(size, -1)
+        split[:, tile, tile * _TILE : tile * _TILE + _SPAN] = _INPUT
+    return split[..., 1 : size + 1].reshape(-1, size)
+
+
+def _tile_count(size: int) -> int:
+    return -(-size // _TILE)
+
+
+def _on_both_axes(transform: np.ndarray) -> np.ndarray:
+    return np.kron(transform, transform).astype(np.float32)
