@@ -138,7 +138,7 @@ def main() -> None:
     if options.profile:
         print("Milliseconds:", profile(steps["ours"]))
     ours, theirs = seconds["ours"], seconds.get("baseline")
-    peak = matmul_flops() * jax.device_count()
+    peak = max(matmul_flops() for _ in range(50)) * jax.device_count()  # One try is too brief.
     figures = {
         "images_per_second": 128 / ours,
         "baseline_images_per_second": theirs and 128 / theirs,
