@@ -54,9 +54,9 @@ def _tiles(images: jax.Array) -> jax.Array:
     rows, columns = _split(height), _split(width)
     pixels = images.transpose(1, 2, 0, 3)  # Space first, so that each transform is one product.
     if len(rows) == len(columns) == _SPAN:  # A single tile: both axes at once.
-        tiles = np.kron(rows, columns) @ pixels.reshape(height * width, -1)
+        tiles = jnp.matmul(np.kron(rows, columns), pixels.reshape(height * width, -1))
     else:
-        tiles = rows @ pixels.reshape(height, -1)
+        tiles = jnp.matmul(rows, pixels.reshape(height, -1))
         # Memory traffic sets the pace, so reorder now, before the array grows by half again.
         tiles = tiles.reshape(_SPAN, _tile_count(height), width, -1).swapaxes(1, 2)
         tiles = jnp.broadcast_to(columns, (_SPAN, *columns.shape)) @ tiles.reshape(_SPAN, width, -1)
