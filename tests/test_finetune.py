@@ -1,5 +1,7 @@
 """Methods that tune the encoder."""
 
+import signal
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -57,9 +59,10 @@ def test_distillation_matches_numpy():
 
 
 @pytest.mark.parametrize(("name", "share"), [("finetune", 0.0), ("lwf", 0.9)])
-def test_a_first_step_follows_the_written_out_loss(name, share, encoder):
+def test_two_steps_follow_the_written_out_loss(name, share, encoder):
     """The official code detaches the features, and LwF's term. Here both carry a gradient."""
-    learner, variables = build_method(name, ONE_STEP).learner, encoder.variables
+    config = Config().updated({"tuning.steps": 2, "tuning.learning_rate": 0.05})
+    learner, variables = build_method(name, config).learner, encoder.variables
     state, network = coarse_state(learner.head), build_network(encoder.settings)
     inputs = encoder.preprocessing.normalise(IMAGES)
     teacher = jax.nn.softmax(network.apply(variables, inputs) @ state.params["weights"][:, :3] / 2)
@@ -75,12 +78,17 @@ def test_a_first_step_follows_the_written_out_loss(name, share, encoder):
 
     opened = learner.head.opened(state, LESSON, jax.random.split(KEY)[0])
     start = (variables["params"], opened.params["weights"][:, :5])
-    grads = jax.jit(jax.grad(loss, (0, 1)))(*start)
+    at, structure = jax.tree.flatten(start)
+    rates, velocities = [0.05] * (len(at) - 1) + [0.1], [0] * len(at)
+    gradient = jax.jit(jax.grad(loss, (0, 1)))
+    for _ in range(2):
+        for i, grad in enumerate(jax.tree.leaves(gradient(*structure.unflatten(at)))):
+            velocities[i] = 0.9 * velocities[i] + grad + 5e-4 * at[i]
+            at[i] = at[i] - rates[i] * velocities[i]
     tuned, after = learner.learn(encoder, state, LESSON, KEY)
-    ends = (tuned.variables["params"], after.params["weights"][:, :5])
-    for rate, *trees in zip((0.05, 0.1), start, grads, ends, strict=True):
-        for first, grad, last in zip(*map(jax.tree.leaves, trees), strict=True):
-            np.testing.assert_allclose(last, first - rate * (grad + 5e-4 * first), atol=2e-5)
+    ends = jax.tree.leaves((tuned.variables["params"], after.params["weights"][:, :5]))
+    for found, expected in zip(ends, at, strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
 @pytest.fixture
@@ -114,6 +122,19 @@ def test_tuning_resumes_with_its_encoder(run_photos, tmp_path, monkeypatch):
     monkeypatch.setattr(FineTune, "learn", lambda *given: calls.append(1) or learn(*given))
     run_photos("--methods=lwf", tuning__steps=5)
     assert read_results(out) == whole and len(calls) == 1
+
+
+def test_a_signal_stops_tuning_between_two_steps(run_photos, monkeypatch):
+    calls, step = [], FineTune._step
+
+    def signalling_step(*given):
+        calls.append(1)
+        if len(calls) == 3:
+            signal.raise_signal(signal.SIGTERM)
+        return step(*given)
+
+    monkeypatch.setattr(FineTune, "_step", signalling_step)
+    assert run_photos("--methods=lwf", tuning__steps=5).status == 143 and len(calls) == 3
 
 
 def test_a_ready_encoder_cannot_lose_its_contrast(run_photos):

@@ -13,10 +13,13 @@ from knowe_jax.encoders.architectures import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.layers import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.heads.gradient import Columns, GradientHead, columns_optimiser
+from knowe_jax.heads.gradient import Columns, GradientHead, Problem, columns_optimiser
 from knowe_jax.heads.head import Lesson
 from knowe_jax.heads.trainer import Position, minimise
 from knowe_jax.numerics import MASKED
+
+# The logits [n, capacity] before the session, and which columns were known then.
+_Teacher = tuple[jax.Array, jax.Array]
 
 
 @final
@@ -53,14 +56,18 @@ class FineTune:
 
         It must have no padding, which would enter BatchNorm's statistics.
         """
-        network = build_network(encoder.settings)
-        variables, state = self._learn(
-            network, encoder.preprocessing, encoder.variables, state, lesson, key
-        )
-        return replace(encoder, weights=variables), jax.block_until_ready(state)
+        parts = build_network(encoder.settings), encoder.preprocessing
+        for_columns, for_steps = jax.random.split(key)
+        opened, at, teacher = self._start(*parts, encoder.variables, state, lesson, for_columns)
+        # A signal cannot stop a compiled loop, and a session may take minutes.
+        for number in range(self.head.fine_descent.epochs):
+            at = self._step(*parts, opened, teacher, lesson, at, for_steps, number)
+            jax.block_until_ready(at)
+        variables = {"params": at.params["encoder"], **at.statistics}
+        return replace(encoder, weights=variables), self._finish(opened, lesson, at.params)
 
     @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-    def _learn(
+    def _start(
         self,
         network: nn.Module,
         preprocessing: Preprocessing,
@@ -68,35 +75,56 @@ class FineTune:
         before: Columns,
         lesson: Lesson,
         key: jax.Array,
-    ) -> tuple[dict[str, Any], Columns]:
-        head, rows = self.head, len(lesson.labels)
-        lesson = replace(lesson, features=preprocessing.normalise(lesson.features))
-        for_columns, for_steps = jax.random.split(key)
-        problem = head.problem(head.opened(before, lesson, for_columns), lesson)
+    ) -> tuple[Columns, Position, _Teacher | None]:
+        teacher = None
         if self.distillation is not None:
-            teacher = head.logits(before, network.apply(variables, lesson.features))
+            features = network.apply(variables, preprocessing.normalise(lesson.features))
+            teacher = self.head.logits(before, features), before.known
+        opened = self.head.opened(before, lesson, key)
+        problem = self.head.problem(opened, lesson)
+        params = problem.start.params | {"encoder": variables["params"]}
+        statistics = {name: value for name, value in variables.items() if name != "params"}
+        start = Position(params, self._optimiser(problem, lesson).init(params), statistics)
+        return opened, start, teacher
+
+    @functools.partial(jax.jit, static_argnums=(0, 1, 2))
+    def _step(
+        self,
+        network: nn.Module,
+        preprocessing: Preprocessing,
+        opened: Columns,
+        teacher: _Teacher | None,
+        lesson: Lesson,
+        at: Position,
+        key: jax.Array,
+        number: int,
+    ) -> Position:
+        problem = self.head.problem(opened, lesson)
 
         def loss(params: Any, statistics: Any, batch: Lesson, key: jax.Array) -> Any:
             features, statistics = network.apply(
                 {"params": params["encoder"], **statistics},
-                batch.features,
+                preprocessing.normalise(batch.features),
                 Training(step=jnp.zeros((), int)),
                 rngs={"dropout": key},
                 mutable=list(statistics),
             )
             state = problem.columns(params)
             total = problem.loss(state, replace(batch, features=features))
-            if (distillation := self.distillation) is not None:
-                kept = distillation(head.logits(state, features), teacher, before.known)
+            if (distillation := self.distillation) is not None and teacher is not None:
+                kept = distillation(self.head.logits(state, features), *teacher)
                 total = (1 - distillation.weight) * total + distillation.weight * kept
             return total, statistics
 
-        for_encoder = replace(problem.descent, learning_rate=self.encoder_rate).optimiser(rows)
-        optimiser = columns_optimiser(problem.descent, rows, encoder=for_encoder)
-        params = problem.start.params | {"encoder": variables["params"]}
-        statistics = {name: value for name, value in variables.items() if name != "params"}
-        start = Position(params, optimiser.init(params), statistics)
+        optimiser, key = self._optimiser(problem, lesson), jax.random.fold_in(key, number)
         # Every step takes the whole lesson, which keeps it in line with the teacher's rows.
-        end, _ = minimise(loss, start, optimiser, lesson, (problem.descent.epochs, 1), for_steps)
-        state = head.corrected(problem.columns(end.params), lesson)
-        return {"params": end.params["encoder"], **end.statistics}, state
+        return minimise(loss, at, optimiser, lesson, (1, 1), key)[0]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def _finish(self, opened: Columns, lesson: Lesson, params: Any) -> Columns:
+        return self.head.corrected(self.head.problem(opened, lesson).columns(params), lesson)
+
+    def _optimiser(self, problem: Problem, lesson: Lesson) -> optax.GradientTransformation:
+        rows = len(lesson.labels)
+        for_encoder = replace(problem.descent, learning_rate=self.encoder_rate).optimiser(rows)
+        return columns_optimiser(problem.descent, rows, encoder=for_encoder)
