@@ -18,7 +18,7 @@ _FEW_CHANNELS = 16
 def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """Map [n, h, w, c] by [size, size, c, k] to [n, ⌈h / stride⌉, ⌈w / stride⌉, k]."""
     if len(kernel) == 1:
-        return x[:, ::stride, ::stride] @ kernel[0, 0]
+        return _by_pixels(x[:, ::stride, ::stride], kernel[0, 0])
     if not on_cpu() or x.dtype != jnp.float32:
         return _stock(x, kernel, stride)
     if (len(kernel), stride) == (3, 1):
@@ -33,6 +33,11 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
 def _stock(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     padding, axes = [(len(kernel) // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, dimension_numbers=axes)
+
+
+def _by_pixels(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """One row for each pixel: with more axes, the gradient makes a transposed copy."""
+    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:3], matrix.shape[-1])
 
 
 def _by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
