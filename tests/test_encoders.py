@@ -69,9 +69,15 @@ def test_fast_convolutions_match_the_stock_one_with_gradients(shape):
 
 @pytest.mark.parametrize(
     ("shape", "size", "stride"),
-    [((2, 9, 12, 3), 7, 2), ((2, 7, 8, 16), 3, 2), ((1, 66, 5, 16), 3, 1)],
+    [
+        ((2, 9, 12, 3), 7, 2),
+        ((2, 7, 8, 16), 3, 2),
+        ((1, 66, 5, 16), 3, 1),
+        ((2, 7, 8, 16), 1, 1),
+        ((2, 7, 8, 16), 1, 2),
+    ],
 )
-def test_other_convolutions_are_stock_only_outside_training(shape, size, stride):
+def test_other_convolutions_match_the_stock_one_and_avoid_it_in_training(shape, size, stride):
     x, variables = normal(*shape), {"params": {"kernel": normal(size, size, shape[-1], 5, seed=1)}}
 
     def trained(layer):

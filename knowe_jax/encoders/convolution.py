@@ -18,7 +18,7 @@ _FEW_CHANNELS = 16
 def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """Map [n, h, w, c] by [size, size, c, k] to [n, ⌈h / stride⌉, ⌈w / stride⌉, k]."""
     if len(kernel) == 1:
-        return _by_pixels(x[:, ::stride, ::stride], kernel[0, 0])
+        return _by_patches(x, kernel, stride)
     if not on_cpu() or x.dtype != jnp.float32:
         return _stock(x, kernel, stride)
     if (len(kernel), stride) == (3, 1):
@@ -35,11 +35,6 @@ def _stock(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     return jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, dimension_numbers=axes)
 
 
-def _by_pixels(x: jax.Array, matrix: jax.Array) -> jax.Array:
-    """One row for each pixel: with more axes, the gradient makes a transposed copy."""
-    return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:3], matrix.shape[-1])
-
-
 def _by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """One shifted copy for each place in the kernel, and one product."""
     (_, height, width, _), size = x.shape, len(kernel)
@@ -47,6 +42,7 @@ def _by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     places = [(i, j) for i in range(size) for j in range(size)]
     shifts = [padded[:, i : i + height : stride, j : j + width : stride] for i, j in places]
     patches = jnp.concatenate(shifts, axis=-1)
+    # One row for each pixel: with more axes, the gradient makes a transposed copy.
     products = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, kernel.shape[-1])
     return products.reshape(*patches.shape[:3], -1)
 
