@@ -16,18 +16,19 @@ import numpy as np
 from scipy.special import log_softmax
 
 from knowe_jax import load_config
-from knowe_jax.config import Config
+from knowe_jax.config.schema import Config
 from knowe_jax.data.dataset import Dataset
-from knowe_jax.data.episodes import sample_episode
-from knowe_jax.data.sources import load_dataset
+from knowe_jax.data.sources.catalogue import load_dataset
 from knowe_jax.experiments.features import Features, features_of, ready_encoder
-from knowe_jax.experiments.scoring import answers_by_session, score_run
-from knowe_jax.experiments.sessions import learn_base_session, predict, run_sessions
+from knowe_jax.experiments.sessions.episodes import sample_episode
+from knowe_jax.experiments.sessions.loop import learn_base_session, predict, run_sessions
+from knowe_jax.experiments.sessions.scoring import answers_by_session, score_run
 from knowe_jax.experiments.workspace import Workspace
 from knowe_jax.heads.coarse_only import CoarseOnly
 from knowe_jax.heads.head import Head
 from knowe_jax.heads.parent_first.head import ParentFirst
-from knowe_jax.methods.catalogue import build_method, frozen
+from knowe_jax.methods.catalogue import build_method
+from knowe_jax.methods.method import frozen
 from knowe_jax.numerics import MASKED, host_unit
 
 CHANGES = {
@@ -58,7 +59,7 @@ def knowes_parents(knowe_state: Any, state: Any, dataset: Dataset) -> CosinePare
     """Knowe's coarse head, with a temperature fitted on the training features."""
     columns, known = np.asarray(knowe_state.params["weights"]), np.asarray(knowe_state.known)
     weights, bias = host_unit(columns.T).T, np.where(known, 0, MASKED).astype(np.float32)
-    cosines = host_unit(dataset.train.inputs) @ weights
+    cosines = host_unit(dataset.train.inputs.rows) @ weights
     truth = np.arange(len(cosines)), dataset.taxonomy.coarse_labels(dataset.train.labels)
     scale = max(
         np.geomspace(1, 100, 30), key=lambda s: log_softmax(s * cosines + bias, 1)[truth].mean()
@@ -67,7 +68,7 @@ def knowes_parents(knowe_state: Any, state: Any, dataset: Dataset) -> CosinePare
 
 
 def mean_scores(head: Head, base: Any, dataset: Dataset, config: Config) -> dict[str, float]:
-    first, runs = predict(head, base, dataset.test.inputs, len(dataset.taxonomy.coarse)), []
+    first, runs = predict(head, base, dataset.test.inputs.rows, len(dataset.taxonomy.coarse)), []
     for seed in range(5):
         episode = sample_episode(dataset, config.sessions, seed)
         later = run_sessions(frozen(config, head), Features(dataset), base, episode, seed).guesses

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from knowe_jax.allocator import keep_freed_memory
+from knowe_jax.runtime.allocator import keep_freed_memory
 
 PHOTOS = 32
 ROUNDS = 4

@@ -15,11 +15,12 @@ import jax
 import jax.numpy as jnp
 
 from knowe_jax import load_config
-from knowe_jax.devices import data_mesh
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.pretrain.step import Pretraining
+from knowe_jax.runtime.devices import data_mesh
 
 DEVICES = 8
 FLOPS = 100e12  # That one device sustains.
@@ -35,7 +36,13 @@ def compiled_costs(name: str, side: int, classes: int, streams: bool) -> dict[st
     config = load_config(name)
     settings, batch = config.pretrain, config.pretrain.batch_size
     network = PretrainNetwork(build_network(config.encoder), settings.projection_dim, classes)
-    run = Pretraining(network, Preprocessing(side, side, (0.5,) * 3, (0.25,) * 3), settings, 100)
+    run = Pretraining(
+        network,
+        build_objective(settings),
+        Preprocessing(side, side, (0.5,) * 3, (0.25,) * 3),
+        settings,
+        100,
+    )
     images = jax.ShapeDtypeStruct((batch, *[2] * streams, side, side, 3), jnp.uint8)
     labels = jax.ShapeDtypeStruct((batch,), jnp.int32)
     with mock.patch("jax.default_backend", return_value="tpu"):

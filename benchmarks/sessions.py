@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from knowe_jax.config import Config
+from knowe_jax.config.schema import Config
 from knowe_jax.methods.catalogue import PAPER, build_method
 
 METHODS = [name for name in PAPER if not build_method(name, Config()).tunes_encoder]

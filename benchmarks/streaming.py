@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from knowe_jax.config import DataSettings
-from knowe_jax.data.breeds import breeds_classes, load_breeds
+from knowe_jax.config.schema import DataSettings
+from knowe_jax.data.sources.breeds import breeds_classes, load_breeds
 from knowe_jax.data.streaming import Stream
 
 
@@ -39,7 +39,7 @@ def write_tree(root: Path, files: int) -> None:
 
 def read_an_epoch(root: Path, processes: int) -> dict[str, float]:
     train = load_breeds(DataSettings(source="living17", path=str(root))).train
-    stream = Stream(train.inputs, train.labels, size=256, side=224, min_area=0.2, seed=0)
+    stream = Stream(train.inputs.rows, train.labels, size=256, side=224, min_area=0.2, seed=0)
     with stream.batches(0, stream.steps_per_epoch, processes) as batches:
         start = time.perf_counter()
         images = sum(len(labels) for _, labels in batches)

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from knowe_jax.config import PretrainSettings
+from knowe_jax.config.schema import PretrainSettings
 
 WIDTHS, SLOPE, DROP_RATE, RAMP_STEPS = (64, 160, 320, 640), 0.1, 0.1, 40_000
 

@@ -28,15 +28,16 @@ import jax
 import numpy as np
 
 from knowe_jax import load_config
-from knowe_jax.allocator import keep_freed_memory
-from knowe_jax.config import Config
-from knowe_jax.devices import data_mesh, matmul_flops, on_cpu, on_every_device
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.config.schema import Config
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.pretrain.batches import BatchesInMemory
 from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.pretrain.queue import Queue
 from knowe_jax.pretrain.step import Pretraining
+from knowe_jax.runtime.allocator import keep_freed_memory
+from knowe_jax.runtime.devices import data_mesh, matmul_flops, on_cpu, on_every_device
 
 CLASSES = 20
 RANDOM = np.random.default_rng(0)
@@ -49,7 +50,13 @@ Step = Callable[[], object]
 def pretraining(config: Config) -> Pretraining:
     settings = config.pretrain
     network = PretrainNetwork(build_network(config.encoder), settings.projection_dim, CLASSES)
-    return Pretraining(network, Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3), settings, 390)
+    return Pretraining(
+        network,
+        build_objective(settings),
+        Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3),
+        settings,
+        390,
+    )
 
 
 def our_step(config: Config) -> Step:

@@ -4,15 +4,15 @@ The names in `__all__` are the public API. They load on first use, so importing 
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers import Evaluation, Guess, Prediction
     from knowe_jax.classifier.model import Classifier
-    from knowe_jax.config_files import load_config
+    from knowe_jax.config.files import load_config
     from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
-    from knowe_jax.experiments.coarse_to_fine import run
-    from knowe_jax.experiments.output_layers import study
+    from knowe_jax.experiments.sessions.run import run
+    from knowe_jax.experiments.study.run import study
     from knowe_jax.heads.head import Head, Lesson
     from knowe_jax.numerics import MASKED
 
@@ -45,13 +45,13 @@ _HOMES = {
     "Head": "heads.head",
     "Lesson": "heads.head",
     "MASKED": "numerics",
-    "load_config": "config_files",
-    "study": "experiments.output_layers",
-    "run": "experiments.coarse_to_fine",
+    "load_config": "config.files",
+    "study": "experiments.study.run",
+    "run": "experiments.sessions.run",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

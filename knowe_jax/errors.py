@@ -72,11 +72,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     if nearest:
         advice = f"Did you mean {' or '.join(repr(choices[key]) for key in nearest)}?"
     else:
-        advice = f"Choose from {some(choices.values(), 12)}."
+        advice = f"Choose from {first_few(choices.values(), 12)}."
     return InputError(f"Unknown {kind} {name!r}. {advice}")
 
 
-def some(items: Iterable[object], limit: int = 5) -> str:
+def first_few(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items and count the rest."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""

@@ -1,17 +1,21 @@
 """Array helpers that heads and losses share."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+Array = jax.Array | np.ndarray
+PyTree = Any  # Arrays in nested containers whose form only their maker knows.
+Tree = TypeVar("Tree")
+
 # The logit of a masked entry. It is finite, since -inf gives NaN gradients.
 MASKED = -1e9
 
 
-def unit(vectors: jax.Array, axis: int = -1) -> jax.Array:
-    return vectors * inverse_length(vectors, axis)
+def unit(vectors: Array, axis: int = -1) -> jax.Array:
+    return jnp.multiply(vectors, inverse_length(vectors, axis))
 
 
 def host_unit(rows: np.ndarray) -> np.ndarray:
@@ -19,14 +23,28 @@ def host_unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
-def inverse_length(vectors: jax.Array, axis: int = -1) -> jax.Array:
+def mean_angle(before: np.ndarray, after: np.ndarray) -> float:
+    """The mean angle between the rows of two arrays [n, dim], in degrees."""
+    cosines = np.sum(host_unit(before.astype(float)) * host_unit(after.astype(float)), axis=1)
+    return float(np.degrees(np.arccos(cosines.clip(-1, 1))).mean())
+
+
+def inverse_length(vectors: Array, axis: int = -1) -> jax.Array:
     """The ε sits inside the root to keep the gradient at zero finite."""
     return jax.lax.rsqrt(jnp.sum(vectors * vectors, axis, keepdims=True) + 1e-24)
 
 
-def all_finite(tree: Any) -> bool:
+def all_finite(tree: PyTree) -> bool:
     """Return whether every array of a pytree is free of NaN and infinity."""
     return all(np.isfinite(leaf).all() for leaf in jax.device_get(jax.tree.leaves(tree)))
+
+
+def named_leaves(tree: PyTree) -> dict[str, Array]:
+    """Name each array by its path of fields. Models and checkpoints are stored under these."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator=".") or "array": leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
 
 
 def pad_rows(array: np.ndarray, rows: int) -> np.ndarray:
@@ -47,21 +65,21 @@ def key_for(*numbers: int) -> jax.Array:
     return jax.random.wrap_key_data(jnp.asarray(data), impl="threefry2x32")
 
 
-def among(known: Any, scores: Any) -> jax.Array:
+def known_only(known: Array, scores: jax.Array) -> jax.Array:
     """Turn scores [n, capacity] of any scale into logits where only `known` columns can win."""
     best = jnp.max(scores, axis=1, where=known, initial=-jnp.inf, keepdims=True)
     return jnp.where(known, jnp.maximum(scores - best, MASKED / 2), MASKED)
 
 
-def pad_columns(tree: Any, capacity: int) -> Any:
+def pad_columns(tree: Tree, capacity: int) -> Tree:
     """Extend the last axis of every array with zeros."""
 
-    def padded(leaf: Any) -> jax.Array:
+    def padded(leaf: Array) -> jax.Array:
         return jnp.pad(leaf, [(0, 0)] * (leaf.ndim - 1) + [(0, capacity - leaf.shape[-1])])
 
     return jax.tree.map(padded, tree)
 
 
-def clear_column(tree: Any, column: int) -> Any:
+def clear_column(tree: Tree, column: int) -> Tree:
     """Zero one place of the last axis of every array."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf).at[..., column].set(False), tree)

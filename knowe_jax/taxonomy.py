@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from knowe_jax.errors import InputError, some
+from knowe_jax.errors import InputError, first_few
 
 
 class Label(NamedTuple):
@@ -53,7 +53,7 @@ class Taxonomy:
             if len(parents) > 1:
                 raise InputError(
                     f"The fine class {name!r} has {len(parents)} parents: "
-                    f"{some(repr(coarse[parent]) for parent in parents)}. Give it one."
+                    f"{first_few(repr(coarse[parent]) for parent in parents)}. Give it one."
                 )
             if not parents:
                 raise InputError(f"The fine class {name!r} has no images. Add some or remove it.")

@@ -18,7 +18,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from knowe_jax.storage import digest, file_sha256, load_arrays
+from knowe_jax.storage.arrays import load_arrays
+from knowe_jax.storage.files import digest, file_sha256
 
 _CHECKPOINTS = "encoders/*/checkpoints/*"
 

@@ -2,7 +2,7 @@
 
     apt-get install dataset-fashion-mnist
     python scripts/make_fashion_sample.py /usr/share/datasets/fashion-mnist \
-        knowe_jax/data/fashion_sample/sample.npz
+        knowe_jax/data/sources/fashion_sample/sample.npz
 
 It keeps the first 500 training and 100 test images of each class, unchanged.
 """

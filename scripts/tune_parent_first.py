@@ -15,9 +15,9 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from scipy.optimize import minimize
 
-from knowe_jax.config import DataSettings, ParentFirstSettings, SessionSettings
-from knowe_jax.data.embeddings import load_embeddings
-from knowe_jax.data.episodes import sample_episode
+from knowe_jax.config.schema import DataSettings, ParentFirstSettings, SessionSettings
+from knowe_jax.data.sources.embeddings import load_embeddings
+from knowe_jax.experiments.sessions.episodes import sample_episode
 from knowe_jax.heads.head import NO_PARENT, Lesson
 from knowe_jax.heads.parent_first.head import ParentFirst
 from knowe_jax.numerics import bucket, key_for
@@ -41,20 +41,20 @@ def recorded_sessions(path):
     coarse = len(classes.coarse)
     parents = np.full(bucket(coarse + len(classes.fine)), NO_PARENT)
     parents[coarse : coarse + len(classes.fine)] = classes.parents
-    lesson = Lesson.of(train.inputs, classes.coarse_labels(train.labels), parents[:coarse])
-    base = HEAD.learn(HEAD.init(KEY, train.inputs.shape[1], coarse), lesson, KEY)
+    lesson = Lesson.of(train.inputs.rows, classes.coarse_labels(train.labels), parents[:coarse])
+    base = HEAD.learn(HEAD.init(KEY, train.inputs.dim, coarse), lesson, KEY)
     records = {shots: [] for shots in SHOT_WEIGHTS}
     for shots, seed in ((shots, seed) for shots in SHOT_WEIGHTS for seed in range(SEEDS)):
         state = HEAD.grow(base, len(parents))
         for session in sample_episode(data, SessionSettings(shots=shots, queries=0), seed).sessions:
             support = train.take(session.support.ravel())
             state = HEAD.learn(
-                state, Lesson.of(support.inputs, coarse + support.labels, parents), KEY
+                state, Lesson.of(support.inputs.rows, coarse + support.labels, parents), KEY
             )
             queries = data.test.take(random.permutation(len(data.test.labels))[:QUERIES])
             columns = coarse + queries.labels
             truth = np.where(np.asarray(state.children.shots)[columns], columns, parents[columns])
-            records[shots].append((*evidence(state, queries.inputs), truth))
+            records[shots].append((*evidence(state, queries.inputs.rows), truth))
     return base, {k: jax.tree.map(lambda *x: np.stack(x), *rows) for k, rows in records.items()}
 
 

@@ -19,8 +19,8 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
 import jax
 from support import clustered_arrays
 
-from knowe_jax.config import EncoderSettings
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.config.schema import EncoderSettings
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.main import main

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.data.dataset import Dataset, Split
+from knowe_jax.data.inputs import Embeddings
 from knowe_jax.taxonomy import Taxonomy
 
 ROOT = Path(__file__).parent.parent
@@ -41,7 +42,7 @@ def clustered_dataset(**options):
         for kind, n in (("c", max(parents) + 1), ("f", len(parents)))
     ]
     splits = [
-        Split(arrays[f"{s}_features"], arrays[f"{s}_labels"].astype(np.int32))
+        Split(Embeddings(arrays[f"{s}_features"]), arrays[f"{s}_labels"].astype(np.int32))
         for s in ("train", "test")
     ]
     return Dataset(Taxonomy(*names, parents), *splits)

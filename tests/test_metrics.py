@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import clustered_dataset, unit
 
-from knowe_jax.experiments.embedding_quality import one_shot_all_way, recall_at_1
+from knowe_jax.experiments.sessions.embedding_quality import one_shot_all_way, recall_at_1
 from knowe_jax.metrics import (
     SessionScore,
     average_accuracy,
@@ -12,7 +12,7 @@ from knowe_jax.metrics import (
     forgetting,
     score_session,
 )
-from knowe_jax.report.paper import RESULTS
+from knowe_jax.report.sessions.paper import RESULTS
 
 
 def test_average_accuracy_matches_every_row_of_the_paper():
@@ -61,7 +61,7 @@ def test_calibration_error_matches_a_case_worked_on_paper():
 
 def test_embedding_measures_match_a_direct_search():
     data = clustered_dataset(train=1, noise=1.5)
-    train, test = unit(data.train.inputs), unit(data.test.inputs)
+    train, test = unit(data.train.inputs.rows), unit(data.test.inputs.rows)
     nearest = data.train.labels[(test @ train.T).argmax(1)]
     assert 20 < one_shot_all_way(data) == pytest.approx(100 * np.mean(nearest == data.test.labels))
     second = data.test.labels[np.argsort(-test @ test.T)[:, 1]]

@@ -8,21 +8,17 @@ import dataclasses
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
 
-from knowe_jax.checkpoint import named_leaves
+from knowe_jax.classifier.heads import HeadChoice
 from knowe_jax.classifier.snapshot import Change, Snapshot
-from knowe_jax.config import Config
+from knowe_jax.config.schema import HeadConfig
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.hub import HubFile
+from knowe_jax.encoders.weights.hub import HubFile
 from knowe_jax.errors import DamagedError, InputError, KnoweError
-from knowe_jax.heads.head import Head
-from knowe_jax.methods.catalogue import build_method
-from knowe_jax.numerics import key_for
-from knowe_jax.storage import digest, load_arrays, save_arrays
+from knowe_jax.storage.arrays import load_arrays, save_arrays
+from knowe_jax.storage.files import Json, digest
 from knowe_jax.taxonomy import Label
 
 FORMAT = 1
@@ -34,15 +30,10 @@ _ENCODER_FILE = re.compile(r"\.?encoder-[0-9a-f]{16}\.safetensors(\.partial)?")
 class Contents:
     """All of a model. The last of `snapshots` is the present; the others are for `undo`."""
 
-    head_name: str
-    settings: Config
+    choice: HeadChoice
     dim: int
     encoder: Encoder | None
     snapshots: tuple[Snapshot, ...]
-
-    @property
-    def head(self) -> Head:
-        return build_method(self.head_name, self.settings).head
 
 
 def holds_model(folder: Path) -> bool:
@@ -62,8 +53,9 @@ def write_model(folder: Path, contents: Contents) -> None:
         encoder_file = f"encoder-{encoder.fingerprint}.safetensors"
     header = {
         "format": FORMAT,
-        "head": contents.head_name,
-        "settings": contents.settings.changed(),
+        "head": contents.choice.name,
+        "own_head": contents.choice.own_repr,
+        "settings": contents.choice.settings.changed(),
         "dim": contents.dim,
         "encoder": encoder and encoder.description(),
         "encoder_file": encoder_file,
@@ -88,36 +80,32 @@ def read_model(folder: Path) -> Contents:
         encoder = _read_encoder(folder, header)
     except DamagedError as error:
         raise DamagedError(f"{error} Restore the folder from a copy, or fit again.") from error
-    settings = Config().updated(header["settings"])
-    head = build_method(header["head"], settings).head
+    settings = HeadConfig().updated(header["settings"])
+    choice = HeadChoice(header["head"], settings, header.get("own_head"))
     history = [
         Change(**entry | {"classes": tuple(entry["classes"])}) for entry in header["history"]
     ]
-    empty = jax.eval_shape(lambda key: head.init(key, header["dim"], 8), key_for(0))
     snapshots = tuple(
         Snapshot(
             tuple(label and Label(*label) for label in stored["columns"]),
-            jax.tree.unflatten(
-                jax.tree.structure(empty),
-                [arrays[stored["arrays"][name]] for name in named_leaves(empty)],
-            ),
+            {name: arrays[key] for name, key in stored["arrays"].items()},
             tuple(history[: stored["changes"]]),
         )
         for stored in header["snapshots"]
     )
-    return Contents(header["head"], settings, header["dim"], encoder, snapshots)
+    return Contents(choice, header["dim"], encoder, snapshots)
 
 
-def _describe(snapshot: Snapshot, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+def _describe(snapshot: Snapshot, arrays: dict[str, np.ndarray]) -> Json:
     """Add the state to `arrays`, under hashes, so that snapshots share what did not change."""
     names = {}
-    for name, leaf in named_leaves(snapshot.state).items():
+    for name, leaf in snapshot.leaves.items():
         names[name] = digest(np.asarray(leaf))[:32]
         arrays[names[name]] = np.asarray(leaf)
     return {"columns": snapshot.columns, "arrays": names, "changes": len(snapshot.history)}
 
 
-def _read_encoder(folder: Path, header: dict[str, Any]) -> Encoder | None:
+def _read_encoder(folder: Path, header: Json) -> Encoder | None:
     if not header["encoder_file"]:
         return header["encoder"] and Encoder.from_description(header["encoder"], {})
     path = folder / Path(header["encoder_file"]).name

@@ -5,18 +5,17 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.decoding import Picture, find_unreadable, open_picture, refuse_unreadable
-from knowe_jax.data.photos import labelled_photos, photos_at
+from knowe_jax.data.photos.decoding import Picture, find_unreadable, open_picture, refuse_unreadable
+from knowe_jax.data.photos.finding import labelled_photos, photos_at
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.errors import InputError, UnreadablePhoto, some, unknown
-from knowe_jax.paths import user_path
-from knowe_jax.progress import log
+from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
+from knowe_jax.runtime.progress import log
+from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label, clean_name
 
 _One = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -25,7 +24,7 @@ Labels = Iterable[str | tuple[str, str | None]]
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Given:
     """Pictures, or float32 embeddings [n, dim]."""
 
     items: list[Picture] | np.ndarray
@@ -49,9 +48,9 @@ class Inputs:
         return embed_each(encoder, self.items, open_picture)
 
 
-def gather(images: Images) -> Inputs:
+def gather(images: Images) -> Given:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
-    given: list[Any]
+    given: list[_One]
     if isinstance(images, str | os.PathLike | Image.Image):
         given = [images]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
@@ -61,7 +60,7 @@ def gather(images: Images) -> Inputs:
         given = [array] if is_one else list(array)
     else:
         given = list(images)
-    pictures: list[Any] = []
+    pictures: list[Picture] = []
     for item in given:
         if isinstance(item, str | os.PathLike):
             pictures += photos_at(user_path(item))
@@ -72,18 +71,18 @@ def gather(images: Images) -> Inputs:
     if any(isinstance(item, np.ndarray) and item.ndim == 1 for item in pictures):
         if len({getattr(item, "shape", None) for item in pictures}) > 1:
             raise InputError("Embeddings must all have one width, and cannot be mixed with photos.")
-        return _embeddings(np.stack(pictures))
-    return Inputs(pictures)
+        return _embeddings(np.array(pictures))
+    return Given(pictures)
 
 
 def gather_labelled(
     images: Images, labels: Labels | None, *, need_fine: bool
-) -> tuple[Inputs, list[Label]]:
+) -> tuple[Given, list[Label]]:
     if labels is None:
         if not isinstance(images, str | os.PathLike):
             raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
         photos = labelled_photos(user_path(images), need_fine=need_fine)
-        return Inputs([photo.path for photo in photos]), [photo.label for photo in photos]
+        return Given([photo.path for photo in photos]), [photo.label for photo in photos]
     if isinstance(labels, str):
         raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
     inputs, parsed = gather(images), [_label(label, need_fine) for label in labels]
@@ -102,14 +101,14 @@ def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> d
         counts[clean_name(name)] = int(count)
     if missing := sorted(name for name in parents if counts.get(name, 0) < 1):
         raise InputError(
-            f"This head must be told how many children each parent has, and {some(missing)} has "
-            "no fine labels to count. Give COARSE/FINE folders, or use the head parent-first."
+            f"This head must be told how many children each parent has, and {first_few(missing)} "
+            "has no fine labels to count. Give COARSE/FINE folders, or use the head parent-first."
         )
     return counts
 
 
 def labelled_features(
-    inputs: Inputs,
+    inputs: Given,
     labels: Sequence[Label],
     encoder: Encoder | None,
     dim: int | None,
@@ -131,11 +130,11 @@ def labelled_features(
     if not kept:
         raise InputError("None of the photos can be read.")
     if lost := sorted(map(str, set(labels) - set(kept))):
-        log.warning("No readable photo is left of %s.", some(lost))
+        log.warning("No readable photo is left of %s.", first_few(lost))
     return np.stack(features), kept
 
 
-def _embeddings(array: np.ndarray) -> Inputs:
+def _embeddings(array: np.ndarray) -> Given:
     try:
         with np.errstate(over="ignore"):
             array = array.astype(np.float32, copy=False)
@@ -144,14 +143,16 @@ def _embeddings(array: np.ndarray) -> Inputs:
     if not array.size:
         raise InputError("The embeddings are empty.")
     if len(bad := np.flatnonzero(~np.isfinite(array).all(1))):
-        raise InputError(f"The embeddings are not finite in row {some(bad)}.")
+        raise InputError(f"The embeddings are not finite in row {first_few(bad)}.")
     sizes = np.abs(array).max(1)
     if len(bad := np.flatnonzero((sizes > 1e15) | ((sizes > 0) & (sizes < 1e-9)))):
-        raise InputError(f"The embeddings are too large or too small in row {some(bad)}. Rescale.")
-    return Inputs(array)
+        raise InputError(
+            f"The embeddings are too large or too small in row {first_few(bad)}. Rescale."
+        )
+    return Given(array)
 
 
-def _label(given: Any, need_fine: bool) -> Label:
+def _label(given: object, need_fine: bool) -> Label:
     parts = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
     parts = parts[:1] if len(parts) == 2 and parts[1] is None else parts
     names = [clean_name(str(part)) for part in parts if isinstance(part, str | int | np.integer)]

@@ -1,5 +1,6 @@
 """`Classifier`: fit it on coarse classes, teach it fine ones, and ask it."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ from knowe_jax.classifier.folder import (
     require_model,
     write_model,
 )
+from knowe_jax.classifier.heads import HeadChoice
 from knowe_jax.classifier.inputs import (
     Images,
     Labels,
@@ -28,24 +30,23 @@ from knowe_jax.classifier.inputs import (
     labelled_features,
 )
 from knowe_jax.classifier.snapshot import Change, Snapshot
-from knowe_jax.config import Config
 from knowe_jax.encoders.pretrained import open_encoder
-from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, some, unknown
+from knowe_jax.encoders.view import View
+from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, first_few
+from knowe_jax.heads import teaching
 from knowe_jax.heads.head import Head
-from knowe_jax.methods.catalogue import CATALOGUE, TEACHABLE, build_method
-from knowe_jax.numerics import pad_rows
-from knowe_jax.paths import user_path
-from knowe_jax.progress import log
-from knowe_jax.storage import locked
+from knowe_jax.numerics import PyTree
+from knowe_jax.report.results import encoder_folder_of_run
+from knowe_jax.runtime.progress import log
+from knowe_jax.storage.files import locked
+from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label
 
 DEFAULT_ENCODER = "dinov2-small"
 DEFAULT_HEAD = "parent-first"
 UNDO_DEPTH = 10
 
-_SETTINGS = Config().updated({"coarse_head.epochs": 20})
 _ROWS_AT_ONCE = 64
-_BEST_IMAGE_SIZES = {"dinov2-small": 308}  # Chosen on validation photos: docs/embedding.md.
 
 
 @final
@@ -58,14 +59,14 @@ class Classifier:
     they come from the folder's layout or the manifest. A label is a coarse name or a
     (coarse, fine) pair. Bad input raises `InputError`.
 
-    Example:
-        model = Classifier.fit("photos/").teach("new-products/")
-        model.predict("shelf.jpg")[0].label
-        model.save("shop")
+    >>> shop = Classifier.fit(np.eye(4)[[0, 1, 2, 3] * 3], ["juice", "juice", "milk", "milk"] * 3)
+    >>> shop = shop.teach(np.eye(4)[[0, 0]], [("juice", "orange")] * 2)
+    >>> [answer.label for answer in shop.predict(np.eye(4))]
+    ['orange', 'juice', 'milk', 'milk']
     """
 
     _contents: Contents
-    _lineage: frozenset[str]  # The revisions that this one may replace on the disk.
+    _revisions: frozenset[str]  # The revisions that this one may replace on the disk.
 
     @classmethod
     def fit(
@@ -74,7 +75,7 @@ class Classifier:
         labels: Labels | None = None,
         *,
         encoder: str | os.PathLike[str] | None = None,
-        head: str = DEFAULT_HEAD,
+        head: str | Head = DEFAULT_HEAD,
         image_size: int | None = None,
         mirror: bool = False,
         children: Mapping[str, int] | None = None,
@@ -85,7 +86,7 @@ class Classifier:
         Args:
             encoder: a published encoder's name, a folder of weights, or the output folder of
                 `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
-            head: the name of the classifier on top of the encoder.
+            head: the classifier on top of the encoder: a name, `FILE.py:NAME` or a `Head`.
             image_size: the side that the encoder sees. By default 308 for photos under
                 `dinov2-small`, and otherwise the encoder's own.
             mirror: average each photo's features with its mirror image's, at twice the cost.
@@ -93,44 +94,38 @@ class Classifier:
                 default they are counted from the fine labels.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
-        if head in CATALOGUE and CATALOGUE[head](_SETTINGS).facts()["keeps_features"]:
-            raise InputError(
-                f"{head} keeps the features of every photo, and a model keeps none. Try "
-                "nearest-mean or slda, or use it in `knowe run` or `knowe study`."
-            )
-        if head not in TEACHABLE:
-            raise unknown("head", head, TEACHABLE)
+        choice = HeadChoice.given(head)
         inputs, given = gather_labelled(images, labels, need_fine=False)
         if encoder is None and not inputs.are_embeddings:
             encoder = DEFAULT_ENCODER
         opened = None
         if encoder is not None:
             name = os.fspath(encoder)
-            # Embeddings made elsewhere were most likely made at the encoder's own size.
-            best_size = 0 if inputs.are_embeddings else _BEST_IMAGE_SIZES.get(name, 0)
-            opened = open_encoder(name).viewing(image_size or best_size, mirror=mirror)
-        method = build_method(head, _SETTINGS)
-        totals = child_counts(given, children) if method.head.reads_child_counts else {}
+            view = View.of_model(name, image_size, mirror, of_photos=not inputs.are_embeddings)
+            opened = open_encoder(name, encoder_folder_of_run).with_view(view)
+        totals = child_counts(given, children) if choice.head.reads_child_counts else {}
         dim = opened.dim if opened and inputs.are_embeddings else None
         coarse = [Label(label.coarse) for label in given]
         features, coarse = labelled_features(inputs, coarse, opened, dim, skip_unreadable)
-        first = snapshot.fitted(method.head, features, coarse, totals)
-        contents = Contents(head, _SETTINGS, features.shape[1], opened, (first,))
+        first = snapshot.fitted(choice.head, features, coarse, totals)
+        contents = Contents(choice, features.shape[1], opened, (first,))
         return cls(contents, frozenset([first.revision]))
 
     def teach(
         self, images: Images, labels: Labels | None = None, *, skip_unreadable: bool = False
     ) -> Self:
         """Add fine classes, from any number of photos each. A known class is replaced."""
+        head, state = self._contents.choice.head, self._state
         features, kept = self._examples(images, labels, True, skip_unreadable)
-        after = snapshot.taught(self._contents.head, self._now, features, kept)
+        after = snapshot.taught(head, state, self._now, features, kept)
         if replaced := sorted(set(kept) & self._now.column_of.keys()):
-            log.warning("Replacing %s: only the new photos count.", some(replaced, 20))
+            log.warning("Replacing %s: only the new photos count.", first_few(replaced, 20))
         return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
 
     def forget(self, name: str | tuple[str, str]) -> Self:
         """Remove one fine class, named as `FINE`, `COARSE/FINE` or a pair."""
-        after = snapshot.without(self._contents.head, self._now, self._now.find_fine(name))
+        label = self._now.find_fine(name)
+        after = snapshot.without(self._contents.choice.head, self._state, self._now, label)
         return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
 
     def undo(self) -> Self:
@@ -154,7 +149,7 @@ class Classifier:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}.")
-        head, inputs = self._head_with(caution), gather(images)
+        head, inputs = self._contents.choice.with_caution(caution), gather(images)
         features = inputs.features(self._contents.encoder, self._contents.dim)
         return self._answers(head, zip(features, inputs.paths(), strict=True), top)
 
@@ -167,7 +162,7 @@ class Classifier:
         skip_unreadable: bool = False,
     ) -> Evaluation:
         """Score each photo against its fine label if that is taught, and else its coarse one."""
-        self._head_with(caution)
+        self._contents.choice.with_caution(caution)
         features, kept = self._examples(images, labels, False, skip_unreadable)
         answers = [Label(x.coarse, x.fine) for x in self.predict(features, top=1, caution=caution)]
         return evaluation(kept, answers, self._now.column_of)
@@ -191,7 +186,7 @@ class Classifier:
 
     @property
     def head(self) -> str:
-        return self._contents.head_name
+        return self._contents.choice.name
 
     @property
     def encoder(self) -> str | None:
@@ -207,7 +202,7 @@ class Classifier:
         path = user_path(folder)
         with locked(path, wait=True):
             may_replace = overwrite or not holds_model(path)
-            if not may_replace and read_model(path).snapshots[-1].revision not in self._lineage:
+            if not may_replace and read_model(path).snapshots[-1].revision not in self._revisions:
                 raise InputError(
                     f"{path} holds another model, or was changed after this one was loaded. "
                     "Save to another folder, or overwrite it."
@@ -215,17 +210,25 @@ class Classifier:
             write_model(path, self._contents)
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
+    def load(cls, folder: str | os.PathLike[str], *, head: str | Head | None = None) -> Self:
+        """Open a model. That runs no code of yours, so a head of your own must be named again."""
         contents = read_model(user_path(folder))
+        contents = replace(contents, choice=contents.choice.confirmed_by(head))
         return cls(contents, frozenset([contents.snapshots[-1].revision]))
 
     @classmethod
-    def update(cls, folder: str | os.PathLike[str], change: Callable[[Self], Self]) -> Self:
+    def update(
+        cls,
+        folder: str | os.PathLike[str],
+        change: Callable[[Self], Self],
+        *,
+        head: str | Head | None = None,
+    ) -> Self:
         """Load, `change` and save a model while other writers wait. Returns the new model."""
         path = user_path(folder)
         require_model(path)
         with locked(path, wait=True):
-            changed = change(cls.load(path))
+            changed = change(cls.load(path, head=head))
             write_model(path, changed._contents)
         return changed
 
@@ -239,16 +242,11 @@ class Classifier:
 
     def _with(self, snapshots: tuple[Snapshot, ...]) -> Self:
         contents = replace(self._contents, snapshots=snapshots)
-        return type(self)(contents, self._lineage | {snapshots[-1].revision})
+        return type(self)(contents, self._revisions | {snapshots[-1].revision})
 
-    def _head_with(self, caution: float) -> Head:
-        if not -20 <= caution <= 20:
-            raise InputError(f"caution must be from -20 to 20, not {caution}.")
-        settings = self._contents.settings.updated({"parent_first.caution": float(caution)})
-        head = build_method(self.head, settings).head
-        if caution and head == self._contents.head:
-            raise InputError(f"The head {self.head} has no caution. Fit with parent-first.")
-        return head
+    @functools.cached_property
+    def _state(self) -> PyTree:
+        return self._contents.choice.state_of(self._now.leaves, self._contents.dim)
 
     def _examples(
         self, images: Images, labels: Labels | None, need_fine: bool, skip_unreadable: bool
@@ -264,18 +262,17 @@ class Classifier:
         outcomes: Iterator[tuple[np.ndarray | UnreadablePhoto, Path | None]],
         top: int,
     ) -> Iterator[Prediction | UnreadablePhoto]:
-        now, blank = self._now, np.zeros(self._contents.dim, np.float32)
-        with ThreadPoolExecutor(
-            1
-        ) as pool:  # The head compiles while the first photos are embedded.
-            pool.submit(head.logits, now.state, pad_rows(blank[None], _ROWS_AT_ONCE))
+        state, blank = self._state, np.zeros(self._contents.dim, np.float32)
+        logits_of = functools.partial(teaching.logits_in_batches, head, state, size=_ROWS_AT_ONCE)
+        with ThreadPoolExecutor(1) as pool:  # The head compiles while the first photo is embedded.
+            pool.submit(list, logits_of(blank[None]))
             first = list(itertools.islice(outcomes, 1))
         outcomes = itertools.chain(first, outcomes)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
             features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
-            logits = np.asarray(head.logits(now.state, pad_rows(features, _ROWS_AT_ONCE)), float)
-            for (outcome, path), row in zip(batch, logits, strict=False):
+            logits = next(logits_of(features)).astype(float)
+            for (outcome, path), row in zip(batch, logits, strict=True):
                 if isinstance(outcome, UnreadablePhoto):
                     yield outcome
                 else:
-                    yield prediction(row, now.columns, top, path)
+                    yield prediction(row, self._now.columns, top, path)

@@ -4,16 +4,18 @@ import datetime
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import jax
 import numpy as np
 
-from knowe_jax.errors import DivergenceError, InputError, some, unknown
-from knowe_jax.heads.head import NO_PARENT, Head, Lesson
-from knowe_jax.numerics import all_finite, bucket, key_for
-from knowe_jax.storage import digest
+from knowe_jax.errors import InputError, first_few, unknown
+from knowe_jax.heads import teaching
+from knowe_jax.heads.head import NO_PARENT, Head
+from knowe_jax.numerics import Array, PyTree, named_leaves
+from knowe_jax.storage.files import digest
 from knowe_jax.taxonomy import Label, clean_name
+
+_SEED = 0
+_DIVERGED = "The head stopped being finite. Scale the embeddings down."
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,11 @@ class Change:
 class Snapshot:
     """Attributes:
     columns: the class in each column of the head, or `None` where it is free.
-    state: the head's arrays.
+    leaves: the head's state, as named arrays.
     """
 
     columns: tuple[Label | None, ...]
-    state: Any
+    leaves: dict[str, Array]
     history: tuple[Change, ...]
 
     @functools.cached_property
@@ -43,7 +45,7 @@ class Snapshot:
 
     @functools.cached_property
     def revision(self) -> str:
-        arrays = map(np.asarray, jax.tree.leaves(self.state))
+        arrays = (np.asarray(self.leaves[name]) for name in sorted(self.leaves))
         return digest(self.columns, repr(self.history), *arrays)
 
     def check_parents(self, labels: Sequence[Label]) -> None:
@@ -60,7 +62,7 @@ class Snapshot:
             x for x in fine if x.fine == name
         ]
         if len(matches) > 1:
-            raise InputError(f"{name!r} could be {some(matches)}. Name it with its parent.")
+            raise InputError(f"{name!r} could be {first_few(matches)}. Name it with its parent.")
         if matches:
             return matches[0]
         if Label(name) in self.column_of:
@@ -75,53 +77,47 @@ def fitted(
 ) -> Snapshot:
     """Learn the coarse classes from features [n, dim]. `totals` has any known child counts."""
     classes = sorted(set(labels))
-    columns = [*classes, *[None] * (bucket(len(classes)) - len(classes))]
-    state = head.init(key_for(0), features.shape[1], len(columns))
-    children = np.array([totals.get(label.coarse, 0) if label else 0 for label in columns])
-    return _learn(head, state, columns, features, labels, (), children)
+    capacity = teaching.capacity_for(len(classes))
+    columns = (*classes, *[None] * (capacity - len(classes)))
+    children = np.array([totals.get(label.coarse, 0) for label in classes])
+    lesson = teaching.coarse_lesson(features, _columns_of(labels, columns), capacity, children)
+    state = teaching.empty_state(head, features.shape[1], capacity, _SEED)
+    state = teaching.learn(head, state, lesson, _SEED, 0, _DIVERGED)
+    return Snapshot(columns, named_leaves(state), (_change("fit", labels, len(labels)),))
 
 
-def taught(head: Head, before: Snapshot, features: np.ndarray, labels: Sequence[Label]) -> Snapshot:
+def taught(
+    head: Head, state: PyTree, before: Snapshot, features: np.ndarray, labels: Sequence[Label]
+) -> Snapshot:
     """Learn fine classes from features [n, dim]. One that is known already is replaced."""
-    columns, state, classes = list(before.columns), before.state, sorted(set(labels))
+    columns, classes = list(before.columns), sorted(set(labels))
     for label in classes:
         if label in before.column_of:
             state = head.forget(state, before.column_of[label])
     new = [label for label in classes if label not in before.column_of]
-    if len(new) > columns.count(None):
-        columns += [None] * (bucket(len(before.column_of) + len(new)) - len(columns))
-        state = head.grow(state, len(columns))
+    state, capacity = teaching.with_room(
+        head, state, len(columns), len(before.column_of) + len(new)
+    )
+    columns += [None] * (capacity - len(columns))
     free = [column for column, label in enumerate(columns) if label is None]
     for column, label in zip(free, new, strict=False):
         columns[column] = label
-    return _learn(head, state, columns, features, labels, before.history)
+    parents = [before.column_of[Label(x.coarse)] if x and x.fine else NO_PARENT for x in columns]
+    lesson = teaching.fine_lesson(features, _columns_of(labels, columns), np.array(parents))
+    state = teaching.learn(head, state, lesson, _SEED, len(before.history), _DIVERGED)
+    history = (*before.history, _change("teach", labels, len(labels)))
+    return Snapshot(tuple(columns), named_leaves(state), history)
 
 
-def without(head: Head, before: Snapshot, label: Label) -> Snapshot:
+def without(head: Head, state: PyTree, before: Snapshot, label: Label) -> Snapshot:
     columns = tuple(None if known == label else known for known in before.columns)
-    state = head.forget(before.state, before.column_of[label])
-    return Snapshot(columns, state, (*before.history, _change("forget", [label], 0)))
+    leaves = named_leaves(head.forget(state, before.column_of[label]))
+    return Snapshot(columns, leaves, (*before.history, _change("forget", [label], 0)))
 
 
-def _learn(
-    head: Head,
-    state: Any,
-    columns: list[Label | None],
-    features: np.ndarray,
-    labels: Sequence[Label],
-    history: tuple[Change, ...],
-    children: np.ndarray | None = None,
-) -> Snapshot:
+def _columns_of(labels: Sequence[Label], columns: Sequence[Label | None]) -> np.ndarray:
     column_of = {label: column for column, label in enumerate(columns)}
-    parents = [column_of[Label(x.coarse)] if x and x.fine else NO_PARENT for x in columns]
-    lesson = Lesson.of(
-        features, np.array([column_of[x] for x in labels]), np.array(parents), children=children
-    )
-    state = head.learn(state, lesson, key_for(0, len(history)))
-    if not all_finite(state):
-        raise DivergenceError("The head stopped being finite. Scale the embeddings down.")
-    change = _change("fit" if lesson.is_base else "teach", labels, len(labels))
-    return Snapshot(tuple(columns), state, (*history, change))
+    return np.array([column_of[label] for label in labels])
 
 
 def _change(action: str, labels: Sequence[Label], photos: int) -> Change:

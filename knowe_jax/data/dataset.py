@@ -4,69 +4,63 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from knowe_jax.config import DataSettings
-from knowe_jax.data.stored import Stored
-from knowe_jax.storage import digest, file_sha256
+from knowe_jax.config.schema import DataSettings
+from knowe_jax.data.inputs import Images, Inputs
+from knowe_jax.storage.files import digest
 from knowe_jax.taxonomy import Taxonomy
+
+Kind = TypeVar("Kind", bound=Inputs, covariant=True)
+Other = TypeVar("Other", bound=Inputs)
 
 
 @dataclass(frozen=True)
-class Split:
+class Split(Generic[Kind]):
     """Attributes:
-    inputs: uint8 images [n, h, w, c], paths or `Stored` images [n], or float32 features [n, dim].
     labels: int32 fine indices [n].
     conditions: [n], where known: the circumstances of each image, such as its recording.
     """
 
-    inputs: np.ndarray
+    inputs: Kind
     labels: np.ndarray
     conditions: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         conditions = None if self.conditions is None else self.conditions[rows]
-        return type(self)(self.inputs[rows], self.labels[rows], conditions)
+        return type(self)(self.inputs.take(rows), self.labels[rows], conditions)
 
     def rows_by_class(self, classes: int) -> list[np.ndarray]:
         ends = np.cumsum(np.bincount(self.labels, minlength=classes))
         return np.split(np.argsort(self.labels, kind="stable"), ends[:-1])
 
-    @property
-    def is_stored(self) -> bool:
-        return isinstance(self.inputs.flat[0] if self.inputs.size else None, Stored)
-
-    @functools.cached_property
-    def file_hashes(self) -> list[str]:
-        return [file_sha256(path) for path in self.inputs]
-
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of the content, so that cached work follows the data and not its path."""
-        if self.is_stored:
-            return digest([image.identity for image in self.inputs], self.labels)[:16]
-        content = self.file_hashes if self.inputs.dtype == object else self.inputs
-        return digest(content, self.labels)[:16]
+        return digest(self.inputs.content, self.labels)[:16]
+
+    def holding(self, inputs: Other) -> "Split[Other]":
+        return Split(inputs, self.labels, self.conditions)
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Dataset(Generic[Kind]):
     taxonomy: Taxonomy
-    train: Split
-    test: Split
+    train: Split[Kind]
+    test: Split[Kind]
     has_parents: bool = True
 
     @classmethod
-    def flat(cls, names: Sequence[str], train: Split, test: Split) -> Self:
+    def flat(cls, names: Sequence[str], train: Split[Kind], test: Split[Kind]) -> Self:
         """Return a dataset without a hierarchy, in which each class stands for its own parent."""
         taxonomy = Taxonomy(tuple(names), tuple(names), tuple(range(len(names))))
         return cls(taxonomy, train, test, has_parents=False)
 
     @property
     def has_images(self) -> bool:
-        return self.train.inputs.ndim != 2
+        return isinstance(self.train.inputs, Images)
 
     def describe(self) -> dict[str, str]:
         """Return what the work that uses this dataset is filed under."""
@@ -90,12 +84,12 @@ class Dataset:
             test=self._at_most(test, settings.test_per_class),
         )
 
-    def _at_most(self, split: Split, per_class: int) -> Split:
+    def _at_most(self, split: Split[Kind], per_class: int) -> Split[Kind]:
         if not per_class:
             return split
         kept = [rows[:per_class] for rows in self._shuffled(split)]
         return split.take(np.sort(np.concatenate(kept)))
 
-    def _shuffled(self, split: Split) -> list[np.ndarray]:
+    def _shuffled(self, split: Split[Kind]) -> list[np.ndarray]:
         random = np.random.default_rng(0)
         return [random.permutation(rows) for rows in split.rows_by_class(len(self.taxonomy.fine))]

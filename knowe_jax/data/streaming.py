@@ -7,14 +7,17 @@ import signal
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.augment import ASPECT, CROP_TRIES
-from knowe_jax.data.decoding import open_picture
+from knowe_jax.data.augment.crops import ASPECT, CROP_TRIES
+from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.errors import UnreadablePhoto
+
+if TYPE_CHECKING:
+    from grain import MapDataset
 
 _MOST_THREADS = 16  # Each holds one batch.
 
@@ -70,7 +73,7 @@ class Stream:
         finally:
             iterator.close()
 
-    def _batch(self, order: Any, step: int) -> Batch | UnreadablePhoto:
+    def _batch(self, order: "MapDataset[int]", step: int) -> Batch | UnreadablePhoto:
         (epoch, index), (host, hosts) = divmod(step, self.steps_per_epoch), self.share
         places = np.arange(self.size).reshape(hosts, -1)[host]
         count = len(self.labels)

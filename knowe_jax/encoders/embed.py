@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar, cast
 
 import flax.linen as nn
 import jax
@@ -11,30 +11,39 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from knowe_jax.devices import by_rows, local_mesh, on_cpu
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.weights.pytorch import Variables
 from knowe_jax.errors import UnreadablePhoto, all_readable
 from knowe_jax.numerics import bucket, pad_rows
-from knowe_jax.parallel import map_ahead
-from knowe_jax.progress import Progress
+from knowe_jax.runtime.devices import by_rows, local_mesh, on_cpu
+from knowe_jax.runtime.parallel import map_ahead
+from knowe_jax.runtime.progress import Progress
 
-Opener = Callable[[Any], Image.Image]
+Item = TypeVar("Item")
+Items = Sequence[Item] | np.ndarray
+Opener = Callable[[Item], Image.Image]
 
 
-def embed(encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding") -> np.ndarray:
+def embed(
+    encoder: Encoder, items: Items[Item], open_image: Opener[Item], title: str = "Embedding"
+) -> np.ndarray:
     """Return float32 features [n, dim]. The first unreadable image raises."""
     return np.stack(all_readable(embed_each(encoder, items, open_image, title)))
 
 
-def prepared(encoder: Encoder, items: Any, open_image: Opener) -> np.ndarray:
+def prepared(encoder: Encoder, items: Items[Item], open_image: Opener[Item]) -> np.ndarray:
     """Return the uint8 images [n, h, w, c] that the encoder would see."""
     return np.stack([encoder.preprocessing.prepare(open_image(item)) for item in items])
 
 
 def embed_each(
-    encoder: Encoder, items: Any, open_image: Opener, title: str = "Embedding", start: int = 0
+    encoder: Encoder,
+    items: Items[Item],
+    open_image: Opener[Item],
+    title: str = "Embedding",
+    start: int = 0,
 ) -> Iterator[np.ndarray | UnreadablePhoto]:
     """Yield, in order, the features [dim] of each of a sequence of items, or why it has none.
 
@@ -45,7 +54,7 @@ def embed_each(
     blank = np.zeros((shape.height, shape.width, len(shape.mean)), np.uint8)
     variables = encoder.variables
 
-    def decode(item: Any) -> np.ndarray | UnreadablePhoto:
+    def decode(item: Item) -> np.ndarray | UnreadablePhoto:
         try:
             return shape.prepare(open_image(item))
         except UnreadablePhoto as error:
@@ -57,9 +66,9 @@ def embed_each(
         features = np.array(_forward(network, shape, variables, images))
         return [features[i] if isinstance(x, np.ndarray) else x for i, x in enumerate(batch)]
 
-    is_array = isinstance(items, np.ndarray) and items.dtype == np.uint8
-    is_ready = is_array and items.shape[1:] == blank.shape and shape.crop == 1
-    decoded = iter(items) if is_ready else map_ahead(decode, items, ahead=2 * size)
+    decoded = map_ahead(decode, items, ahead=2 * size)
+    if isinstance(items, np.ndarray) and items.dtype == np.uint8:
+        decoded = iter(items) if items.shape[1:] == blank.shape and shape.crop == 1 else decoded
     batches = iter(lambda: list(itertools.islice(decoded, size)), [])
     # After the first has compiled, two batches run at once: each fills the other's serial parts.
     first, rest = map(run, itertools.islice(batches, 1)), map_ahead(run, batches, 2, threads=2)
@@ -84,11 +93,11 @@ def _images_per_device(preprocessing: Preprocessing) -> int:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _forward(
-    network: nn.Module, preprocessing: Preprocessing, variables: Any, images: jax.Array
-) -> Any:
+    network: nn.Module, preprocessing: Preprocessing, variables: Variables, images: jax.Array
+) -> jax.Array:
     inputs = preprocessing.normalise(images)
     if not preprocessing.mirror:
-        return network.apply(variables, inputs)
+        return cast(jax.Array, network.apply(variables, inputs))
     views = jnp.stack([inputs, inputs[:, :, ::-1]], axis=1).reshape(-1, *inputs.shape[1:])
-    features: Any = network.apply(variables, views)
+    features = cast(jax.Array, network.apply(variables, views))
     return features.reshape(len(images), 2, -1).mean(1)

@@ -4,24 +4,24 @@ import dataclasses
 import functools
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import jax
 import numpy as np
 from flax import traverse_util
 
-from knowe_jax.config import EncoderSettings
-from knowe_jax.devices import local_mesh, replicated
-from knowe_jax.encoders.architectures import SMALLEST_IMAGE, build_network
-from knowe_jax.encoders.hub import HubFile
+from knowe_jax.config.schema import EncoderSettings
+from knowe_jax.encoders.catalogue import PUBLISHED, build_network
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.encoders.torch_weights import read_tensors, to_flax
-from knowe_jax.errors import InputError
-from knowe_jax.storage import digest, load_arrays, save_arrays
+from knowe_jax.encoders.view import View
+from knowe_jax.encoders.weights.hub import HubFile
+from knowe_jax.encoders.weights.pytorch import Variables, read_tensors, to_flax
+from knowe_jax.runtime.devices import local_mesh, replicated
+from knowe_jax.storage.arrays import Arrays, load_arrays, save_arrays
+from knowe_jax.storage.files import Json, digest
 
 FORMAT = 1
 ENCODER_FILE = "encoder.safetensors"
-_LARGEST_IMAGE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +30,16 @@ class Encoder:
 
     settings: EncoderSettings
     preprocessing: Preprocessing
-    weights: dict[str, Any] | HubFile = field(repr=False)
+    weights: Variables | HubFile = field(repr=False)
 
     @functools.cached_property
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> Variables:
         """The weights, on every device of this host."""
         weights = self.weights
         if isinstance(weights, HubFile):
-            weights = to_flax(read_tensors(weights.fetch()))
+            weights = to_flax(
+                read_tensors(weights.fetch()), PUBLISHED[self.settings.name].weight_names
+            )
         return jax.device_put(weights, replicated(local_mesh()))
 
     @functools.cached_property
@@ -68,23 +70,10 @@ class Encoder:
         views = ", also mirrored" if self.preprocessing.mirror else ""
         return f"{self.settings.name} at {self.preprocessing.width} px{views} ({origin})"
 
-    def viewing(self, size: int = 0, crop: float = 0.0, mirror: bool = False) -> Self:
-        """Return the same network with another preprocessing. Zero or false keeps what it has."""
-        if size and not SMALLEST_IMAGE <= size <= _LARGEST_IMAGE:
-            raise InputError(
-                f"The image size must be from {SMALLEST_IMAGE} to {_LARGEST_IMAGE}, not {size}."
-            )
-        own = self.preprocessing
-        changed = dataclasses.replace(
-            own,
-            height=size or own.height,
-            width=size or own.width,
-            crop=crop or own.crop,
-            mirror=mirror or own.mirror,
-        )
-        return dataclasses.replace(self, preprocessing=changed)
+    def with_view(self, view: View) -> Self:
+        return dataclasses.replace(self, preprocessing=view.applied_to(self.preprocessing))
 
-    def description(self) -> dict[str, Any]:
+    def description(self) -> Json:
         """Return all but its own arrays, for JSON. That is the whole of a Hub encoder."""
         return {
             "format": FORMAT,
@@ -94,7 +83,7 @@ class Encoder:
         }
 
     @classmethod
-    def from_description(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+    def from_description(cls, description: Json, arrays: Arrays) -> Self:
         stored, hub = description["preprocessing"], description.get("hub")
         return cls(
             EncoderSettings().updated(description["encoder"]),
@@ -110,7 +99,7 @@ class Encoder:
         arrays, description = load_arrays(path, FORMAT)
         return cls.from_description(description, arrays)
 
-    def _own_arrays(self) -> dict[str, np.ndarray]:
+    def _own_arrays(self) -> Arrays:
         if isinstance(self.weights, HubFile):
             return {}
         return jax.device_get(traverse_util.flatten_dict(self.weights, sep="/"))

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from knowe_jax.devices import compute_dtype
+from knowe_jax.numerics import Array
+from knowe_jax.runtime.devices import compute_dtype
 
 _LONGEST = 8  # Aspect ratio.
 
@@ -42,11 +43,14 @@ class Preprocessing:
         image = self._centre(image, wanted).convert("RGB" if len(self.mean) == 3 else "L")
         return np.asarray(image).reshape(self.height, self.width, -1)
 
-    def normalise(self, images: jax.Array) -> jax.Array:
+    def normalise(self, images: Array) -> jax.Array:
         """Map pixels [n, h, w, c] in [0, 255] to the network's input."""
         mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
-        return ((images - mean) / std).astype(compute_dtype())
+        return (jnp.subtract(images, mean) / std).astype(compute_dtype())
 
     def _centre(self, image: Image.Image, size: np.ndarray) -> Image.Image:
         left, top = (np.round if self.round_offsets else np.floor)((image.size - size) / 2)
         return image.crop((left, top, left + size[0], top + size[1]))
+
+
+IMAGENET = Preprocessing(224, 224, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))

@@ -2,26 +2,28 @@
 
 import shutil
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from knowe_jax import hosts
 from knowe_jax.data.dataset import Split
-from knowe_jax.data.decoding import open_picture
+from knowe_jax.data.inputs import Embeddings, Images
+from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.encoders.embed import batch_size, embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import DamagedError, DivergenceError, UnreadablePhoto
 from knowe_jax.numerics import all_finite
-from knowe_jax.progress import log
-from knowe_jax.storage import load_if_sound, save_arrays
+from knowe_jax.runtime import hosts
+from knowe_jax.runtime.progress import log
+from knowe_jax.storage.arrays import load_if_sound, save_arrays
 
 FORMAT = 1
 
 
-def embedded(encoder: Encoder, split: Split, name: str, folder: Path, seconds: float) -> Split:
-    """Return the split with features for inputs; on other hosts than the primary, as it is.
+def embedded(
+    encoder: Encoder, split: Split[Images], name: str, folder: Path, seconds: float
+) -> Split[Embeddings] | None:
+    """Return the split with features for inputs; on other hosts than the primary, `None`.
 
     A stop loses at most `seconds` of work.
     """
@@ -29,15 +31,15 @@ def embedded(encoder: Encoder, split: Split, name: str, folder: Path, seconds: f
     features = _saved(path) if hosts.is_primary() else None
     if hosts.exchange(features is not None)[0]:
         log.info("Reusing the cached features of the %s images.", name)
-        return split if features is None else replace(split, inputs=features)
+        return None if features is None else split.holding(Embeddings(features))
 
     scratch = path.with_suffix(".parts")
     shares = [scratch / f"{host}-of-{hosts.count()}" for host in range(hosts.count())]
-    items = np.array_split(split.inputs, hosts.count())[hosts.index()]
+    items = np.array_split(split.inputs.rows, hosts.count())[hosts.index()]
     _embed_share(encoder, items, f"Embedding {name} images", shares[hosts.index()], seconds)
     hosts.exchange()
     if not hosts.is_primary():
-        return split
+        return None
     features = np.concatenate([part for share in shares for part in _parts(share)])
     if len(features) != len(split.labels):
         raise DamagedError(f"{scratch} lacks some features. Run the same command again.")
@@ -48,7 +50,7 @@ def embedded(encoder: Encoder, split: Split, name: str, folder: Path, seconds: f
         )
     save_arrays(path, {"features": features}, {"format": FORMAT})
     shutil.rmtree(scratch, ignore_errors=True)
-    return replace(split, inputs=features)
+    return split.holding(Embeddings(features))
 
 
 def _embed_share(

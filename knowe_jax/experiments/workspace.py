@@ -14,24 +14,24 @@ import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jax
 
-from knowe_jax import __version__, hosts
-from knowe_jax.config import Config
-from knowe_jax.devices import describe_devices
-from knowe_jax.errors import DamagedError, InputError, some
-from knowe_jax.progress import log
+from knowe_jax import __version__
+from knowe_jax.config.schema import Config
+from knowe_jax.errors import DamagedError, InputError, first_few
 from knowe_jax.report.page import write_report
 from knowe_jax.report.results import FORMAT as RESULTS_FORMAT
 from knowe_jax.report.results import REPORT_FILE, RESULTS_FILE, load_results
-from knowe_jax.storage import digest, locked, read_json, write_json
+from knowe_jax.runtime import hosts
+from knowe_jax.runtime.devices import describe_devices
+from knowe_jax.runtime.progress import log
+from knowe_jax.storage.files import Json, digest, locked, read_json, write_json
 
 FORMAT = 1
 
 
-def provenance(config: Config) -> dict[str, Any]:
+def provenance(config: Config) -> Json:
     """Return the entries that every `results.json` starts with."""
     return {
         "format": RESULTS_FORMAT,
@@ -46,7 +46,7 @@ class Workspace:
     folder: Path
 
     @contextlib.contextmanager
-    def opened(self, settings: Mapping[str, Any]) -> Iterator[None]:
+    def opened(self, settings: Mapping[str, object]) -> Iterator[None]:
         """Keep other runs out, and name the settings that have changed since the last one."""
         if re.match(r"(gs|s3|https?):/", self.folder.as_posix()):
             raise InputError("--out takes a folder, not an address. Mount the storage first.")
@@ -68,11 +68,11 @@ class Workspace:
             own.unlink(missing_ok=True)
         if blind := [host for host, seen in enumerate(sees) if not seen]:
             raise InputError(
-                f"Host {some(blind)} does not see the --out folder of host 0. Put it on a file "
-                "system that all hosts share."
+                f"Host {first_few(blind)} does not see the --out folder of host 0. Put it on a "
+                "file system that all hosts share."
             )
 
-    def stage(self, kind: str, name: str, depends_on: Mapping[str, Any]) -> Path:
+    def stage(self, kind: str, name: str, depends_on: Mapping[str, object]) -> Path:
         """Return the folder of one stage, with a note in it of what it depends on."""
         name = re.sub(r"[^\w+-]", "_", name)[-60:]  # A user's head is named by its path.
         path = self.folder / kind / f"{name}-{digest(FORMAT, depends_on)[:12]}"
@@ -80,7 +80,7 @@ class Workspace:
             write_json(path / "stage.json", {"format": FORMAT, "depends_on": dict(depends_on)})
         return path
 
-    def _announce_changes(self, settings: Mapping[str, Any]) -> None:
+    def _announce_changes(self, settings: Mapping[str, object]) -> None:
         """Name the settings that differ from those of the last run here, and remember these."""
         path = self.folder / "last-run.json"
         now = json.loads(json.dumps(settings))
@@ -95,7 +95,7 @@ class Workspace:
             log.info("Work that does not depend on these is reused. The rest is kept apart.")
         write_json(path, {"format": FORMAT, "settings": now})
 
-    def publish(self, results: dict[str, Any]) -> None:
+    def publish(self, results: Json) -> None:
         """Write the results and their report. Any that they lack are first copied to `earlier/`."""
         results = json.loads(json.dumps(results))
         if self._would_lose(results):
@@ -109,7 +109,7 @@ class Workspace:
         write_json(self.folder / RESULTS_FILE, results)
         write_report(results, self.folder)
 
-    def _would_lose(self, new: dict[str, Any]) -> bool:
+    def _would_lose(self, new: Json) -> bool:
         if not (self.folder / RESULTS_FILE).exists():
             return (self.folder / REPORT_FILE).exists()
         try:
@@ -119,12 +119,12 @@ class Workspace:
         settings = {
             k: v for k, v in old["config"].items() if k not in ("methods", "heads", "seeds")
         }
-        kept = (any(_within(run, other) for other in new["runs"]) for run in old["runs"])
-        return not (_within(settings, new["config"]) and all(kept))
+        kept = (any(_is_contained(run, other) for other in new["runs"]) for run in old["runs"])
+        return not (_is_contained(settings, new["config"]) and all(kept))
 
 
-def _within(old: Any, new: Any) -> bool:
+def _is_contained(old: object, new: object) -> bool:
     """Return whether `new` says all that `old` does. A later release may have added keys."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return all(key in new and _within(value, new[key]) for key, value in old.items())
+        return all(key in new and _is_contained(value, new[key]) for key, value in old.items())
     return bool(old == new)

@@ -2,14 +2,14 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, Self, final
+from typing import Self, final
 
 import jax
 import jax.numpy as jnp
 from flax import struct
 
 from knowe_jax.heads.head import Head, Lesson
-from knowe_jax.numerics import among, clear_column, pad_columns
+from knowe_jax.numerics import Array, clear_column, known_only, pad_columns
 
 # An accelerator's default precision is too coarse for differences of large squares.
 _product = functools.partial(jnp.matmul, precision="highest")
@@ -48,12 +48,12 @@ def nearest_centre(centres: jax.Array, known: jax.Array, features: jax.Array) ->
     origin = jnp.mean(centres, axis=1, where=known)  # Features far from zero would lose digits.
     centres, features = centres - origin[:, None], features - origin
     lengths = jnp.sum(features * features, axis=1, keepdims=True) + jnp.sum(centres * centres, 0)
-    return among(known, -jnp.sqrt(jnp.maximum(lengths - 2 * _product(features, centres), 0)))
+    return known_only(known, -jnp.sqrt(jnp.maximum(lengths - 2 * _product(features, centres), 0)))
 
 
 @final
 @dataclass(frozen=True)
-class NearestMean(Head):
+class NearestMean(Head[Means]):
     @property
     def is_traceable(self) -> bool:
         return True
@@ -65,7 +65,7 @@ class NearestMean(Head):
     def learn(self, state: Means, lesson: Lesson, key: jax.Array) -> Means:
         return state.merged(Means.of(lesson))
 
-    def logits(self, state: Means, features: Any) -> jax.Array:
+    def logits(self, state: Means, features: Array) -> jax.Array:
         return nearest_centre(state.means, state.counts > 0, features)
 
     def forget(self, state: Means, column: int) -> Means:
@@ -91,7 +91,7 @@ class Discriminant:
 
 @final
 @dataclass(frozen=True)
-class StreamingLDA(Head):
+class StreamingLDA(Head[Discriminant]):
     """Hayes and Kanan's SLDA: running means and one shared covariance, shrunk to the identity.
 
     Lessons are merged exactly, so the result does not depend on how the data was divided.
@@ -123,13 +123,13 @@ class StreamingLDA(Head):
         return Discriminant(merged, scatter, rows, axes * jax.lax.rsqrt(shrunk))
 
     @functools.partial(jax.jit, static_argnums=0)
-    def logits(self, state: Discriminant, features: Any) -> jax.Array:
+    def logits(self, state: Discriminant, features: Array) -> jax.Array:
         means, known = state.classes.means, state.classes.counts > 0
         origin = jnp.mean(means, axis=1, where=known)
         whitened = _product(state.whitening.T, means - origin[:, None])
         weights = _product(state.whitening, whitened)
         bias = -_product(origin, weights) - jnp.sum(whitened * whitened, axis=0) / 2
-        return among(known, _product(features, weights) + bias)
+        return known_only(known, _product(features, weights) + bias)
 
     def forget(self, state: Discriminant, column: int) -> Discriminant:
         return replace(state, classes=clear_column(state.classes, column))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, final
+from typing import NamedTuple, Self, final
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from flax import struct
 
 from knowe_jax.heads.class_means import nearest_centre
 from knowe_jax.heads.head import Head, Lesson
-from knowe_jax.numerics import MASKED, bucket, pad_rows
+from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
 
 _BLOCK = 1024  # Queries, and examples, that are compared at once.
 _NO_VOTE = 1e-9
@@ -53,7 +53,7 @@ class Medians(NamedTuple):
 
 @final
 @dataclass(frozen=True)
-class NearestMedian(Head):
+class NearestMedian(Head[Medians]):
     """The median by coordinate. It has no running form, so a returning class needs its old rows."""
 
     @property
@@ -69,7 +69,7 @@ class NearestMedian(Head):
             medians[column] = np.median(examples.features[examples.labels == column], axis=0)
         return Medians(examples, medians)
 
-    def logits(self, state: Medians, features: Any) -> jax.Array:
+    def logits(self, state: Medians, features: Array) -> jax.Array:
         return nearest_centre(state.medians.T, state.examples.known, features)
 
     def forget(self, state: Medians, column: int) -> Medians:
@@ -81,7 +81,7 @@ class NearestMedian(Head):
 
 @final
 @dataclass(frozen=True)
-class NearestNeighbours(Head):
+class NearestNeighbours(Head[Examples]):
     """Each of the nearest examples votes with the inverse of its Euclidean distance."""
 
     neighbours: int = 5
@@ -105,10 +105,10 @@ class NearestNeighbours(Head):
             state = Examples(np.delete(features, copies, axis=0), labels, state.known)
         return state.adding(lesson)
 
-    def logits(self, state: Examples, features: Any) -> jax.Array:
+    def logits(self, state: Examples, features: Array) -> jax.Array:
         return self.logits_of(features)(state)
 
-    def logits_of(self, features: Any) -> Callable[[Any], Any]:
+    def logits_of(self, features: Array) -> Callable[[Examples], jax.Array]:
         """Each call searches only the examples added since the last. None may have been removed."""
         queries, searched = np.asarray(features, np.float32), 0
         distances = np.full((len(queries), self.neighbours), np.inf, np.float32)

@@ -3,15 +3,17 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import jax
 import numpy as np
 from flax import struct
 
-from knowe_jax.numerics import bucket, pad_rows
+from knowe_jax.numerics import Array, PyTree, bucket, pad_rows
 
 NO_PARENT = -1
+
+State = TypeVar("State")
 
 
 @struct.dataclass
@@ -29,12 +31,12 @@ class Lesson:
         is_base: whether this is session 0, which teaches the coarse classes. It is static.
     """
 
-    features: Any
-    labels: Any
-    mask: Any
-    new: Any
-    parents: Any
-    children: Any
+    features: Array
+    labels: Array
+    mask: Array
+    new: Array
+    parents: Array
+    children: Array
     is_base: bool = struct.field(pytree_node=False)
 
     @classmethod
@@ -45,13 +47,20 @@ class Lesson:
         parents: np.ndarray,
         rows: int = 0,
         children: np.ndarray | None = None,
+        *,
+        is_base: bool | None = None,
     ) -> Self:
         """Build the lesson that teaches the columns in `labels`.
 
         A fine lesson is padded to a power of two, and at least `rows`, so that lessons of similar
-        size share a compilation.
+        size share a compilation. Unless told, it is session 0 if none of its classes has a parent.
+
+        >>> lesson = Lesson.of(np.eye(2), labels=np.array([1, 2]), parents=np.array([-1, 0, 0]))
+        >>> lesson.is_base, lesson.new.tolist(), int(lesson.mask.sum()), len(lesson.mask)
+        (False, [False, True, True], 2, 8)
         """
-        is_base = bool((parents[labels] == NO_PARENT).all())
+        if is_base is None:
+            is_base = bool((parents[labels] == NO_PARENT).all())
         size = len(labels) if is_base else bucket(max(len(labels), rows))
         return cls(
             features=pad_rows(np.asarray(features, np.float32), size),
@@ -71,10 +80,10 @@ class Lesson:
         return dataclasses.replace(padded, features=images, labels=labels, mask=mask)
 
 
-class Head(abc.ABC):
+class Head(abc.ABC, Generic[State]):
     """A frozen dataclass of settings. Its arrays are a separate, immutable pytree, the state.
 
-    Saved sessions are filed under the head's `repr`.
+    Saved sessions are filed under the head's `repr`, and a state is stored under its field names.
     """
 
     @property
@@ -98,26 +107,26 @@ class Head(abc.ABC):
         return False
 
     @abc.abstractmethod
-    def init(self, key: jax.Array, dim: int, capacity: int) -> Any:
+    def init(self, key: jax.Array, dim: int, capacity: int) -> State:
         """Return a state with room for `capacity` classes, none of them known."""
 
     @abc.abstractmethod
-    def learn(self, state: Any, lesson: Lesson, key: jax.Array) -> Any:
+    def learn(self, state: State, lesson: Lesson, key: jax.Array) -> State:
         """Return the state after a lesson, the coarse one included."""
 
     @abc.abstractmethod
-    def forget(self, state: Any, column: int) -> Any:
+    def forget(self, state: State, column: int) -> State:
         """Return the state without one fine class. A later lesson may reuse its column."""
 
     @abc.abstractmethod
-    def logits(self, state: Any, features: Any) -> jax.Array:
+    def logits(self, state: State, features: Array) -> jax.Array:
         """Map features [n, dim] to [n, capacity]. Columns not in use get `MASKED`."""
 
     @abc.abstractmethod
-    def grow(self, state: Any, capacity: int) -> Any:
+    def grow(self, state: State, capacity: int) -> State:
         """Return the same classifier with room for `capacity` classes."""
 
-    def base_head(self) -> "Head":
+    def base_head(self) -> "Head[State]":
         """Return a head that learns session 0 just as this one does.
 
         Heads whose answers are equal share one trained state.
@@ -125,8 +134,8 @@ class Head(abc.ABC):
         return self
 
     def learn_recorded(
-        self, state: Any, lesson: Lesson, key: jax.Array, record: Callable[[Any], Any]
-    ) -> tuple[Any, Any]:
+        self, state: State, lesson: Lesson, key: jax.Array, record: Callable[[State], PyTree]
+    ) -> tuple[State, PyTree]:
         """`learn`, with `record(state)` after each epoch stacked along a new first axis.
 
         A head that needs no epochs has one.
@@ -134,7 +143,7 @@ class Head(abc.ABC):
         state = self.learn(state, lesson, key)
         return state, jax.tree.map(lambda value: value[None], record(state))
 
-    def logits_of(self, features: Any) -> Callable[[Any], Any]:
+    def logits_of(self, features: Array) -> Callable[[State], jax.Array]:
         """Return the logits of fixed features as a function of a state that keeps learning.
 
         A head may then reuse its work from one state to the next.
@@ -142,7 +151,7 @@ class Head(abc.ABC):
         return lambda state: self.logits(state, features)
 
 
-def described(part: Any) -> str:
+def repr_without_none(part: Any) -> str:
     """A dataclass's `repr` without what is `None`, so that a new optional part orphans no cache."""
     values = {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
     given = ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)

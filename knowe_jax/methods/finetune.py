@@ -2,21 +2,22 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, final
+from typing import cast, final
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.layers import Training
+from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.heads.gradient import Columns, GradientHead, Problem, columns_optimiser
+from knowe_jax.encoders.weights.pytorch import Variables
+from knowe_jax.heads.gradient.descent import Position, minimise
+from knowe_jax.heads.gradient.head import Columns, GradientHead, Problem, columns_optimiser
 from knowe_jax.heads.head import Lesson
-from knowe_jax.heads.trainer import Position, minimise
-from knowe_jax.numerics import MASKED
+from knowe_jax.numerics import MASKED, PyTree
 
 # The logits [n, capacity] before the session, and which columns were known then.
 _Teacher = tuple[jax.Array, jax.Array]
@@ -71,14 +72,16 @@ class FineTune:
         self,
         network: nn.Module,
         preprocessing: Preprocessing,
-        variables: dict[str, Any],
+        variables: Variables,
         before: Columns,
         lesson: Lesson,
         key: jax.Array,
     ) -> tuple[Columns, Position, _Teacher | None]:
         teacher = None
         if self.distillation is not None:
-            features = network.apply(variables, preprocessing.normalise(lesson.features))
+            features = cast(
+                jax.Array, network.apply(variables, preprocessing.normalise(lesson.features))
+            )
             teacher = self.head.logits(before, features), before.known
         opened = self.head.opened(before, lesson, key)
         problem = self.head.problem(opened, lesson)
@@ -101,7 +104,9 @@ class FineTune:
     ) -> Position:
         problem = self.head.problem(opened, lesson)
 
-        def loss(params: Any, statistics: Any, batch: Lesson, key: jax.Array) -> Any:
+        def loss(
+            params: PyTree, statistics: PyTree, batch: Lesson, key: jax.Array
+        ) -> tuple[jax.Array, PyTree]:
             features, statistics = network.apply(
                 {"params": params["encoder"], **statistics},
                 preprocessing.normalise(batch.features),
@@ -121,7 +126,7 @@ class FineTune:
         return minimise(loss, at, optimiser, lesson, (1, 1), key)[0]
 
     @functools.partial(jax.jit, static_argnums=0)
-    def _finish(self, opened: Columns, lesson: Lesson, params: Any) -> Columns:
+    def _finish(self, opened: Columns, lesson: Lesson, params: PyTree) -> Columns:
         return self.head.corrected(self.head.problem(opened, lesson).columns(params), lesson)
 
     def _optimiser(self, problem: Problem, lesson: Lesson) -> optax.GradientTransformation:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from knowe_jax.config import Config
+from knowe_jax.config.schema import Config
 from knowe_jax.errors import InputError, unknown
 from knowe_jax.heads.head import Head
-from knowe_jax.methods.catalogue import build_method, frozen
-from knowe_jax.methods.method import Method
-from knowe_jax.paths import user_path
-from knowe_jax.storage import digest, file_sha256
+from knowe_jax.methods.catalogue import build_method
+from knowe_jax.methods.method import Method, frozen
+from knowe_jax.storage.files import digest, file_sha256
+from knowe_jax.storage.paths import user_path
 
 
 def find_method(name: str, config: Config) -> Method:
@@ -22,11 +22,21 @@ def find_method(name: str, config: Config) -> Method:
 
     So it is for names that the user gives, and never for one read from a stored model.
     """
-    place, colon, attribute = name.rpartition(":")
-    if not colon:
-        if "." in name:
-            raise InputError(f"Name your own head as FILE.py:NAME or MODULE:NAME, not {name!r}.")
+    if not is_import_path(name):
         return build_method(name, config)
+    head, source = import_head(name, config)
+    return replace(frozen(config, head), source=source, is_papers=False)
+
+
+def is_import_path(name: str) -> bool:
+    if "." in name and ":" not in name:
+        raise InputError(f"Name your own head as FILE.py:NAME or MODULE:NAME, not {name!r}.")
+    return ":" in name
+
+
+def import_head(name: str, config: Config) -> tuple[Head, str]:
+    """Run the code that `name` points to. Returns the head and a hash of that code."""
+    place, _, attribute = name.rpartition(":")
     module = _import(place)
     if not hasattr(module, attribute):
         public = [key for key in vars(module) if not key.startswith("_")]
@@ -42,16 +52,19 @@ def find_method(name: str, config: Config) -> Method:
             f"{name} must be a knowe_jax.Head, its class, or a function from the config to one. "
             f"It gave a {type(head).__name__}."
         )
-    if " at 0x" in repr(head):
-        raise InputError(
-            f"Make {name} a frozen dataclass of settings: saved sessions are filed under its repr."
-        )
+    require_stable_repr(head, name)
     homes = (module, sys.modules[type(head).__module__])
     files = sorted({path for home in homes if (path := getattr(home, "__file__", None))})
     # A module may have been edited since its import, and a notebook's has no file.
     loaded = [_loaded_code(space) for space in (type(head), *homes)]
-    source = digest([file_sha256(Path(path)) for path in files], loaded)[:16]
-    return replace(frozen(config, head), source=source, is_papers=False)
+    return head, digest([file_sha256(Path(path)) for path in files], loaded)[:16]
+
+
+def require_stable_repr(head: Head, name: str) -> None:
+    if " at 0x" in repr(head):
+        raise InputError(
+            f"Make {name} a frozen dataclass of settings: saved work is filed under its repr."
+        )
 
 
 def _loaded_code(space: type | ModuleType) -> list[str]:

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from knowe_jax import hosts
 from knowe_jax.data.streaming import Stream
-from knowe_jax.devices import by_rows, fits_on_device, replicated
+from knowe_jax.runtime import hosts
+from knowe_jax.runtime.devices import by_rows, fits_on_device, replicated
 
 Batch = tuple[jax.Array, jax.Array]
 

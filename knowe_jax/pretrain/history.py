@@ -4,12 +4,15 @@ import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from knowe_jax import hosts
 from knowe_jax.pretrain.step import METRICS
+from knowe_jax.runtime import hosts
+
+if TYPE_CHECKING:
+    from tensorboardX.event_file_writer import EventsWriter
 
 _MOST_POINTS = 200
 
@@ -24,7 +27,7 @@ class History:
         self._ends = np.minimum(starts + self._window, total_steps)
         self._lengths = self._ends - starts
         self.sums = np.zeros((len(starts), len(METRICS)))
-        self._writer: Any = None
+        self._writer: EventsWriter | None = None
 
     @contextlib.contextmanager
     def writing_to(self, folder: Path, start: int) -> Iterator[None]:
@@ -47,9 +50,10 @@ class History:
                 self._writer.close()
             self._writer = None
 
-    def _write(self, step: int, **content: Any) -> None:
+    def _write(self, step: int, **content: object) -> None:
         from tensorboardX.proto.event_pb2 import Event
 
+        assert self._writer is not None
         with contextlib.suppress(OSError):  # The next checkpoint will report a full disk.
             self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
             self._writer.flush()

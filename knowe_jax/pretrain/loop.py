@@ -4,31 +4,37 @@ import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from knowe_jax import hosts
-from knowe_jax.checkpoint import Checkpoints
-from knowe_jax.config import Config
-from knowe_jax.data.resizing import as_pixels
+from knowe_jax.config.schema import Config
+from knowe_jax.data.inputs import Images, PhotoFiles, Pixels, StoredImages
+from knowe_jax.data.photos.resizing import as_pixels
 from knowe_jax.data.streaming import Stream
-from knowe_jax.devices import data_mesh, describe_devices, on_cpu, on_every_device, warn_if_long
-from knowe_jax.encoders.architectures import build_network
+from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.view import View
 from knowe_jax.errors import DivergenceError, InputError, Interrupted
 from knowe_jax.numerics import all_finite
 from knowe_jax.pretrain.batches import Batch, Batches, BatchesInMemory, StreamedBatches
 from knowe_jax.pretrain.history import History
 from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.pretrain.step import Pretraining, TrainState
-from knowe_jax.progress import Progress, log
-from knowe_jax.signals import deferred_signals
-
-PHOTO_SIZE = 64  # For images of many sizes, unless data.image_size is set.
+from knowe_jax.runtime import hosts
+from knowe_jax.runtime.devices import (
+    data_mesh,
+    describe_devices,
+    on_cpu,
+    on_every_device,
+    warn_if_long,
+)
+from knowe_jax.runtime.progress import Progress, log
+from knowe_jax.runtime.signals import deferred_signals
+from knowe_jax.storage.checkpoints import Checkpoints
 
 _LIGHTER = (
     "`knowe run cifar100-cpu` is the lighter config for a CPU; on other data, set "
@@ -36,30 +42,34 @@ _LIGHTER = (
 )
 
 
-def check_batch_size(config: Config) -> None:
+def check_pretraining(config: Config, images: Images) -> None:
+    """Raise what `pretrain` would, before any long work."""
     if config.pretrain.batch_size % jax.device_count():
         raise InputError(
             f"pretrain.batch_size is {config.pretrain.batch_size}, which does not divide among "
             f"{jax.device_count()} devices. Choose a multiple of {jax.device_count()}."
         )
+    View.of_run(config).pretraining_size(images.size)
 
 
 def pretrain(
-    config: Config, images: np.ndarray, labels: np.ndarray, classes: int, folder: Path
+    config: Config, images: Images, labels: np.ndarray, classes: int, folder: Path
 ) -> tuple[Encoder, dict[str, list[float]]]:
-    """Train an encoder on uint8 images [n, h, w, c] and coarse labels [n], resuming in `folder`.
-
-    If `images` are pictures on the disk, [n], they are streamed.
+    """Train an encoder on images and their coarse labels [n], resuming in `folder`.
 
     Returns:
         The encoder, and the training curves by name.
     """
-    mesh = data_mesh()
-    batches = _batches(config, images, labels, mesh)
-    backbone = build_network(config.encoder)
-    network = PretrainNetwork(backbone, config.pretrain.projection_dim, classes)
-    preprocessing = _preprocessing(config, images)
-    run = Pretraining(network, preprocessing, config.pretrain, batches.steps_per_epoch)
+    mesh, view, objective = data_mesh(), View.of_run(config), build_objective(config.pretrain)
+    size = view.pretraining_size(images.size)
+    if size and not _streams(images, config):
+        images = as_pixels(images, size)
+    batches = _batches(config, images, labels, size, 1 + objective.needs_keys, mesh)
+    network = PretrainNetwork(
+        build_network(config.encoder), config.pretrain.projection_dim, classes
+    )
+    preprocessing = _preprocessing(images, size, view.crop)
+    run = Pretraining(network, objective, preprocessing, config.pretrain, batches.steps_per_epoch)
     history = History(run.total_steps, run.steps_per_epoch)
     checkpoints = Checkpoints(folder / "checkpoints", shared=True)
 
@@ -90,7 +100,7 @@ def pretrain(
 
 
 def _train(
-    step: Any,
+    step: jax.stages.Compiled,
     state: TrainState,
     batches: Iterator[Batch],
     history: History,
@@ -133,37 +143,38 @@ def _train(
     return state
 
 
-def _batches(config: Config, images: np.ndarray, labels: np.ndarray, mesh: Mesh) -> Batches:
+def _streams(images: Images, config: Config) -> bool:
+    return isinstance(images, StoredImages) or (
+        config.data.stream and isinstance(images, PhotoFiles)
+    )
+
+
+def _batches(
+    config: Config, images: Images, labels: np.ndarray, size: int, views: int, mesh: Mesh
+) -> Batches:
     settings = config.pretrain
-    if images.dtype != object:
-        return BatchesInMemory(images, labels, settings.batch_size, config.base_seed, mesh)
+    if isinstance(images, Pixels):
+        return BatchesInMemory(images.rows, labels, settings.batch_size, config.base_seed, mesh)
     stream = Stream(
-        images,
+        images.rows,
         labels,
         settings.batch_size,
-        config.data.image_size or PHOTO_SIZE,
+        size,
         settings.min_crop_area,
         config.base_seed,
-        views=1 if settings.loss == "none" else 2,
+        views,
         share=(hosts.index(), hosts.count()),
     )
     return StreamedBatches(stream, config.decoding_processes, mesh)
 
 
-def _preprocessing(config: Config, images: np.ndarray) -> Preprocessing:
-    sample = images[np.linspace(0, len(images) - 1, 256).astype(int)]
-    if images.dtype == object:
-        sample = as_pixels(sample, config.data.image_size or PHOTO_SIZE)
-    sample = sample / np.float32(255)
+def _preprocessing(images: Images, size: int, crop: float) -> Preprocessing:
+    chosen = images.take(np.linspace(0, len(images) - 1, 256).astype(int))
+    sample = (as_pixels(chosen, size) if size else chosen).rows / np.float32(255)
     mean = sample.mean((0, 1, 2), np.float64)
     std = np.maximum(sample.std((0, 1, 2), np.float64), 0.01)
-    return Preprocessing(
-        sample.shape[1],
-        sample.shape[2],
-        tuple(mean.tolist()),
-        tuple(std.tolist()),
-        config.data.crop,
-    )
+    _, height, width, _ = sample.shape
+    return Preprocessing(height, width, tuple(mean.tolist()), tuple(std.tolist()), crop)
 
 
 def _divergence(step: int, checkpoints: Checkpoints) -> DivergenceError:

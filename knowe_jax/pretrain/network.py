@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax
 
-from knowe_jax.encoders.layers import Training
+from knowe_jax.encoders.layers.convolutional import Training
 
 # PyTorch's default, uniform in ±1/√fan_in.
 _KERNEL_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")

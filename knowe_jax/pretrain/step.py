@@ -1,24 +1,24 @@
 """One step of pretraining, as a pure function."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 from jax.sharding import Mesh
+from jax.typing import ArrayLike
 
-from knowe_jax.config import PretrainSettings
-from knowe_jax.data.augment import random_flip, random_view
-from knowe_jax.data.colour import distort
-from knowe_jax.devices import by_rows, replicated
-from knowe_jax.encoders.layers import Training
+from knowe_jax.config.schema import PretrainSettings
+from knowe_jax.data.augment.colour import distort
+from knowe_jax.data.augment.crops import random_flip, random_view
+from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.pretrain.losses import ancor_loss, soft_loss
+from knowe_jax.numerics import PyTree
 from knowe_jax.pretrain.network import PretrainNetwork
+from knowe_jax.pretrain.objectives.objective import Keys, Objective, Outputs
 from knowe_jax.pretrain.queue import Queue
+from knowe_jax.runtime.devices import by_rows, replicated
 
 METRICS = ("loss", "contrastive_loss", "coarse_loss", "coarse_accuracy", "learning_rate")
 
@@ -27,15 +27,15 @@ METRICS = ("loss", "contrastive_loss", "coarse_loss", "coarse_accuracy", "learni
 class TrainState:
     """All that a step reads and writes. Its randomness follows from `seed` and `step`.
 
-    Without a contrastive loss, `key_params` and `queue` are `None`.
+    For an objective without keys, `key_params` and `queue` are `None`.
     """
 
     seed: jax.Array
     step: jax.Array
-    params: Any
-    batch_stats: Any
-    key_params: Any
-    optimiser_state: Any
+    params: PyTree
+    batch_stats: PyTree
+    key_params: PyTree
+    optimiser_state: optax.OptState
     queue: Queue | None
 
 
@@ -44,6 +44,7 @@ class Pretraining:
     """The fixed parts of a pretraining run."""
 
     network: PretrainNetwork
+    objective: Objective
     preprocessing: Preprocessing
     settings: PretrainSettings
     steps_per_epoch: int
@@ -52,7 +53,7 @@ class Pretraining:
     def total_steps(self) -> int:
         return self.settings.epochs * self.steps_per_epoch
 
-    def learning_rate(self, step: Any) -> jax.Array:
+    def learning_rate(self, step: jax.Array | int) -> jax.Array:
         """A cosine that starts again every `restart_epochs`, under a linear warm-up."""
         settings = self.settings
         period = min(settings.restart_epochs or settings.epochs, settings.epochs)
@@ -66,12 +67,12 @@ class Pretraining:
             optax.sgd(self.learning_rate, self.settings.momentum),
         )
 
-    def init(self, seed: Any) -> TrainState:
+    def init(self, seed: ArrayLike) -> TrainState:
         shape = self.preprocessing
         images = jnp.zeros((1, shape.height, shape.width, len(shape.mean)))
         variables = self.network.init(jax.random.key(seed), images)
         params, settings = variables["params"], self.settings
-        contrasts = settings.loss != "none"
+        contrasts = self.objective.needs_keys
         queue = Queue.empty(self.network.classes, settings.queue_size, settings.projection_dim)
         return TrainState(
             seed=jnp.asarray(seed, jnp.int32),
@@ -94,8 +95,7 @@ class Pretraining:
         randomness = jax.random.fold_in(jax.random.key(state.seed), state.step)
         for_queries, for_keys, for_groups = jax.random.split(randomness, 3)
 
-        key_params: Any = None
-        keys: Any = None
+        key_params, keys = None, None
         if state.queue is not None:
             key_params = optax.incremental_update(
                 state.params, state.key_params, 1 - settings.key_momentum
@@ -103,13 +103,14 @@ class Pretraining:
             # Queries are normalised over the whole batch. Keys get the statistics of random
             # groups, so that shared statistics cannot tell the positive from the queued negatives.
             groups = random_groups(for_groups, len(labels), settings.key_groups)
-            (keys, _), _ = self._encode(key_params, state, images, 1, for_keys, groups)
+            outputs, _ = self._encode(key_params, state, images, 1, for_keys, groups)
+            keys = Keys(outputs.queries, state.queue)
 
-        def loss(params: Any) -> tuple[jax.Array, Any]:
-            (queries, logits), batch_stats = self._encode(params, state, images, 0, for_queries)
-            contrast = self._contrast(params, queries, keys, state.queue, labels)
-            coarse = optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
-            accuracy = 100 * jnp.mean(logits.argmax(1) == labels)
+        def loss(params: PyTree) -> tuple[jax.Array, tuple[PyTree, tuple[jax.Array, ...]]]:
+            outputs, batch_stats = self._encode(params, state, images, 0, for_queries)
+            contrast = self.objective.contrastive(outputs, keys, labels)
+            coarse = self.objective.coarse(outputs, labels)
+            accuracy = 100 * jnp.mean(outputs.logits.argmax(1) == labels)
             return contrast + coarse, (batch_stats, (contrast, coarse, accuracy))
 
         (total, (batch_stats, parts)), grads = jax.value_and_grad(loss, has_aux=True)(state.params)
@@ -123,41 +124,28 @@ class Pretraining:
             batch_stats=batch_stats,
             key_params=key_params,
             optimiser_state=optimiser_state,
-            queue=None if state.queue is None else state.queue.push(keys, labels),
+            queue=None if keys is None else keys.queue.push(keys.own, labels),
         )
         return stepped, jnp.stack([total, *parts, self.learning_rate(state.step)])
 
-    def compiled_step(self, mesh: Mesh) -> Any:
+    def compiled_step(self, mesh: Mesh) -> jax.stages.Wrapped:
         """Return `step` with its batch split over `mesh` and its state replicated and donated."""
-        step: Callable[..., Any] = self.step
         return jax.jit(
-            step,
+            self.step,
             in_shardings=(replicated(mesh), by_rows(mesh), by_rows(mesh)),
             out_shardings=replicated(mesh),
             donate_argnums=0,
         )
 
-    def _contrast(
-        self, params: Any, queries: jax.Array, keys: Any, queue: Queue | None, labels: jax.Array
-    ) -> jax.Array:
-        settings = self.settings
-        if queue is None:
-            return jnp.zeros(())
-        if settings.loss == "soft":
-            softness = (settings.target_temperature, settings.soft_weight)
-            return soft_loss(queries, keys, queue, labels, settings.temperature, *softness)
-        weights = params["classifier"]["kernel"].T if settings.angular else None
-        return ancor_loss(queries, keys, queue, labels, weights, settings.temperature)
-
     def _encode(
         self,
-        params: Any,
+        params: PyTree,
         state: TrainState,
         images: jax.Array,
         number: int,
         randomness: jax.Array,
         groups: jax.Array | None = None,
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Outputs, PyTree]:
         """Run the network on view `number` of `images`. Returns its outputs and statistics."""
         for_view, for_dropout = jax.random.split(randomness)
         settings, for_colours = self.settings, jax.random.fold_in(for_view, 2)
@@ -166,14 +154,14 @@ class Pretraining:
         else:
             view = random_view(for_view, images, settings.min_crop_area, settings.flip)
         view = distort(for_colours, view, settings.jitter, settings.greyscale, settings.blur)
-        outputs, changed = self.network.apply(
+        (queries, logits), changed = self.network.apply(
             {"params": params, "batch_stats": state.batch_stats},
             self.preprocessing.normalise(view),
             Training(state.step, groups),
             rngs={"dropout": for_dropout},
             mutable="batch_stats",
         )
-        return outputs, changed["batch_stats"]
+        return Outputs(queries, logits, params["classifier"]["kernel"].T), changed["batch_stats"]
 
 
 def random_groups(key: jax.Array, size: int, groups: int) -> jax.Array:

@@ -1,19 +1,27 @@
 """Several saved runs side by side."""
 
 from pathlib import Path
-from typing import Any
 
 from knowe_jax.errors import InputError
-from knowe_jax.report import session_plots, sessions_page, study_page, study_plots
 from knowe_jax.report.document import Document, Figure, Heading, Note, Part, flat_settings
-from knowe_jax.report.results import FLOOR, MEASURES, is_study
-from knowe_jax.report.session_tables import measure_table, summary_table
+from knowe_jax.report.results import (
+    FLOOR,
+    MEASURES,
+    RunSummary,
+    is_study,
+)
+from knowe_jax.report.sessions import page as sessions_page
+from knowe_jax.report.sessions import plots as session_plots
+from knowe_jax.report.sessions.tables import measure_table, summary_table
+from knowe_jax.report.study import page as study_page
+from knowe_jax.report.study import plots as study_plots
 from knowe_jax.report.tables import Table, format_spread
+from knowe_jax.storage.files import Json
 
 _MOST_LINES = 10
 
 
-def compare(saved: dict[Path, dict[str, Any]]) -> tuple[Document, list[Table]]:
+def compare(saved: dict[Path, Json]) -> tuple[Document, list[Table]]:
     """Return the page, and the tables for the terminal."""
     runs = dict(zip(_short_names(list(saved)), saved.values(), strict=True))
     if len(kinds := set(map(is_study, saved.values()))) > 1:
@@ -28,7 +36,7 @@ def _short_names(folders: list[Path]) -> list[str]:
     return names if len(set(names)) == len(names) else list(map(str, folders))
 
 
-def _differences(runs: dict[str, dict[str, Any]]) -> list[Table]:
+def _differences(runs: dict[str, Json]) -> list[Table]:
     """The settings that differ. One that an older release did not have is not a difference."""
     settings = [flat_settings(x["config"]) | x.get("data", {}) for x in runs.values()]
     rows = [
@@ -41,8 +49,8 @@ def _differences(runs: dict[str, dict[str, Any]]) -> list[Table]:
     return [Table("What differs", ["setting", *runs], rows, columns, "differences")] if rows else []
 
 
-def _sessions(runs: dict[str, dict[str, Any]]) -> tuple[Table, list[Part]]:
-    by_method: dict[str, dict[str, Any]] = {}
+def _sessions(runs: dict[str, Json]) -> tuple[Table, list[Part]]:
+    by_method: dict[str, RunSummary] = {}
     for label, results in runs.items():
         for method, own in sessions_page.marked_summary(results).items():
             by_method.setdefault(method, {})[f"{method} ({label})"] = own
@@ -61,7 +69,7 @@ def _sessions(runs: dict[str, dict[str, Any]]) -> tuple[Table, list[Part]]:
     return summary_table(summary), [*parts, Heading("By session"), *tables]
 
 
-def _studies(runs: dict[str, dict[str, Any]]) -> tuple[Table, list[Part]]:
+def _studies(runs: dict[str, Json]) -> tuple[Table, list[Part]]:
     summaries = {label: study_page.marked_summary(results) for label, results in runs.items()}
     heads = {
         name: {label: own[name] for label, own in summaries.items() if name in own}

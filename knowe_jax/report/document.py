@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from knowe_jax.report.tables import Table
+from knowe_jax.storage.files import Json
 
 KEEPS_FEATURES = "†"
 KEEPS_FEATURES_NOTE = f"{KEEPS_FEATURES} keeps the features of single images."
@@ -31,10 +33,27 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Matrices:
-    """Confusion matrices, each a title and an image, on one `confusion.Axis`."""
+class Axis:
+    """Classes in the order drawn: each parent, then its children. Positions run from 0 to 1.
 
-    axis: Any
+    Attributes:
+        names: by class id.
+        place: by class id, its row and column.
+        labels: position, text and whether it names a parent.
+        borders: the positions between families.
+    """
+
+    names: list[str]
+    place: np.ndarray
+    labels: list[tuple[float, str, bool]]
+    borders: list[float]
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """Confusion matrices, each a title and an image, on one axis."""
+
+    axis: Axis
     images: list[tuple[str, str]]
 
 
@@ -61,18 +80,24 @@ def every_part(parts: Sequence[Part]) -> Iterator[Part]:
         yield from every_part(part.parts) if isinstance(part, Details) else [part]
 
 
-def marked(results: dict[str, Any], name: str) -> str:
+def marked(results: Json, name: str) -> str:
     """Return a method's name, with a mark if it keeps features."""
     keeps = results.get("methods", {}).get(name, {}).get("keeps_features")
     return f"{name} {KEEPS_FEATURES}" if keeps else name
 
 
-def provenance_note(results: dict[str, Any]) -> Note:
+def variant(results: Json, name: str) -> tuple[str, str]:
+    """Return the plain method behind an ablation or a masked layer, and the change, if any."""
+    facts = results.get("methods", {}).get(name, {})
+    return facts.get("variant_of", name), facts.get("variant", "")
+
+
+def provenance_note(results: Json) -> Note:
     software = [f"{name} {version}" for name, version in results.get("software", {}).items()]
     return Note(", ".join([*software, results.get("devices", "")]))
 
 
-def flat_settings(config: dict[str, Any]) -> dict[str, str]:
+def flat_settings(config: Json) -> dict[str, str]:
     return {
         f"{section}.{name}".rstrip("."): json.dumps(value, ensure_ascii=False)
         for section, content in config.items()
@@ -80,7 +105,7 @@ def flat_settings(config: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def settings_parts(results: dict[str, Any]) -> list[Part]:
+def settings_parts(results: Json) -> list[Part]:
     rows = [list(item) for item in flat_settings(results["config"]).items()]
     table = Table("As given to this run", ["setting", "value"], rows, (0, 1))
     return [Heading("Settings"), Details("All settings", [table])]

@@ -2,11 +2,16 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from knowe_jax.report.results import FLOOR, Spread
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _WIDTH = 10
 _DASHES = ("-", "-.", ":")
@@ -14,7 +19,7 @@ _DASHES = ("-", "-.", ":")
 
 def panels(
     titles: Sequence[str], x_label: str, y_label: str = "", columns: int = 2, height: float = 3.1
-) -> tuple[Any, list[Any]]:
+) -> tuple["Figure", list["Axes"]]:
     """Return a figure with one titled panel for each of `titles`."""
     from matplotlib.figure import Figure
 
@@ -43,7 +48,7 @@ def line_style(name: str, index: int) -> dict[str, Any]:
     return {"color": f"C{index % 10}", "linestyle": dashes, "label": plain(name)}
 
 
-def band(panel: Any, values: Sequence[Spread], start: int = 0, **style: Any) -> None:
+def band(panel: "Axes", values: Sequence[Spread], start: int = 0, **style: Any) -> None:
     """Draw means as a line, in a band of one standard deviation."""
     mean, std = (np.array([value[part] for value in values], float) for part in ("mean", "std"))
     places = start + np.arange(len(mean))
@@ -53,8 +58,8 @@ def band(panel: Any, values: Sequence[Spread], start: int = 0, **style: Any) -> 
     panel.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
-def legend(figure: Any) -> None:
-    entries: dict[str, Any] = {}
+def legend(figure: "Figure") -> None:
+    entries: dict[str, Artist] = {}
     for panel in figure.axes:
         handles, names = panel.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
@@ -64,7 +69,7 @@ def legend(figure: Any) -> None:
     )
 
 
-def as_svg(figure: Any) -> str:
+def as_svg(figure: "Figure") -> str:
     import matplotlib
 
     text = io.StringIO()

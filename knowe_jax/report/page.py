@@ -3,26 +3,30 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-from knowe_jax.report import sessions_page, study_page
 from knowe_jax.report.document import Document, Figure, every_part
-from knowe_jax.report.results import REPORT_FILE, is_study
+from knowe_jax.report.results import (
+    REPORT_FILE,
+    is_study,
+)
+from knowe_jax.report.sessions import page as sessions_page
+from knowe_jax.report.study import page as study_page
 from knowe_jax.report.tables import Table
-from knowe_jax.storage import write_text
+from knowe_jax.storage.files import Json, write_text
 
 _LISTING = ".report-files.json"
 
 
-def write_report(results: dict[str, Any], folder: Path) -> Path:
+def write_report(results: Json, folder: Path) -> Path:
     return write_document(_page_of(results).document(results), folder)
 
 
-def terminal_text(results: dict[str, Any]) -> str:
+def terminal_text(results: Json) -> str:
     return "\n\n".join(map(str, _page_of(results).terminal_parts(results)))
 
 
-def _page_of(results: dict[str, Any]) -> Any:
+def _page_of(results: Json) -> ModuleType:
     return study_page if is_study(results) else sessions_page
 
 

@@ -1,24 +1,58 @@
 """Reading `results.json`, and means and spreads over its seeds."""
 
+import re
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
+
+import numpy as np
 
 from knowe_jax.errors import DamagedError, InputError
-from knowe_jax.storage import read_json
+from knowe_jax.storage.files import Json, read_json
 
 FORMAT = 1
 RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
 COMPARISON_FOLDER = "comparison"
-MEASURES = ("total", "coarse", "fine", "now")
 FLOOR = "coarse-only"
+
+Measure = Literal["total", "coarse", "fine", "now"]
+MEASURES: tuple[Measure, ...] = ("total", "coarse", "fine", "now")
 
 Spread = dict[str, float | None]
 
 
-def load_results(folder: Path) -> dict[str, Any]:
+class SessionSummary(TypedDict):
+    fine_classes: int
+    total: Spread
+    coarse: Spread
+    fine: Spread
+    now: Spread
+
+
+class MethodSummary(TypedDict):
+    seeds: int
+    average_accuracy: Spread
+    forgetting: Spread
+    calibration_error: Spread
+    sessions: list[SessionSummary]
+
+
+class HeadSummary(TypedDict):
+    seeds: int
+    final_accuracy: Spread
+    mean_accuracy: Spread
+    curve: list[Spread]
+    few_samples: dict[str, Spread]
+    diagnostics: dict[str, Spread]
+
+
+RunSummary = dict[str, MethodSummary]
+StudySummary = dict[str, HeadSummary]
+
+
+def load_results(folder: Path) -> Json:
     path = folder / RESULTS_FILE
     if not path.is_file():
         raise InputError(
@@ -32,11 +66,36 @@ def load_results(folder: Path) -> dict[str, Any]:
         valid = False
     if not valid:
         raise DamagedError(f"{path} does not hold the results of `knowe run` or `knowe study`.")
+    _add_variants(results.get("methods", {}))
     return results
 
 
-def is_study(results: dict[str, Any]) -> bool:
+def _add_variants(methods: Json) -> None:
+    """Migrate results from before `variant_of`, where only a method's name says so."""
+    for name, facts in methods.items():
+        if found := re.fullmatch(r"(knowe)-([a-z-]+)|([a-z-]+)\+(\w+-mask)", name):
+            variant_of, variant = filter(None, found.groups())
+            methods[name] = {"variant_of": variant_of, "variant": variant} | facts
+
+
+def encoder_folder_of_run(folder: Path) -> Path | None:
+    """Return where a finished run keeps its encoder, if any; `None` if `folder` holds no run."""
+    if not (folder / RESULTS_FILE).is_file():
+        return None
+    listed = load_results(folder).get("encoders", {})
+    # The floor has the config's own recipe; an ablation may have another.
+    return folder / min(listed, key=lambda place: FLOOR not in listed[place]["methods"], default="")
+
+
+def is_study(results: Json) -> bool:
     return results.get("kind") == "study"
+
+
+def rounded(values: np.ndarray | Sequence[Any], digits: int = 5) -> list[Any]:
+    """Return an array as nested lists of so many significant digits, with `None` for NaN."""
+    if np.ndim(values) > 1:
+        return [rounded(row, digits) for row in values]
+    return [float(f"{value:.{digits}g}") if np.isfinite(value) else None for value in values]
 
 
 def spread(values: Iterable[float | None]) -> Spread:
@@ -48,9 +107,9 @@ def spread(values: Iterable[float | None]) -> Spread:
     }
 
 
-def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
+def summarise(runs: list[Json]) -> RunSummary:
     """Return, for each method, its runs' entries as means and spreads."""
-    summary = {}
+    summary: RunSummary = {}
     for method in dict.fromkeys(run["method"] for run in runs):
         own = [run for run in runs if run["method"] == method]
         summary[method] = {
@@ -58,18 +117,14 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
             "average_accuracy": spread(run["average_accuracy"] for run in own),
             "forgetting": spread(run["forgetting"] for run in own),
             "calibration_error": spread(run.get("calibration_error") for run in own),
-            "sessions": [
-                {"fine_classes": sessions[0]["fine_classes"]}
-                | {name: spread(session[name] for session in sessions) for name in MEASURES}
-                for sessions in zip(*(run["sessions"] for run in own), strict=True)
-            ],
+            "sessions": list(map(_session, zip(*(run["sessions"] for run in own), strict=True))),
         }
     return summary
 
 
-def summarise_study(runs: list[dict[str, Any]]) -> dict[str, Any]:
+def summarise_study(runs: list[Json]) -> StudySummary:
     """Return, for each head, its task orders' entries as means and spreads."""
-    summary = {}
+    summary: StudySummary = {}
     for head in dict.fromkeys(run["head"] for run in runs):
         own = [run for run in runs if run["head"] == head]
         summary[head] = {
@@ -77,8 +132,17 @@ def summarise_study(runs: list[dict[str, Any]]) -> dict[str, Any]:
             "final_accuracy": spread(run["final_accuracy"] for run in own),
             "mean_accuracy": spread(statistics.fmean(run["curve"]) for run in own),
             "curve": [spread(epoch) for epoch in zip(*(run["curve"] for run in own), strict=True)],
-        } | {
-            table: {name: spread(run[table][name] for run in own) for name in own[0].get(table, {})}
-            for table in ("few_samples", "diagnostics")
+            "few_samples": _spreads([run.get("few_samples", {}) for run in own]),
+            "diagnostics": _spreads([run.get("diagnostics", {}) for run in own]),
         }
     return summary
+
+
+def _session(entries: tuple[Json, ...]) -> SessionSummary:
+    total, coarse, fine, now = (spread(entry[name] for entry in entries) for name in MEASURES)
+    taught = entries[0]["fine_classes"]
+    return {"fine_classes": taught, "total": total, "coarse": coarse, "fine": fine, "now": now}
+
+
+def _spreads(tables: list[Json]) -> dict[str, Spread]:
+    return {name: spread(table[name] for table in tables) for name in tables[0]}

@@ -72,11 +72,13 @@ def test_a_finished_folder_is_redrawn_reused_whole_and_extended(name, knowe, tmp
     folder = unpacked(name, tmp_path)
     stored, before = read(folder / "results.json"), stages(folder)
     assert knowe("report", folder).status == 0
+    page = (folder / "report.html").read_bytes()
 
     assert knowe(*COMMANDS[name], f"--out={folder}").status == 0
     again = read(folder / "results.json")
     assert len(before) > 5 and stages(folder) == before
     assert not keys(stored) - keys(again)
+    assert name == "run" or page.count(b"<details") == 2  # A layer with its mask, and the settings.
     for old, new in zip(stored["runs"], again["runs"], strict=True):
         measure = "average_accuracy" if name == "run" else "curve"
         assert new[measure] == old[measure]

@@ -1,1 +1,1 @@
-"""Our head: name the parent first, then a child or none. `docs/parent-first.md` has the method."""
+"""A head that names the parent first, then a child or none of them."""

@@ -1,10 +1,12 @@
 """What is kept of each taught class, and how strongly a feature points to it."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import struct
+
+from knowe_jax.numerics import Array
+
+Scalar = float | Array
 
 
 @struct.dataclass
@@ -24,14 +26,14 @@ class Gate:
         scatter: the standard deviation of the cosine of two siblings' directions.
     """
 
-    slope: Any = 130.0
-    growth: Any = 1.3
-    threshold: Any = 0.4
-    coherence: Any = 0.1
-    trust: Any = 39.0
-    feedback: Any = 0.18
-    clarity: Any = 2.5
-    scatter: Any = 0.23
+    slope: Scalar = 130.0
+    growth: Scalar = 1.3
+    threshold: Scalar = 0.4
+    coherence: Scalar = 0.1
+    trust: Scalar = 39.0
+    feedback: Scalar = 0.18
+    clarity: Scalar = 2.5
+    scatter: Scalar = 0.23
 
 
 @struct.dataclass
@@ -48,14 +50,14 @@ class Children:
         alignment: [capacity], the same along the host's main axes.
     """
 
-    shots: Any
-    host: Any
-    is_guest: Any
-    direction: Any
-    coherence: Any
-    alignment: Any
+    shots: Array
+    host: Array
+    is_guest: Array
+    direction: Array
+    coherence: Array
+    alignment: Array
 
-    def usual(self, values: jax.Array, prior: Any) -> jax.Array:
+    def usual(self, values: Array, prior: Scalar) -> jax.Array:
         """The mean of `values` over children of two shots or more. The prior counts as one."""
         measured = self.shots > 1
         total = jnp.where(measured, values, 0).sum() + prior

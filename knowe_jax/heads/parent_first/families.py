@@ -1,13 +1,11 @@
 """How each parent's images spread around it. That spread is where its children must lie."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from knowe_jax.numerics import host_unit, unit
+from knowe_jax.numerics import Array, host_unit, unit
 
 
 @struct.dataclass
@@ -20,9 +18,9 @@ class Families:
         axes: [parents, rank, dim], the offsets' main axes, scaled by their deviations.
     """
 
-    means: Any
-    mean_offsets: Any
-    axes: Any
+    means: Array
+    mean_offsets: Array
+    axes: Array
 
     def offsets(self, whitened: jax.Array, parents: jax.Array) -> jax.Array:
         """Return [n, dim] for features [n, dim], each seen from its own parent [n]."""
@@ -31,9 +29,7 @@ class Families:
         is_apart = jnp.sum(gaps**2, 1, keepdims=True) > 1e-10
         return unit(gaps) * is_apart - self.mean_offsets[parents]
 
-    def projections(
-        self, whitened: jax.Array, parents: jax.Array, directions: jax.Array
-    ) -> jax.Array:
+    def projections(self, whitened: jax.Array, parents: Array, directions: Array) -> jax.Array:
         """Return [n, k]: each feature's offset from parents [k], along directions [k, dim]."""
         origin = self.means[0]  # Any point among the data keeps the squares below from cancelling.
         points, means = whitened - origin, self.means - origin

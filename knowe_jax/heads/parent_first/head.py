@@ -1,15 +1,16 @@
 """The head: P(label) = P(parent) × P(a taught child, or an untaught one | parent)."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, final
+from typing import final
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from knowe_jax.config import ParentFirstSettings
+from knowe_jax.config.schema import ParentFirstSettings
 from knowe_jax.heads.head import Head, Lesson
 from knowe_jax.heads.parent_first import untaught
 from knowe_jax.heads.parent_first.children import Children, Gate, no_children
@@ -20,7 +21,7 @@ from knowe_jax.heads.parent_first.families import (
     fit_whitening,
 )
 from knowe_jax.heads.parent_first.parents import ParentClassifier, empty_classifier, fit_classifier
-from knowe_jax.numerics import MASKED, host_unit, pad_rows, unit
+from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, unit
 
 _SHARPENING = 4.0  # For one shot. It falls with the root of their number.
 _AT_THE_MEAN = 0.02  # Shots whose mean offset is shorter than this are the whole parent.
@@ -32,19 +33,19 @@ class State:
     """Only `children` changes after session 0. `totals` [parents] is zero unless it is told."""
 
     gate: Gate
-    whitening: Any
+    whitening: Array
     classifier: ParentClassifier
     families: Families
-    totals: Any
+    totals: Array
     children: Children
 
-    def whiten(self, features: jax.Array) -> jax.Array:
+    def whiten(self, features: Array) -> jax.Array:
         return unit(features) @ self.whitening
 
 
 @final
 @dataclass(frozen=True)
-class ParentFirst(Head):
+class ParentFirst(Head[State]):
     """With `closed`, it reads from session 0 how many children each parent has."""
 
     settings: ParentFirstSettings
@@ -90,7 +91,7 @@ class ParentFirst(Head):
         return jax.device_put(fitted)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def logits(self, state: State, features: Any) -> jax.Array:
+    def logits(self, state: State, features: Array) -> jax.Array:
         """Return log probabilities [n, capacity]."""
         with jax.default_matmul_precision("highest"):  # Distances come from differences of squares.
             whitened, children = state.whiten(features), state.children
@@ -125,18 +126,18 @@ class ParentFirst(Head):
         return jnp.maximum(jnp.where(is_child, of_children, of_parents), MASKED)
 
     def forget(self, state: State, column: int) -> State:
-        def cleared(rows: Any) -> jax.Array:
+        def cleared(rows: Array) -> jax.Array:
             return jnp.asarray(rows).at[column].set(np.zeros((), rows.dtype))
 
         return replace(state, children=jax.tree.map(cleared, state.children))
 
     def grow(self, state: State, capacity: int) -> State:
-        def padded(rows: Any) -> np.ndarray:
+        def padded(rows: Array) -> np.ndarray:
             return pad_rows(np.asarray(rows), capacity)
 
         return replace(state, children=jax.device_put(jax.tree.map(padded, state.children)))
 
-    def base_head(self) -> Head:
+    def base_head(self) -> Head[State]:
         later = {"caution": 0.0, "estimate_untaught": True, "feedback": True}
         return replace(self, settings=self.settings.updated(later))
 
@@ -171,7 +172,7 @@ def _taught(state: State, lesson: Lesson) -> Children:
         products = jnp.sum(class_sum(vectors) ** 2, 1) - class_sum(jnp.sum(vectors**2, 1))
         return jnp.where(shots > 1, products / jnp.maximum(shots * (shots - 1), 1), 0)
 
-    def by_row(function: Any, *arrays: jax.Array) -> jax.Array:
+    def by_row(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
         # In batches, since each row takes a copy of its host's axes.
         return jax.lax.map(lambda row: function(*row), arrays, batch_size=64)
 
@@ -190,7 +191,7 @@ def _taught(state: State, lesson: Lesson) -> Children:
     )
 
 
-def _segment_logsumexp(values: jax.Array, segments: jax.Array, count: int) -> jax.Array:
+def _segment_logsumexp(values: jax.Array, segments: Array, count: int) -> jax.Array:
     """Map [n, k] to [n, count]. An empty segment gives `MASKED`."""
     peak = jnp.maximum(
         jax.ops.segment_max(jax.lax.stop_gradient(values.T), segments, count), MASKED

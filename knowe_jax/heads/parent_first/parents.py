@@ -4,14 +4,13 @@ It is fitted once, with NumPy, since the number of sub-clusters depends on the d
 """
 
 from dataclasses import replace
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from knowe_jax.numerics import MASKED, host_unit, pad_rows, unit
+from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, unit
 
 _MOST_CENTROIDS = 1024
 _ROWS_PER_CENTROID = 6
@@ -31,10 +30,10 @@ class ParentClassifier:
     bias: [parents], `MASKED` for columns that are no parent.
     """
 
-    centre: Any
-    centroids: Any
-    weights: Any
-    bias: Any
+    centre: Array
+    centroids: Array
+    weights: Array
+    bias: Array
 
     def logits(self, whitened: jax.Array) -> jax.Array:
         """Map [n, dim] to [n, parents]."""

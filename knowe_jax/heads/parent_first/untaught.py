@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from knowe_jax.heads.parent_first.children import Children, Gate
-from knowe_jax.numerics import MASKED
+from knowe_jax.numerics import MASKED, Array
 
 _SIZES = np.r_[1:12, np.geomspace(12, 2**20, 52).round()].astype(np.float32)
 _PREVIOUS = np.r_[0, _SIZES[:-1]].astype(np.float32)
@@ -39,7 +39,7 @@ def taught_counts(children: Children, parents: int) -> jax.Array:
     return jax.ops.segment_sum(is_own.astype(jnp.float32), children.host, parents)
 
 
-def told(children: Children, totals: jax.Array) -> Untaught:
+def told(children: Children, totals: Array) -> Untaught:
     """From the true numbers of children, [parents]."""
     left = totals - taught_counts(children, len(totals))
     return Untaught(jnp.where(left > 0, 1.0, 0.0), jnp.log(jnp.maximum(left, 1)))
@@ -75,7 +75,7 @@ def _log_likelihood(
     """Return [parents, sizes], for taught counts [parents, 1] and family sizes [parents, sizes]."""
     is_own = (children.shots > 0) & ~children.is_guest
 
-    def total(values: jax.Array) -> jax.Array:
+    def total(values: Array) -> jax.Array:
         values = values.reshape(len(is_own), -1) * is_own[:, None]
         return jax.ops.segment_sum(values, children.host, len(taught))
 

@@ -1,0 +1,109 @@
+"""Reading a `Config` from TOML files and `KEY=VALUE` texts."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from knowe_jax.config.schema import Config
+from knowe_jax.errors import InputError, unknown
+
+_PATH_SETTINGS = ("data.path", "data.mapping")
+
+
+def built_in_configs(study: bool = False) -> dict[str, Path]:
+    """Return the shipped configs by name: inside the package in a wheel, beside it in a clone.
+
+    Those of the study come before those of `knowe run`, which it can use as well.
+    """
+    package = Path(__file__).parents[1]
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    patterns = ("*.toml", "study/*.toml") if study else ("*.toml",)
+    return {path.stem: path for pattern in patterns for path in sorted(folder.glob(pattern))}
+
+
+def load_config(
+    name: str | os.PathLike[str] = "example",
+    overrides: Mapping[str, object] | None = None,
+    *,
+    study: bool = False,
+) -> Config:
+    """Read a TOML file, or a shipped config by name, then apply `overrides` by dotted name.
+
+    With `study`, names are those of `knowe study`.
+
+    >>> load_config("cifar100", {"sessions.shots": 1}).sessions.shots
+    1
+    """
+    values = _read(_locate(str(name), Path(), study), (), study)
+    return Config().updated(values | dict(overrides or {}))
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
+    """Turn `KEY=VALUE` texts into values. Text needs no quotes, and a list no brackets."""
+    defaults = Config().flat()
+    values = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in sessions.shots=1, not {assignment!r}.")
+        values[name] = _parse(text, defaults.get(name, ""))
+    return values
+
+
+def _parse(text: str, default: object) -> object:
+    """Read `text` as the type of `default`. What cannot be read is left for the check to name."""
+    if isinstance(default, tuple):
+        items = [item.strip() for item in text.strip("[]").split(",")]
+        return [_parse(item, default[0]) for item in items if item]
+    if isinstance(default, str):
+        return text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+    if isinstance(default, bool):
+        return {"true": True, "false": False}.get(text.lower(), text)
+    try:
+        return int(text) if isinstance(default, int) else float(text)
+    except ValueError:
+        return text
+
+
+def _locate(name: str, folder: Path, study: bool) -> Path:
+    path, shipped = folder / os.path.expanduser(name), built_in_configs(study)  # noqa: PTH111
+    if name in shipped:
+        return shipped[name]
+    if path.is_file():
+        return path
+    if path.suffix or len(Path(name).parts) > 1:
+        raise InputError(f"There is no config file {path}. Built in: {', '.join(shipped)}.")
+    if name in built_in_configs(study=True):
+        raise InputError(f"{name} is a config of the other command: use `knowe study {name}`.")
+    raise unknown("config", name, shipped)
+
+
+def _read(path: Path, children: tuple[Path, ...], study: bool) -> dict[str, object]:
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself. Remove one `extends` line.")
+    try:
+        values = _flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"Cannot read {path} as TOML: {error}.") from error
+    if not values:
+        raise InputError(f'{path} is empty. Start it from a config, as in extends = "example".')
+    for name in _PATH_SETTINGS:
+        if isinstance(given := values.get(name), str) and given:
+            values[name] = str(path.parent / os.path.expanduser(given))  # noqa: PTH111
+    if "extends" in values:
+        # A shipped config of `knowe run` extends one of its own kind, whoever reads it.
+        study = study and path not in built_in_configs().values()
+        parent = _locate(str(values.pop("extends")), path.parent, study)
+        return _read(parent, (*children, path.resolve()), study) | values
+    return values
+
+
+def _flatten(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    values: dict[str, object] = {}
+    for name, value in table.items():
+        key = prefix + name
+        values |= _flatten(value, f"{key}.") if isinstance(value, dict) else {key: value}
+    return values

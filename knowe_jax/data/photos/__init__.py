@@ -1,0 +1,1 @@
+"""Pictures: finding them with their labels, decoding and resizing."""

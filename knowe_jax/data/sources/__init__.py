@@ -1,0 +1,1 @@
+"""One module for each dataset of `data.source`. `catalogue.py` names them."""

@@ -1,0 +1,45 @@
+"""A benchmark from folders of photos: `train/COARSE/FINE` and `test/COARSE/FINE`."""
+
+import numpy as np
+
+from knowe_jax.config.schema import DataSettings
+from knowe_jax.data.dataset import Dataset, Split
+from knowe_jax.data.inputs import PhotoFiles
+from knowe_jax.data.photos.decoding import find_unreadable, refuse_unreadable
+from knowe_jax.data.photos.finding import labelled_photos
+from knowe_jax.errors import InputError, first_few
+from knowe_jax.storage.paths import user_path
+from knowe_jax.taxonomy import Taxonomy
+
+
+def load_photo_folders(settings: DataSettings) -> Dataset[PhotoFiles]:
+    """List and check the photos. They are decoded only when they are used."""
+    root = user_path(settings.path)
+    if not settings.path or not all((root / name).is_dir() for name in ("train", "test")):
+        raise InputError(
+            "Point --data at a folder that holds train/COARSE/FINE and test/COARSE/FINE"
+            + (f". {root} does not." if settings.path else ".")
+        )
+    splits = [labelled_photos(root / name, need_fine=True) for name in ("train", "test")]
+    if faults := find_unreadable([photo.path for split in splits for photo in split]):
+        raise refuse_unreadable(faults, "Remove or replace them.")
+    labels = sorted({photo.label for split in splits for photo in split})
+    coarse = sorted({label.coarse for label in labels})
+    parents = tuple(coarse.index(label.coarse) for label in labels)
+    index = {label: number for number, label in enumerate(labels)}
+    train, test = (
+        Split(
+            PhotoFiles(np.array([photo.path for photo in split], object)),
+            np.array([index[photo.label] for photo in split], np.int32),
+        )
+        for split in splits
+    )
+    in_train = dict(zip(train.inputs.content, train.inputs.rows, strict=True))
+    twins = zip(test.inputs.rows, test.inputs.content, strict=True)
+    if copies := [f"{path} is {in_train[key]}" for path, key in twins if key in in_train]:
+        raise InputError(
+            f"Test photos must not be training photos: {first_few(copies, 3)}. Remove them."
+        )
+    return Dataset(
+        Taxonomy(tuple(coarse), tuple(str(x.fine) for x in labels), parents), train, test
+    )

@@ -1,0 +1,23 @@
+"""The encoders, by name. A new family is one module in `networks/` and its place in `FAMILIES`."""
+
+import flax.linen as nn
+
+from knowe_jax.config.schema import EncoderSettings
+from knowe_jax.encoders.networks import dinov2, narrow, resnet, resnet12
+from knowe_jax.errors import unknown
+
+FAMILIES = (dinov2.FAMILY, narrow.FAMILY, resnet12.FAMILY, resnet.FAMILY)
+
+_FAMILY_OF = {name: family for family in FAMILIES for name in family.networks}
+TRAINABLE = tuple(name for name, family in _FAMILY_OF.items() if family.is_trainable)
+PUBLISHED = {name: x.published for x in FAMILIES if x.published for name in x.published.sources}
+
+
+def build_network(settings: EncoderSettings) -> nn.Module:
+    if settings.name not in _FAMILY_OF:
+        raise unknown("encoder", settings.name, _FAMILY_OF)
+    return _FAMILY_OF[settings.name].networks[settings.name](settings)
+
+
+def needs_pretraining(settings: EncoderSettings) -> bool:
+    return settings.name in TRAINABLE and not (settings.pretrained and settings.name in PUBLISHED)

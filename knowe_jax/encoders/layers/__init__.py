@@ -1,0 +1,1 @@
+"""The parts that networks share, with their fast forms for a CPU."""

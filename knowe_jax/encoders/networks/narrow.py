@@ -1,0 +1,38 @@
+"""A small network that a CPU can pretrain in minutes."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from knowe_jax.encoders.family import Family
+from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, halve
+
+_POOLED_LAYERS = (0, 2)
+
+
+class Narrow(nn.Module):
+    """Folds 2×2 pixels into channels, then applies one 3×3 convolution for each width.
+
+    Pooling comes before normalisation, which then has a quarter of the work. The pooled features
+    are normalised too: after ReLU they share a large mean, which would dominate every cosine.
+    """
+
+    widths: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
+        """Map images [n, h, w, c] to features [n, widths[-1]]."""
+        count, height, width, channels = images.shape
+        rows, columns = height // 2, width // 2
+        x = images[:, : 2 * rows, : 2 * columns].reshape(count, rows, 2, columns, 2, channels)
+        x = x.swapaxes(2, 3).reshape(count, rows, columns, 4 * channels)
+        for layer, features in enumerate(self.widths):
+            x = Conv(features)(x)
+            if layer in _POOLED_LAYERS:
+                x = halve(x)
+            x = nn.relu(BatchNorm()(x, training))
+        pooled = x.astype(jnp.float32).mean((1, 2), keepdims=True)
+        return BatchNorm()(pooled, training)[:, 0, 0]
+
+
+FAMILY = Family({"narrow": lambda settings: Narrow(settings.widths)})

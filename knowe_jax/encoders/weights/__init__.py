@@ -1,0 +1,1 @@
+"""Published weights: fetching them, and reading PyTorch's layout."""

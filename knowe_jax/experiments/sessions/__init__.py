@@ -1,0 +1,1 @@
+"""`knowe run`: the Knowe paper's coarse-to-fine sessions."""

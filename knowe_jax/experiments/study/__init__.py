@@ -1,0 +1,1 @@
+"""`knowe study`: the output-layer paper's sequences of tasks."""

@@ -1,0 +1,1 @@
+"""Heads trained by gradient descent: score × plasticity × penalty × correction."""

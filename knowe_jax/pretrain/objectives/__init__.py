@@ -1,0 +1,1 @@
+"""One module for each pretraining loss. `catalogue.py` names them."""

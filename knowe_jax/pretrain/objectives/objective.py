@@ -1,0 +1,56 @@
+"""What the pretraining step needs from a loss."""
+
+import abc
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, final
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from knowe_jax.pretrain.queue import Queue
+
+
+class Outputs(NamedTuple):
+    """The query network's outputs for a batch.
+
+    Attributes:
+        queries: [n, dim], the projections.
+        logits: [n, classes], and `class_weights` [classes, dim], of the coarse classifier.
+    """
+
+    queries: jax.Array
+    logits: jax.Array
+    class_weights: jax.Array
+
+
+class Keys(NamedTuple):
+    """The key network's projections [n, dim] of another view, and those of earlier batches."""
+
+    own: jax.Array
+    queue: Queue
+
+
+class Objective(abc.ABC):
+    """A frozen dataclass of settings. The step minimises `contrastive` plus `coarse`."""
+
+    # Without keys there is no second view, no key network and no queue.
+    needs_keys: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+        """Return the mean over a batch of coarse `labels` [n]."""
+
+    def coarse(self, outputs: Outputs, labels: jax.Array) -> jax.Array:
+        return optax.softmax_cross_entropy_with_integer_labels(outputs.logits, labels).mean()
+
+
+@final
+@dataclass(frozen=True)
+class NoContrast(Objective):
+    """The coarse cross-entropy alone."""
+
+    needs_keys: ClassVar[bool] = False
+
+    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+        return jnp.zeros(())

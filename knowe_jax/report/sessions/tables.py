@@ -1,0 +1,86 @@
+"""The tables of `knowe run`. `summary` is what `results.summarise` returns."""
+
+from knowe_jax.errors import first_few
+from knowe_jax.report.results import (
+    FLOOR,
+    MEASURES,
+    Measure,
+    RunSummary,
+    spread,
+)
+from knowe_jax.report.tables import Table, format_spread
+from knowe_jax.storage.files import Json
+
+
+def summary_table(summary: RunSummary) -> Table:
+    seeds = sorted({method["seeds"] for method in summary.values()})
+    counts = " or ".join(map(str, seeds))
+    return Table(
+        "One seed" if seeds == [1] else f"Mean ± standard deviation over {counts} seeds",
+        [
+            "method",
+            "average accuracy",
+            "forgetting",
+            "session 0",
+            "last session",
+            "calibration error",
+        ],
+        [
+            [
+                name,
+                format_spread(method["average_accuracy"]),
+                format_spread(method["forgetting"], 2),
+                format_spread(method["sessions"][0]["total"]),
+                format_spread(method["sessions"][-1]["total"]),
+                format_spread(method["calibration_error"], 2),
+            ]
+            for name, method in summary.items()
+        ],
+        name="summary",
+    )
+
+
+def method_tables(summary: RunSummary) -> list[Table]:
+    """Return a table for each method, with the floor's total beside its own."""
+    floors = [FLOOR] if FLOOR in summary else []
+    return [
+        Table(
+            f"{name}: accuracy after each session, in percent",
+            ["session", "fine classes", *MEASURES, *floors],
+            [
+                [str(number), str(session["fine_classes"])]
+                + [format_spread(session[measure]) for measure in MEASURES]
+                + [format_spread(summary[floor]["sessions"][number]["total"]) for floor in floors]
+                for number, session in enumerate(method["sessions"])
+            ],
+        )
+        for name, method in summary.items()
+        if name != FLOOR
+    ]
+
+
+def measure_table(summary: RunSummary, measure: Measure, with_std: bool = True) -> Table:
+    """A row for each method and a column for each session, as in the paper's Tables 3 to 5."""
+    count = max(len(method["sessions"]) for method in summary.values())
+    rows = [
+        [name]
+        + [format_spread(session[measure], with_std=with_std) for session in method["sessions"]]
+        + ["-"] * (count - len(method["sessions"]))
+        for name, method in summary.items()
+    ]
+    title = f"{measure.capitalize()} accuracy after each session, in percent"
+    return Table(title, ["method", *map(str, range(count))], rows, name=measure)
+
+
+def embedding_tables(results: Json) -> list[Table]:
+    measures, entries = ("one_shot_all_way", "recall_at_1"), results.get("embeddings", [])
+    rows = [
+        [
+            "all methods" if len(entries) == 1 else first_few(entry["methods"], 3),
+            *(format_spread(spread([entry[name]])) for name in measures),
+        ]
+        for entry in entries
+    ]
+    header = ["features of", "one-shot all-way", "Recall@1"]
+    title = "The embedding on fine labels, in percent"
+    return [Table(title, header, rows, name="embedding")] if rows else []

@@ -1,0 +1,1 @@
+"""The running process: devices, hosts, threads, signals, memory and progress."""

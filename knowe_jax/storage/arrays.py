@@ -1,0 +1,60 @@
+"""Named arrays in a safetensors file, sealed with a hash."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from knowe_jax.errors import DamagedError
+from knowe_jax.runtime.progress import log
+from knowe_jax.storage.files import Json, atomic_file, check_format, digest
+
+Arrays = dict[str, np.ndarray]
+
+
+def save_arrays(path: Path, arrays: Mapping[str, ArrayLike], header: Json) -> None:
+    """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both."""
+    import safetensors.numpy
+
+    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = json.dumps(header)
+    with atomic_file(path) as file:
+        file.write(safetensors.numpy.save(plain, {"header": text, "sha256": _seal(plain, text)}))
+
+
+def load_arrays(path: Path, newest_format: int) -> tuple[Arrays, Json]:
+    """Return the arrays and the header that `save_arrays` wrote."""
+    import safetensors.numpy
+
+    content = path.read_bytes()  # One read, so that a writer cannot come between the parts.
+    try:
+        arrays = safetensors.numpy.load(content)
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
+            "__metadata__"
+        ]
+        text, seal = metadata["header"], metadata["sha256"]
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DamagedError(f"{path} is damaged: {error}.") from error
+    if _seal(arrays, text) != seal:
+        raise DamagedError(f"{path} is damaged: its content does not match its hash.")
+    header = json.loads(text)
+    check_format(path, header.get("format"), newest_format)
+    return arrays, header
+
+
+def load_if_sound(path: Path, newest_format: int) -> Arrays:
+    """Return the arrays of cached work, or none if it is absent or damaged and must be redone."""
+    try:
+        return load_arrays(path, newest_format)[0]
+    except FileNotFoundError:
+        return {}
+    except DamagedError as error:
+        log.warning("%s Computing it again.", error)
+        return {}
+
+
+def _seal(arrays: Mapping[str, np.ndarray], header: str) -> str:
+    names = sorted(arrays)
+    return digest(header, names, *(arrays[name] for name in names))

@@ -1,0 +1,127 @@
+"""Files that are written whole or not at all, and whose damage is noticed."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from knowe_jax.errors import DamagedError, InputError
+from knowe_jax.runtime.progress import log
+
+Json = dict[str, Any]
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that replaces `path` once it is complete and on the disk.
+
+    The caller holds the folder's lock, so one scratch name is enough and none are left to pile up.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        with scratch.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+        _sync_folder(path.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut, where the system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, content: Json) -> None:
+    write_text(path, _as_json(content, "") + "\n")
+
+
+def _as_json(value: Any, indent: str) -> str:
+    """Indent what is nested, and keep each flat list or table on one line."""
+    items = value.values() if isinstance(value, dict) else value
+    nested = (dict, list, tuple)
+    if not isinstance(value, nested) or not any(isinstance(item, nested) for item in items):
+        return json.dumps(value, allow_nan=False)
+    lines, brackets = [_as_json(item, indent + " ") for item in items], "[]"
+    if isinstance(value, dict):
+        lines = [f"{json.dumps(key)}: {line}" for key, line in zip(value, lines, strict=True)]
+        brackets = "{}"
+    body = ",\n".join(f"{indent} {line}" for line in lines)
+    return f"{brackets[0]}\n{body}\n{indent}{brackets[1]}"
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Create `folder` and keep other writers out. The lock cannot outlive the process."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(Timeout):
+            lock.acquire(timeout=0)
+        if not lock.is_locked and wait:
+            log.info("Waiting for another command that is changing %s.", folder)
+            lock.acquire()
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+    if not lock.is_locked:
+        raise InputError(f"Another run is using {folder}. Wait, or use another --out.")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_json(path: Path, newest_format: int) -> Json:
+    """Read a JSON object that carries a `format` number."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DamagedError(f"{path} is damaged: {error}.") from error
+    check_format(path, content.get("format") if isinstance(content, dict) else None, newest_format)
+    return content
+
+
+def check_format(path: Path, found: object, newest: int) -> None:
+    if not isinstance(found, int):
+        raise DamagedError(f"{path} has no format number: it is damaged or not a knowe_jax file.")
+    if found > newest:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to {newest}. Upgrade knowe_jax."
+        )
+
+
+def digest(*parts: object) -> str:
+    """Return the SHA-256 of arrays and of values that JSON can hold."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            hasher.update(json.dumps(part, sort_keys=True).encode())
+    return hasher.hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
