@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from knowe_jax.classifier.heads import HeadChoice
+from knowe_jax.classifier.head_choice import HeadChoice
 from knowe_jax.classifier.snapshot import Change, Snapshot
 from knowe_jax.config.schema import HeadConfig
 from knowe_jax.encoders.encoder import Encoder

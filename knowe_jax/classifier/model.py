@@ -20,7 +20,7 @@ from knowe_jax.classifier.folder import (
     require_model,
     write_model,
 )
-from knowe_jax.classifier.heads import HeadChoice
+from knowe_jax.classifier.head_choice import HeadChoice
 from knowe_jax.classifier.inputs import (
     Images,
     Labels,
