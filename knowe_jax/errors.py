@@ -1,6 +1,7 @@
 """The errors that users see as one message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -81,3 +82,8 @@ def first_few(items: Iterable[object], limit: int = 5) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
+
+
+def printable(text: str) -> str:
+    """Escape the control characters that a file's name may hold."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from knowe_jax import __version__
 from knowe_jax.cli import experiments, photos
-from knowe_jax.errors import KnoweError
+from knowe_jax.errors import KnoweError, printable
 
 __all__ = ["main"]
 
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (KnoweError, OSError) as error:
-        print(f"knowe: {error}", file=sys.stderr)
+        print(*map(printable, f"knowe: {error}".split("\n")), sep="\n", file=sys.stderr)
         return getattr(error, "exit_status", 1)
     except KeyboardInterrupt as stop:
         print("knowe: Stopped. What was saved is kept.", file=sys.stderr)

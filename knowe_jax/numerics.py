@@ -54,6 +54,13 @@ def pad_rows(array: np.ndarray, rows: int) -> np.ndarray:
     return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
+def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    """Map each distinct one of integers [n] to its rows, in order."""
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
+
+
 def bucket(size: int, smallest: int = 8) -> int:
     """Round up to a power of two, so that similar sizes share a compilation."""
     return max(smallest, 1 << (size - 1).bit_length())
@@ -69,6 +76,15 @@ def known_only(known: Array, scores: jax.Array) -> jax.Array:
     """Turn scores [n, capacity] of any scale into logits where only `known` columns can win."""
     best = jnp.max(scores, axis=1, where=known, initial=-jnp.inf, keepdims=True)
     return jnp.where(known, jnp.maximum(scores - best, MASKED / 2), MASKED)
+
+
+def segment_logsumexp(values: jax.Array, segments: Array, count: int) -> jax.Array:
+    """Map [n, k] to [n, count], by the segment [k] of each. An empty one gives `MASKED`."""
+    peak = jnp.maximum(
+        jax.ops.segment_max(jax.lax.stop_gradient(values.T), segments, count), MASKED
+    )
+    total = jax.ops.segment_sum(jnp.exp(values.T - peak[segments]), segments, count)
+    return (peak + jnp.log(jnp.maximum(total, 1e-30))).T
 
 
 def pad_columns(tree: Tree, capacity: int) -> Tree:

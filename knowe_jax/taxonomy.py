@@ -1,23 +1,64 @@
-"""The two-level class hierarchy."""
+"""Class names, and the two-level hierarchy of the benchmarks."""
 
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from knowe_jax.errors import InputError, first_few
 
+MOST_LEVELS = 32
 
-class Label(NamedTuple):
-    """A class by name. Two parents may have children of the same name."""
 
-    coarse: str
-    fine: str | None = None
+class Label(tuple[str, ...]):
+    """A class, by its names from the top down. Two parents may have children of the same name.
+
+    >>> label = Label("Fruit", "Apple", "Gala")
+    >>> str(label.parent), label.coarse, label.fine, label.is_within(Label("Fruit"))
+    ('Fruit/Apple', 'Fruit', 'Gala', True)
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, *names: str) -> Self:
+        if len(names) > MOST_LEVELS:
+            raise InputError(
+                f"{'/'.join(names[:3])}/... has {len(names)} levels, and the most is {MOST_LEVELS}."
+            )
+        return super().__new__(cls, names)
+
+    def __getnewargs__(self) -> tuple[str, ...]:
+        return tuple(self)
 
     def __str__(self) -> str:
-        return self.coarse if self.fine is None else f"{self.coarse}/{self.fine}"
+        return "/".join(self)
+
+    @property
+    def coarse(self) -> str:
+        return self[0]
+
+    @property
+    def fine(self) -> str | None:
+        return self[-1] if len(self) > 1 else None
+
+    @property
+    def parent(self) -> "Label":
+        """Empty for a top-level class."""
+        return Label(*self[:-1])
+
+    def from_the_top(self) -> list["Label"]:
+        """Return its ancestors and then itself."""
+        return [Label(*self[: level + 1]) for level in range(len(self))]
+
+    def is_within(self, branch: "Label") -> bool:
+        return self[: len(branch)] == branch
+
+
+def split_path(text: str) -> Label:
+    """Read `Fruit/Apple`, with or without slashes at its ends."""
+    return Label(*(clean_name(name) for name in text.split("/") if name.strip()))
 
 
 def clean_name(name: str) -> str:

@@ -14,7 +14,10 @@ _MOST_CONFUSIONS = 10
 
 @dataclass(frozen=True)
 class Guess:
-    """A class and its probability. `label` is `fine`, or `coarse` where `fine` is `None`."""
+    """A class and its probability.
+
+    Of the class's names, `label` is the last, `coarse` the first, and `fine` the last of several.
+    """
 
     label: str
     coarse: str
@@ -23,11 +26,28 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Prediction(Guess):
-    """The best guess for one image. `top` has it first and then the runners-up."""
+class Candidate(Guess):
+    """A guess with all its names, from the top down."""
 
-    top: tuple[Guess, ...]
+    lineage: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Prediction(Guess):
+    """The best guess for one image.
+
+    Attributes:
+        top: it first, and then the runners-up.
+        lineage: its names, from the top down.
+        familiarity: higher is more like what is known. Only the head `tree` measures it.
+        unfamiliar: whether that is below zero. The guess is then the best of a bad lot.
+    """
+
+    top: tuple[Candidate, ...]
     path: Path | None
+    lineage: tuple[str, ...] = ()
+    familiarity: float | None = None
+    unfamiliar: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,10 +62,11 @@ class Evaluation:
     """Accuracies in percent, `None` where no photo is of that kind.
 
     Attributes:
-        fine: on the photos of taught classes.
-        coarse: on the others. Naming a taught class for a photo of an untaught one is wrong; a
-            photo without a fine label is right whenever the parent is.
-        parent: how often the answer's parent is right, on all photos.
+        total: an answer is right if it is the deepest class that the model knows of the photo's
+            label. It may go deeper than the label, but not where that names an untaught class.
+        fine: on the photos for which that class is below the top level.
+        coarse: on the others.
+        parent: how often the answer's top-level class is right, on all photos.
     """
 
     total: float
@@ -58,7 +79,11 @@ class Evaluation:
 
 
 def prediction(
-    logits: np.ndarray, columns: Sequence[Label | None], top: int, path: Path | None
+    logits: np.ndarray,
+    columns: Sequence[Label | None],
+    top: int,
+    path: Path | None,
+    familiarity: float | None,
 ) -> Prediction:
     """Describe the `top` likeliest classes, given `logits` [capacity]."""
     odds = np.exp(logits - logits.max())
@@ -66,21 +91,26 @@ def prediction(
     count = min(top, len(probabilities))
     best = np.argpartition(-probabilities, count - 1)[:count]
     guesses = tuple(
-        Guess(label.fine or label.coarse, label.coarse, label.fine, float(probabilities[column]))
+        Candidate(label[-1], label.coarse, label.fine, float(probabilities[column]), tuple(label))
         for column in best[np.lexsort((best, -probabilities[best]))]
         if (label := columns[column]) is not None and probabilities[column] > 0
     )
-    return Prediction(**vars(guesses[0]), top=guesses, path=path)
+    return Prediction(
+        **vars(guesses[0]),
+        top=guesses,
+        path=path,
+        familiarity=familiarity,
+        unfamiliar=familiarity is not None and familiarity < 0,
+    )
 
 
 def evaluation(
     labels: Sequence[Label], answers: Sequence[Label], known: Container[Label]
 ) -> Evaluation:
+    """The top-level class of every label must be `known`."""
+    deepest = {x: max(y for y in x.from_the_top() if y in known) for x in set(labels)}
     pairs = [
-        (
-            label if label in known else Label(label.coarse),
-            answer if label.fine else Label(answer.coarse),
-        )
+        (deepest[label], _cut_to(label, answer))
         for label, answer in zip(labels, answers, strict=True)
     ]
     right = np.array([truth == answer for truth, answer in pairs])
@@ -98,3 +128,8 @@ def evaluation(
             for (truth, answer), count in mistakes.most_common(_MOST_CONFUSIONS)
         ),
     )
+
+
+def _cut_to(label: Label, answer: Label) -> Label:
+    """Drop the part of an answer that the label says nothing of."""
+    return Label(*answer[: len(label)]) if len(label) == 1 or answer.is_within(label) else answer

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NoReturn, Self
 
 import jax
 
@@ -15,6 +15,9 @@ from knowe_jax.methods.catalogue import CATALOGUE, TEACHABLE
 from knowe_jax.methods.imported import import_head, is_import_path, require_stable_repr
 from knowe_jax.numerics import Array, PyTree, named_leaves
 
+TREE = "tree"
+
+_SUREST = 20
 _SETTINGS = HeadConfig().updated({"coarse_head.epochs": 20})
 
 
@@ -70,14 +73,27 @@ class HeadChoice:
             )
         return self.own
 
-    def with_caution(self, caution: float) -> Head:
-        if not -20 <= caution <= 20:
+    @property
+    def is_tree(self) -> bool:
+        return self.own_repr is None and self.name == TREE
+
+    def refuse(self, action: str, cause: str = "") -> NoReturn:
+        raise InputError(
+            f"{cause}The model's head, {self.name}, cannot {action}. A model made by `knowe new` "
+            "can: make one from your photos."
+        )
+
+    def answering(self, caution: float, complete: bool) -> Head:
+        """Return the head as it answers under these options. Only ours read `complete`."""
+        if not -_SUREST <= caution <= _SUREST:
             raise InputError(f"caution must be from -20 to 20, not {caution}.")
-        if not caution:
+        if not (caution or complete):
             return self.head
-        settings = self.settings.updated({"parent_first.caution": float(caution)})
-        if (head := replace(self, settings=settings).head) == self.head:
-            raise InputError(f"The head {self.name} has no caution. Fit with parent-first.")
+        value = float(-_SUREST if complete else caution)
+        changes = {"parent_first.caution": value, "tree.caution": value, "tree.complete": complete}
+        head = replace(self, settings=self.settings.updated(changes)).head
+        if caution and head == self.head:
+            raise InputError(f"The head {self.name} has no caution. The head tree has.")
         return head
 
     def state_of(self, leaves: Mapping[str, Array], dim: int) -> PyTree:

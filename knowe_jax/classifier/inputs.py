@@ -1,16 +1,19 @@
 """From whatever a caller passes to pictures or embeddings, and from those to features."""
 
 import collections
+import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 from PIL import Image
 
 from knowe_jax.data.photos.decoding import Picture, find_unreadable, open_picture, refuse_unreadable
 from knowe_jax.data.photos.finding import labelled_photos, photos_at
+from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
@@ -18,9 +21,11 @@ from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label, clean_name
 
-_One = str | os.PathLike[str] | Image.Image | np.ndarray
+_Bytes = bytes | bytearray | memoryview
+_One = str | os.PathLike[str] | _Bytes | IO[bytes] | Image.Image | np.ndarray
 Images = _One | Iterable[_One]
-Labels = Iterable[str | tuple[str, str | None]]
+Labels = Iterable[str | Sequence[str | None]]
+Named = str | Label  # A text may yet be a name, a path or an ending.
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,17 @@ class Given:
         return isinstance(self.items, np.ndarray)
 
     def paths(self) -> list[Path | None]:
+        if isinstance(self.items, np.ndarray):
+            return [None] * len(self.items)
         return [item if isinstance(item, Path) else None for item in self.items]
+
+    def take(self, rows: list[int]) -> "Given":
+        items = self.items
+        return Given(items[rows] if isinstance(items, np.ndarray) else [items[i] for i in rows])
+
+    def name_of(self, row: int) -> str:
+        item = self.items[row]
+        return str(item) if isinstance(item, Path) else f"image {row}"
 
     def features(
         self, encoder: Encoder | None, dim: int | None
@@ -48,22 +63,32 @@ class Given:
         return embed_each(encoder, self.items, open_picture)
 
 
+class Examples(NamedTuple):
+    """The features [n, dim] and labels of the readable images, and what to call each row."""
+
+    features: np.ndarray
+    labels: Sequence[Label]
+    name_of: Callable[[int], str]
+
+
 def gather(images: Images) -> Given:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
     given: list[_One]
-    if isinstance(images, str | os.PathLike | Image.Image):
-        given = [images]
+    if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
+        given = [cast(_One, images)]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
         if array.ndim <= 2 and array.dtype.kind not in "iub":
             return _embeddings(np.atleast_2d(array))
         is_one = array.ndim <= 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
         given = [array] if is_one else list(array)
     else:
-        given = list(images)
+        given = list(cast(Iterable[_One], images))
     pictures: list[Picture] = []
-    for item in given:
+    for number, item in enumerate(given):
         if isinstance(item, str | os.PathLike):
             pictures += photos_at(user_path(item))
+        elif isinstance(item, _Bytes) or hasattr(item, "read"):
+            pictures.append(_in_memory(cast(_Bytes | IO[bytes], item), number))
         else:
             pictures.append(item if isinstance(item, Image.Image) else np.asarray(item))
     if not pictures:
@@ -76,24 +101,30 @@ def gather(images: Images) -> Given:
 
 
 def gather_labelled(
-    images: Images, labels: Labels | None, *, need_fine: bool
-) -> tuple[Given, list[Label]]:
-    if labels is None:
-        if not isinstance(images, str | os.PathLike):
-            raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
-        photos = labelled_photos(user_path(images), need_fine=need_fine)
-        return Given([photo.path for photo in photos]), [photo.label for photo in photos]
+    images: Images, labels: Labels | None, *, under_a_class: bool = False
+) -> tuple[Given, list[Named]]:
+    """Without `labels`, they come from folders and manifests, and may be empty `under_a_class`."""
     if isinstance(labels, str):
         raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
-    inputs, parsed = gather(images), [_label(label, need_fine) for label in labels]
-    if len(parsed) != len(inputs.items):
-        raise InputError(f"There are {len(inputs.items)} images and {len(parsed)} labels.")
-    return inputs, parsed
+    if labels is not None:
+        inputs, parsed = gather(images), [_label(label) for label in labels]
+        if len(parsed) != len(inputs.items):
+            raise InputError(f"There are {len(inputs.items)} images and {len(parsed)} labels.")
+        return inputs, parsed
+    sources = images if isinstance(images, list | tuple) and images else [images]
+    if all(isinstance(source, str | os.PathLike) for source in sources):
+        paths = [user_path(cast(str, source)) for source in sources]
+        photos = [x for path in paths for x in labelled_photos(path, under_a_class=under_a_class)]
+        return Given([photo.path for photo in photos]), [photo.label for photo in photos]
+    if not under_a_class:
+        raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
+    inputs = gather(images)
+    return inputs, [Label()] * len(inputs.items)
 
 
 def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> dict[str, int]:
     """Return how many children each parent has: as `stated`, or else among the fine labels."""
-    counts = dict(collections.Counter(label.coarse for label in set(labels) if label.fine))
+    counts = dict(collections.Counter(pair[0] for pair in {x[:2] for x in labels} if pair[1:]))
     parents = {label.coarse for label in labels}
     for name, count in (stated or {}).items():
         if clean_name(name) not in parents:
@@ -102,36 +133,50 @@ def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> d
     if missing := sorted(name for name in parents if counts.get(name, 0) < 1):
         raise InputError(
             f"This head must be told how many children each parent has, and {first_few(missing)} "
-            "has no fine labels to count. Give COARSE/FINE folders, or use the head parent-first."
+            "has no fine labels to count. Give COARSE/FINE folders, or use another head."
         )
     return counts
 
 
-def labelled_features(
+def readable_features(
     inputs: Given,
     labels: Sequence[Label],
     encoder: Encoder | None,
     dim: int | None,
     skip_unreadable: bool,
-) -> tuple[np.ndarray, list[Label]]:
-    """Return the features [n, dim] and labels of the readable images."""
+) -> Examples:
     remedy = "Nothing was changed. Remove or replace them, or use --skip-unreadable."
     if not skip_unreadable and (faults := find_unreadable([p for p in inputs.paths() if p])):
         raise refuse_unreadable(faults, remedy)
-    features, kept = [], []
-    for outcome, label in zip(inputs.features(encoder, dim), labels, strict=True):
+    outcomes = inputs.features(encoder, dim)
+    if isinstance(inputs.items, np.ndarray):
+        return Examples(inputs.items, labels, inputs.name_of)
+    features, rows = [], []
+    for row, outcome in enumerate(outcomes):
         if isinstance(outcome, np.ndarray):
             features.append(outcome)
-            kept.append(label)
+            rows.append(row)
         elif skip_unreadable:
             log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
         else:
             raise refuse_unreadable([outcome], remedy)
-    if not kept:
+    if not rows:
         raise InputError("None of the photos can be read.")
+    kept = [labels[row] for row in rows]
     if lost := sorted(map(str, set(labels) - set(kept))):
         log.warning("No readable photo is left of %s.", first_few(lost))
-    return np.stack(features), kept
+    return Examples(np.stack(features), kept, lambda row: inputs.name_of(rows[row]))
+
+
+def _in_memory(item: _Bytes | IO[bytes], number: int) -> InMemory:
+    if isinstance(item, _Bytes):
+        return InMemory(bytes(item), f"image {number}")
+    name = str(getattr(item, "name", None) or f"image {number}")
+    if isinstance(item, io.TextIOBase) or getattr(item, "closed", False):
+        raise InputError(f"Cannot read {name}: the file must be open, in the mode 'rb'.")
+    if hasattr(item, "seekable") and item.seekable():
+        item.seek(0)  # One that was just written, or read before, stands at its end.
+    return InMemory(item.read(), name)
 
 
 def _embeddings(array: np.ndarray) -> Given:
@@ -142,9 +187,9 @@ def _embeddings(array: np.ndarray) -> Given:
         raise InputError(f"Embeddings must be numbers, not {array.dtype}.") from error
     if not array.size:
         raise InputError("The embeddings are empty.")
-    if len(bad := np.flatnonzero(~np.isfinite(array).all(1))):
+    sizes = np.maximum(array.max(1), -array.min(1))  # `abs` would copy the array.
+    if len(bad := np.flatnonzero(~np.isfinite(sizes))):
         raise InputError(f"The embeddings are not finite in row {first_few(bad)}.")
-    sizes = np.abs(array).max(1)
     if len(bad := np.flatnonzero((sizes > 1e15) | ((sizes > 0) & (sizes < 1e-9)))):
         raise InputError(
             f"The embeddings are too large or too small in row {first_few(bad)}. Rescale."
@@ -152,15 +197,12 @@ def _embeddings(array: np.ndarray) -> Given:
     return Given(array)
 
 
-def _label(given: object, need_fine: bool) -> Label:
-    parts = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
-    parts = parts[:1] if len(parts) == 2 and parts[1] is None else parts
+def _label(given: object) -> Named:
+    is_path = isinstance(given, tuple | list | np.ndarray)
+    parts = list(cast(Sequence[object], given)) if is_path else [given]
+    while parts and parts[-1] is None:
+        parts.pop()
     names = [clean_name(str(part)) for part in parts if isinstance(part, str | int | np.integer)]
-    if (
-        len(names) != len(parts)
-        or not all(names)
-        or len(names) not in ((2,) if need_fine else (1, 2))
-    ):
-        wanted = "a (coarse, fine) pair" if need_fine else "a name or a (coarse, fine) pair"
-        raise InputError(f"Each label must be {wanted}, not {given!r}.")
-    return Label(*names)
+    if not names or len(names) != len(parts) or not all(names):
+        raise InputError(f"Each label must be a name or a tuple of names, not {given!r}.")
+    return Label(*names) if is_path else names[0]

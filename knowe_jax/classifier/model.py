@@ -1,39 +1,38 @@
-"""`Classifier`: fit it on coarse classes, teach it fine ones, and ask it."""
+"""`Classifier`: make it, teach it, rearrange it, and ask it."""
 
 import functools
-import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self, final
 
 import numpy as np
 
-from knowe_jax.classifier import snapshot
-from knowe_jax.classifier.answers import Evaluation, Prediction, evaluation, prediction
-from knowe_jax.classifier.folder import (
-    Contents,
-    holds_model,
-    read_model,
-    require_model,
-    write_model,
-)
-from knowe_jax.classifier.head_choice import HeadChoice
+from knowe_jax.classifier import changes
+from knowe_jax.classifier.answers import Evaluation, Prediction, evaluation
+from knowe_jax.classifier.asking import Question
+from knowe_jax.classifier.folder import Contents, read_model, write_model
+from knowe_jax.classifier.head_choice import TREE, HeadChoice
 from knowe_jax.classifier.inputs import (
+    Examples,
+    Given,
     Images,
     Labels,
     child_counts,
     gather,
     gather_labelled,
-    labelled_features,
+    readable_features,
 )
-from knowe_jax.classifier.snapshot import Change, Snapshot
+from knowe_jax.classifier.labels import check_lesson, check_spelling, placed, scorable
+from knowe_jax.classifier.lesson_review import review
+from knowe_jax.classifier.model_file import holds_model, read_model_file, require_model
+from knowe_jax.classifier.names import Name, Names
+from knowe_jax.classifier.snapshot import Change, Snapshot, class_counts
+from knowe_jax.classifier.undo import UNDO_DEPTH, StepBack
+from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.view import View
-from knowe_jax.errors import InputError, UnreadablePhoto, all_readable, first_few
-from knowe_jax.heads import teaching
+from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.heads.head import Head
 from knowe_jax.numerics import PyTree
 from knowe_jax.report.results import encoder_folder_of_run
@@ -43,30 +42,59 @@ from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label
 
 DEFAULT_ENCODER = "dinov2-small"
-DEFAULT_HEAD = "parent-first"
-UNDO_DEPTH = 10
-
-_ROWS_AT_ONCE = 64
 
 
 @final
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
-    """An immutable classifier: `teach`, `forget` and `undo` return a new one.
+    """An immutable classifier: `teach`, `move`, `forget` and `undo` return a new one.
 
-    Make one with `fit` or `load`. `images` may be a file, a folder, a CSV manifest, a PIL image,
-    an array of pixels or a list of these; or embeddings, as floats [n, dim]. Without `labels`,
-    they come from the folder's layout or the manifest. A label is a coarse name or a
-    (coarse, fine) pair. Bad input raises `InputError`.
+    Make one with `new`, `fit` or `load`. `images` may be a file, a folder, a CSV manifest, bytes,
+    an open file, a PIL image, an array of pixels or a list of these; or embeddings, as floats
+    [n, dim]. Without `labels`, they come from the folders or the manifest. A label is a path,
+    as `"Fruit/Apple"` or as a tuple of names; a known class may go by any unique ending of its
+    path. Bad input raises `InputError`.
 
-    >>> shop = Classifier.fit(np.eye(4)[[0, 1, 2, 3] * 3], ["juice", "juice", "milk", "milk"] * 3)
-    >>> shop = shop.teach(np.eye(4)[[0, 0]], [("juice", "orange")] * 2)
-    >>> [answer.label for answer in shop.predict(np.eye(4))]
-    ['orange', 'juice', 'milk', 'milk']
+    >>> shop = Classifier.new(np.eye(4)[:3], ["juice/orange", "juice/apple", "milk"])
+    >>> shop = shop.teach(np.eye(4)[3:], ["soya"]).move("soya", "milk/")
+    >>> [answer.lineage for answer in shop.predict(np.eye(4)[[0, 3]])]
+    [('juice', 'orange'), ('milk', 'soya')]
     """
 
     _contents: Contents
     _revisions: frozenset[str]  # The revisions that this one may replace on the disk.
+
+    @classmethod
+    def new(
+        cls,
+        images: Images,
+        labels: Labels | None = None,
+        *,
+        encoder: str | os.PathLike[str] | None = None,
+        image_size: int | None = None,
+        mirror: bool = False,
+        force: bool = False,
+        skip_unreadable: bool = False,
+    ) -> Self:
+        """Learn every level of a tree of classes, which may be flat or ragged.
+
+        Args:
+            encoder: a published encoder's name, a folder of weights, or the output folder of
+                `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
+            image_size: the side that the encoder sees. By default 308 for photos under
+                `dinov2-small`, and otherwise the encoder's own.
+            mirror: average each photo's features with its mirror image's, at twice the cost.
+            force: accept names that differ only by case or punctuation.
+            skip_unreadable: warn of photos that cannot be read, instead of raising.
+        """
+        inputs, given = gather_labelled(images, labels)
+        classes = placed(given, Names(()))
+        if not force:
+            check_spelling(classes, Names(()))
+        opened = _opened(encoder, inputs, image_size, mirror)
+        return cls._made(
+            "new", HeadChoice.given(TREE), opened, inputs, classes, skip_unreadable, {}
+        )
 
     @classmethod
     def fit(
@@ -75,83 +103,119 @@ class Classifier:
         labels: Labels | None = None,
         *,
         encoder: str | os.PathLike[str] | None = None,
-        head: str | Head = DEFAULT_HEAD,
+        head: str | Head = TREE,
         image_size: int | None = None,
         mirror: bool = False,
         children: Mapping[str, int] | None = None,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Learn the coarse classes. Which fine class a photo is in is not used.
+        """Learn the top level alone, as the paper does. A label that is a text is one name.
+
+        It takes the arguments of `new`, and:
 
         Args:
-            encoder: a published encoder's name, a folder of weights, or the output folder of
-                `knowe run`. By default `dinov2-small` for photos, and none for embeddings.
             head: the classifier on top of the encoder: a name, `FILE.py:NAME` or a `Head`.
-            image_size: the side that the encoder sees. By default 308 for photos under
-                `dinov2-small`, and otherwise the encoder's own.
-            mirror: average each photo's features with its mirror image's, at twice the cost.
             children: for `parent-first-closed`, how many children each parent has in all. By
-                default they are counted from the fine labels.
-            skip_unreadable: warn of photos that cannot be read, instead of raising.
+                default they are counted from the labels.
         """
         choice = HeadChoice.given(head)
-        inputs, given = gather_labelled(images, labels, need_fine=False)
-        if encoder is None and not inputs.are_embeddings:
-            encoder = DEFAULT_ENCODER
-        opened = None
-        if encoder is not None:
-            name = os.fspath(encoder)
-            view = View.of_model(name, image_size, mirror, of_photos=not inputs.are_embeddings)
-            opened = open_encoder(name, encoder_folder_of_run).with_view(view)
-        totals = child_counts(given, children) if choice.head.reads_child_counts else {}
-        dim = opened.dim if opened and inputs.are_embeddings else None
-        coarse = [Label(label.coarse) for label in given]
-        features, coarse = labelled_features(inputs, coarse, opened, dim, skip_unreadable)
-        first = snapshot.fitted(choice.head, features, coarse, totals)
-        contents = Contents(choice, features.shape[1], opened, (first,))
-        return cls(contents, frozenset([first.revision]))
+        inputs, given = gather_labelled(images, labels)
+        whole = [Label(label) if isinstance(label, str) else label for label in given]
+        totals = child_counts(whole, children) if choice.head.reads_child_counts else {}
+        opened, tops = _opened(encoder, inputs, image_size, mirror), [Label(x[0]) for x in whole]
+        return cls._made("fit", choice, opened, inputs, tops, skip_unreadable, totals)
 
     def teach(
-        self, images: Images, labels: Labels | None = None, *, skip_unreadable: bool = False
+        self,
+        images: Images,
+        labels: Labels | None = None,
+        *,
+        under: Name | None = None,
+        add: bool = False,
+        force: bool = False,
+        skip_unreadable: bool = False,
     ) -> Self:
-        """Add fine classes, from any number of photos each. A known class is replaced."""
-        head, state = self._contents.choice.head, self._state
-        features, kept = self._examples(images, labels, True, skip_unreadable)
-        after = snapshot.taught(head, state, self._now, features, kept)
-        if replaced := sorted(set(kept) & self._now.column_of.keys()):
-            log.warning("Replacing %s: only the new photos count.", first_few(replaced, 20))
-        return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
+        """Learn classes anywhere in the tree. Doubtful photos are logged as warnings.
 
-    def forget(self, name: str | tuple[str, str]) -> Self:
-        """Remove one fine class, named as `FINE`, `COARSE/FINE` or a pair."""
-        label = self._now.find_fine(name)
-        after = snapshot.without(self._contents.choice.head, self._state, self._now, label)
-        return self._with((*self._contents.snapshots[-UNDO_DEPTH:], after))
+        Args:
+            under: the class that the labels are read from. Photos without a label are its own.
+            add: keep a known class's earlier photos too. Otherwise they are replaced.
+            force: accept a new name that differs from a known one only as a slip would.
+        """
+        choice, state = self._contents.choice, self._state
+        inputs, given = gather_labelled(images, labels, under_a_class=under is not None)
+        classes = placed(given, self._now.names, under)
+        if not force:
+            check_spelling(classes, self._now.names)
+        check_lesson(classes, self._now, choice, add)
+        lesson = self._examples(inputs, classes, skip_unreadable)
+        after = changes.taught(choice.head, state, self._now, lesson.features, lesson.labels, add)
+        return self._followed_by(after)._reviewed(lesson)
+
+    def move(self, old: Name, new: Name, merge: bool = False) -> Self:
+        """Rename or move a class with all below it, as `mv` does. It needs no photos.
+
+        If `new` is a known class, `old` goes inside it or, with `merge`, becomes one with it.
+        """
+        choice, names = self._contents.choice, self._now.names
+        source = names.find(old)
+        target = names.destination(source, old, new, merge)
+        if not choice.is_tree and (target.parent != source.parent or target in names.known):
+            choice.refuse("move or merge classes, only rename them")
+        return self._followed_by(changes.moved(choice.head, self._state, self._now, source, target))
+
+    def forget(self, name: Name) -> Self:
+        """Remove a class with all below it."""
+        choice, label = self._contents.choice, self._now.names.find(name)
+        if not choice.is_tree and not label.fine:
+            choice.refuse("forget one", f"{str(label)!r} is a coarse class. ")
+        return self._followed_by(changes.without(choice.head, self._state, self._now, label))
 
     def undo(self) -> Self:
-        """Return the classifier as it was before the last `teach` or `forget`."""
-        if len(self._contents.snapshots) == 1:
-            cause = "it is as fitted" if len(self.history) == 1 else f"it keeps {UNDO_DEPTH} steps"
+        """Return the classifier exactly as it was before the last change."""
+        if not (steps := self._contents.steps_back):
+            cause = (
+                "it is as it was made" if len(self.history) == 1 else f"it keeps {UNDO_DEPTH} steps"
+            )
             raise InputError(f"The model has nothing to undo: {cause}.")
-        return self._with(self._contents.snapshots[:-1])
+        return self._with(steps[-1].applied_to(self._now), steps[:-1])
 
-    def predict(self, images: Images, *, top: int = 3, caution: float = 0.0) -> list[Prediction]:
-        """Return a prediction for each image, with its `top` likeliest classes.
+    def predict(
+        self,
+        images: Images,
+        *,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+    ) -> list[Prediction]:
+        """Return for each image the deepest class that the evidence supports, and runners-up.
 
-        `caution` is added to the log odds of "kind unknown": above zero the parent is the answer
-        more often, and below zero a fine guess.
+        Args:
+            top: how many classes each prediction lists.
+            caution: is added to the log odds of "kind unknown": above zero a class that has
+                children is the answer more often, and below zero one of them.
+            complete: every kind is taught, so only a class without children is an answer.
+            within: the only branch to answer from.
         """
-        return all_readable(self.predict_each(images, top=top, caution=caution))
+        return all_readable(
+            self.predict_each(images, top=top, caution=caution, complete=complete, within=within)
+        )
 
     def predict_each(
-        self, images: Images, *, top: int = 3, caution: float = 0.0
+        self,
+        images: Images,
+        *,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
-        if top < 1:
-            raise InputError(f"top must be at least 1, not {top}.")
-        head, inputs = self._contents.choice.with_caution(caution), gather(images)
+        question = Question.of(self._contents, top, caution, complete, within)
+        inputs = gather(images)
         features = inputs.features(self._contents.encoder, self._contents.dim)
-        return self._answers(head, zip(features, inputs.paths(), strict=True), top)
+        return question.answers(self._state, zip(features, inputs.paths(), strict=True))
 
     def evaluate(
         self,
@@ -159,13 +223,17 @@ class Classifier:
         labels: Labels | None = None,
         *,
         caution: float = 0.0,
+        complete: bool = False,
         skip_unreadable: bool = False,
     ) -> Evaluation:
-        """Score each photo against its fine label if that is taught, and else its coarse one."""
-        self._contents.choice.with_caution(caution)
-        features, kept = self._examples(images, labels, False, skip_unreadable)
-        answers = [Label(x.coarse, x.fine) for x in self.predict(features, top=1, caution=caution)]
-        return evaluation(kept, answers, self._now.column_of)
+        """Score each photo against the deepest class that the model knows of its label."""
+        question = Question.of(self._contents, 1, caution, complete, None)
+        inputs, given = gather_labelled(images, labels)
+        classes = placed(given, self._now.names)
+        rows = scorable(classes, self._now.names)
+        test = self._examples(inputs.take(rows), [classes[row] for row in rows], skip_unreadable)
+        answers = all_readable(question.answers(self._state, ((x, None) for x in test.features)))
+        return evaluation(test.labels, [Label(*x.lineage) for x in answers], self._now.column_of)
 
     def embed(self, images: Images) -> np.ndarray:
         """Return the embeddings [n, dim] of images, which every method takes in their place."""
@@ -174,11 +242,19 @@ class Classifier:
 
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
-        """Each coarse class with its taught children."""
+        """Each top-level class with its children. `photo_counts` has every level."""
         children: dict[str, list[str]] = {}
-        for label in self._now.column_of:
-            children.setdefault(label.coarse, []).extend([label.fine] if label.fine else [])
-        return {name: tuple(sorted(children[name])) for name in sorted(children)}
+        for label in sorted(self._now.column_of):
+            children.setdefault(label.coarse, []).extend(label[1:] if len(label) == 2 else ())
+        return {name: tuple(names) for name, names in children.items()}
+
+    @property
+    def photo_counts(self) -> dict[tuple[str, ...], int | None]:
+        """Every class's lineage, and how many photos had that very label.
+
+        The number is `None` for a class that a model of format 1 learned.
+        """
+        return {tuple(label): count for label, count in self._now.photo_counts().items()}
 
     @property
     def history(self) -> tuple[Change, ...]:
@@ -202,7 +278,7 @@ class Classifier:
         path = user_path(folder)
         with locked(path, wait=True):
             may_replace = overwrite or not holds_model(path)
-            if not may_replace and read_model(path).snapshots[-1].revision not in self._revisions:
+            if not may_replace and read_model_file(path).now.revision not in self._revisions:
                 raise InputError(
                     f"{path} holds another model, or was changed after this one was loaded. "
                     "Save to another folder, or overwrite it."
@@ -214,7 +290,7 @@ class Classifier:
         """Open a model. That runs no code of yours, so a head of your own must be named again."""
         contents = read_model(user_path(folder))
         contents = replace(contents, choice=contents.choice.confirmed_by(head))
-        return cls(contents, frozenset([contents.snapshots[-1].revision]))
+        return cls(contents, frozenset([contents.now.revision]))
 
     @classmethod
     def update(
@@ -233,46 +309,58 @@ class Classifier:
         return changed
 
     def __repr__(self) -> str:
-        coarse, fine = len(self.classes), sum(map(len, self.classes.values()))
-        return f"<Classifier: {coarse} coarse and {fine} fine classes, {self.head}, {self.encoder}>"
+        return f"<Classifier: {class_counts(self._now.column_of)}, {self.head}, {self.encoder}>"
+
+    @classmethod
+    def _made(
+        cls,
+        action: str,
+        choice: HeadChoice,
+        encoder: Encoder | None,
+        inputs: Given,
+        labels: Sequence[Label],
+        skip_unreadable: bool,
+        totals: Mapping[str, int],
+    ) -> Self:
+        dim = encoder.dim if encoder and inputs.are_embeddings else None
+        lesson = readable_features(inputs, labels, encoder, dim, skip_unreadable)
+        first = changes.made(action, choice.head, lesson.features, lesson.labels, totals)
+        contents = Contents(choice, lesson.features.shape[1], encoder, first)
+        return cls(contents, frozenset([first.revision]))._reviewed(lesson)
 
     @property
     def _now(self) -> Snapshot:
-        return self._contents.snapshots[-1]
-
-    def _with(self, snapshots: tuple[Snapshot, ...]) -> Self:
-        contents = replace(self._contents, snapshots=snapshots)
-        return type(self)(contents, self._revisions | {snapshots[-1].revision})
+        return self._contents.now
 
     @functools.cached_property
     def _state(self) -> PyTree:
         return self._contents.choice.state_of(self._now.leaves, self._contents.dim)
 
-    def _examples(
-        self, images: Images, labels: Labels | None, need_fine: bool, skip_unreadable: bool
-    ) -> tuple[np.ndarray, list[Label]]:
-        inputs, given = gather_labelled(images, labels, need_fine=need_fine)
-        self._now.check_parents(given)
-        encoder, dim = self._contents.encoder, self._contents.dim
-        return labelled_features(inputs, given, encoder, dim, skip_unreadable)
+    def _followed_by(self, after: Snapshot) -> Self:
+        steps = (*self._contents.steps_back, StepBack.between(self._now, after))
+        return self._with(after, steps[-UNDO_DEPTH:])
 
-    def _answers(
-        self,
-        head: Head,
-        outcomes: Iterator[tuple[np.ndarray | UnreadablePhoto, Path | None]],
-        top: int,
-    ) -> Iterator[Prediction | UnreadablePhoto]:
-        state, blank = self._state, np.zeros(self._contents.dim, np.float32)
-        logits_of = functools.partial(teaching.logits_in_batches, head, state, size=_ROWS_AT_ONCE)
-        with ThreadPoolExecutor(1) as pool:  # The head compiles while the first photo is embedded.
-            pool.submit(list, logits_of(blank[None]))
-            first = list(itertools.islice(outcomes, 1))
-        outcomes = itertools.chain(first, outcomes)
-        while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
-            features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
-            logits = next(logits_of(features)).astype(float)
-            for (outcome, path), row in zip(batch, logits, strict=True):
-                if isinstance(outcome, UnreadablePhoto):
-                    yield outcome
-                else:
-                    yield prediction(row, self._now.columns, top, path)
+    def _with(self, now: Snapshot, steps_back: tuple[StepBack, ...]) -> Self:
+        contents = replace(self._contents, now=now, steps_back=steps_back)
+        return type(self)(contents, self._revisions | {now.revision})
+
+    def _examples(self, inputs: Given, labels: Sequence[Label], skip_unreadable: bool) -> Examples:
+        encoder, dim = self._contents.encoder, self._contents.dim
+        return readable_features(inputs, labels, encoder, dim, skip_unreadable)
+
+    def _reviewed(self, lesson: Examples) -> Self:
+        for doubt in (
+            review(lesson, self._now, self._state) if self._contents.choice.is_tree else ()
+        ):
+            log.warning("%s", doubt)
+        return self
+
+
+def _opened(
+    encoder: str | os.PathLike[str] | None, inputs: Given, image_size: int | None, mirror: bool
+) -> Encoder | None:
+    if encoder is None and inputs.are_embeddings:
+        return None
+    name = DEFAULT_ENCODER if encoder is None else os.fspath(encoder)
+    view = View.of_model(name, image_size, mirror, of_photos=not inputs.are_embeddings)
+    return open_encoder(name, encoder_folder_of_run).with_view(view)

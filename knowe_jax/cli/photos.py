@@ -1,13 +1,14 @@
 """The commands for photos: one call of `Classifier` each, and its outcome in words."""
 
 import argparse
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from knowe_jax.cli.command import Action, Commands, add_command
-from knowe_jax.errors import InputError, UnreadablePhoto, first_few
+from knowe_jax.errors import InputError, UnreadablePhoto, printable
 from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import user_path
 
@@ -18,57 +19,55 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    def command(
-        name: str, action: Action, summary: str, layout: str = ""
-    ) -> argparse.ArgumentParser:
+    def command(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
         parser = add_command(commands, name, action, summary)
         parser.add_argument("--model", required=True, metavar="DIR", help="the model's folder")
-        if name != "fit":
+        if name not in ("new", "fit"):
             parser.add_argument(
                 "--head", metavar="FILE.py:NAME", help="again, if the model has a head of your own"
             )
-        if layout:
-            described = f"a folder of {layout}, or a CSV manifest of path, coarse and fine"
-            parser.add_argument("photos", metavar="PHOTOS", help=described)
+        if name in ("new", "fit", "teach", "evaluate"):
+            described = "folders with a folder for each class, to any depth, or CSV manifests"
+            parser.add_argument("photos", nargs="+", metavar="PHOTOS", help=described)
             parser.add_argument(
                 "--skip-unreadable", action="store_true", help="go on without broken photos"
             )
         return parser
 
-    either = "COARSE/*.jpg or COARSE/FINE/*.jpg"
-    fit = command("fit", _fit, "make a model from photos of coarse classes", either)
-    fit.add_argument(
-        "--encoder",
-        metavar="NAME",
-        help="a published one, such as dinov2-small (the default) or resnet18, a folder of its "
-        "weights, or the --out folder of `knowe run`",
-    )
+    new = command("new", _new, "make a model from photos, and learn every level of their classes")
+    teach = command("teach", _teach, "add classes, or photos of known ones")
+    predict = command("predict", _predict, "label photos")
+    evaluate = command("evaluate", _evaluate, "score a model on labelled photos")
+    command("info", _info, "show a model's classes and history")
+    move = command("move", _move, "rename, move or merge a class with all below it, as mv does")
+    forget = command("forget", _forget, "remove a class with all below it")
+    command("undo", _undo, "take back the last change")
+    fit = command("fit", _fit, "make a model that knows only the top level, as the paper does")
+
+    for parser in (new, fit):
+        _add_making_options(parser)
     fit.add_argument(
         "--head",
         metavar="NAME",
-        help="parent-first (the default), parent-first-closed, knowe, a head of `knowe study` "
-        "that keeps no features, such as slda, or your own as FILE.py:NAME",
+        help="tree (the default), parent-first, parent-first-closed, knowe, a head of `knowe "
+        "study` that keeps no features, such as slda, or your own as FILE.py:NAME",
     )
-    fit.add_argument(
-        "--image-size",
-        type=int,
-        metavar="PIXELS",
-        help="for dinov2-small, 308 by default; 224 is twice as fast and less accurate",
+    teach.add_argument(
+        "--under", metavar="CLASS", help="the class that PHOTOS are in; / for the top level"
     )
-    fit.add_argument("--mirror", action="store_true", help="also look at each photo's mirror image")
-    fit.add_argument("--overwrite", action="store_true", help="replace the model in DIR")
+    teach.add_argument("--add", action="store_true", help="keep a known class's earlier photos too")
+    for parser in (new, teach):
+        parser.add_argument("--force", action="store_true", help="accept names that look mistyped")
 
-    command("teach", _teach, "add fine classes from a few photos of each", "COARSE/FINE/*.jpg")
-
-    predict = command("predict", _predict, "label photos")
     predict.add_argument("paths", nargs="+", metavar="PATH", help="photos, folders or manifests")
     predict.add_argument("--format", choices=("table", "csv", "jsonl"), default="table")
     predict.add_argument("--top", type=int, default=3, metavar="N", help="classes shown (3)")
-
-    evaluate = command("evaluate", _evaluate, "score a model on labelled photos", either)
+    predict.add_argument("--within", metavar="CLASS", help="answer from this branch only")
     evaluate.add_argument("--format", choices=("table", "json"), default="table")
-
     for parser in (predict, evaluate):
+        parser.add_argument(
+            "--complete", action="store_true", help='every kind is taught: never "kind unknown"'
+        )
         parser.add_argument(
             "--caution",
             type=float,
@@ -77,10 +76,30 @@ def add_commands(commands: Commands) -> None:
             help='above 0 answers "kind unknown" more often, below 0 guesses more; try 2 or -2',
         )
 
-    command("info", _info, "show a model's classes and history")
-    forget = command("forget", _forget, "remove one fine class")
-    forget.add_argument("name", metavar="CLASS", help="FINE or COARSE/FINE")
-    command("undo", _undo, "take back the last teach or forget")
+    a_class = "a path such as Fruit/Apple, or any ending of it that is unique"
+    forget.add_argument("name", metavar="CLASS", help=a_class)
+    move.add_argument("old", metavar="OLD", help=a_class)
+    move.add_argument("new", metavar="NEW", help="a new name or path, or a class to move it into")
+    move.add_argument("--merge", action="store_true", help="make one class of OLD and NEW")
+
+
+def _add_making_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoder",
+        metavar="NAME",
+        help="a published one, such as dinov2-small (the default) or resnet18, a folder of its "
+        "weights, or the --out folder of `knowe run`",
+    )
+    parser.add_argument(
+        "--image-size",
+        type=int,
+        metavar="PIXELS",
+        help="for dinov2-small, 308 by default; 224 is twice as fast and less accurate",
+    )
+    parser.add_argument(
+        "--mirror", action="store_true", help="also look at each photo's mirror image"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the model in DIR")
 
 
 def _classifier() -> type["Classifier"]:
@@ -105,34 +124,45 @@ def _update(
     return _classifier().update(options.model, change, head=options.head)
 
 
-def _fit(options: argparse.Namespace) -> None:
-    classifier = _classifier()
+def _new(options: argparse.Namespace) -> None:
+    _make("Learned", functools.partial(_classifier().new, force=options.force), options)
 
-    from knowe_jax.classifier.folder import holds_model
-    from knowe_jax.classifier.model import DEFAULT_HEAD
+
+def _fit(options: argparse.Namespace) -> None:
+    _make("Fitted", functools.partial(_classifier().fit, head=options.head or "tree"), options)
+
+
+def _make(verb: str, make: Callable[..., "Classifier"], options: argparse.Namespace) -> None:
+    from knowe_jax.classifier.model_file import holds_model
 
     folder = user_path(options.model)
     if holds_model(folder) and not options.overwrite:
-        raise InputError(f"{folder} already holds a model. Choose another, or add --overwrite.")
+        raise InputError(
+            f"{folder} already holds a model. Teach it, choose another, or add --overwrite."
+        )
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):  # Found out before the long part.
         raise InputError(f"Cannot write a model to {folder}: {nearest} is not a writable folder.")
-    model = classifier.fit(
+    model = make(
         options.photos,
         encoder=options.encoder,
-        head=options.head or DEFAULT_HEAD,
         image_size=options.image_size,
         mirror=options.mirror,
         skip_unreadable=options.skip_unreadable,
     )
     model.save(folder, overwrite=options.overwrite)
-    _tell(f"Fitted {_summary(model.history[-1])}", model, options)
+    _tell(f"{verb} {_summary(model.history[-1])}", model, options)
 
 
 def _teach(options: argparse.Namespace) -> None:
-    skip = options.skip_unreadable
-    model = _update(options, lambda x: x.teach(options.photos, skip_unreadable=skip))
+    flags = {name: getattr(options, name) for name in ("under", "add", "force", "skip_unreadable")}
+    model = _update(options, lambda before: before.teach(options.photos, **flags))
     _tell(f"Taught {_summary(model.history[-1])}", model, options)
+
+
+def _move(options: argparse.Namespace) -> None:
+    model = _update(options, lambda before: before.move(options.old, options.new, options.merge))
+    _tell(f"Moved {_summary(model.history[-1])}", model, options)
 
 
 def _forget(options: argparse.Namespace) -> None:
@@ -155,7 +185,13 @@ def _predict(options: argparse.Namespace) -> int:
     from knowe_jax.runtime.progress import log
 
     model = _load(options)
-    outcomes = model.predict_each(options.paths, top=options.top, caution=options.caution)
+    outcomes = model.predict_each(
+        options.paths,
+        top=options.top,
+        caution=options.caution,
+        complete=options.complete,
+        within=options.within,
+    )
     unreadable = []
 
     def noting_faults() -> Iterator["Prediction | UnreadablePhoto"]:
@@ -167,14 +203,17 @@ def _predict(options: argparse.Namespace) -> int:
 
     from knowe_jax.cli import printing
 
-    printing.write_predictions(noting_faults(), options.format, sys.stdout)
+    printing.write_predictions(noting_faults(), options.format, model, sys.stdout)
     return InputError.exit_status if unreadable else 0
 
 
 def _evaluate(options: argparse.Namespace) -> None:
     model = _load(options)
     result = model.evaluate(
-        options.photos, caution=options.caution, skip_unreadable=options.skip_unreadable
+        options.photos,
+        caution=options.caution,
+        complete=options.complete,
+        skip_unreadable=options.skip_unreadable,
     )
 
     from knowe_jax.cli import printing
@@ -183,19 +222,20 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _info(options: argparse.Namespace) -> None:
-    model = _load(options)
-
+    from knowe_jax.classifier.model_file import read_model_file
     from knowe_jax.cli import printing
 
-    print(printing.info_text(model))
+    print(printing.info_text(read_model_file(user_path(options.model))))
 
 
 def _summary(change: "Change") -> str:
+    from knowe_jax.cli import printing
+
     photos = f" from {change.photos} photo{'s' * (change.photos > 1)}" if change.photos else ""
-    return first_few(change.classes, 3) + photos
+    return printing.changed_classes(change) + photos
 
 
 def _tell(news: str, model: "Classifier", options: argparse.Namespace) -> None:
-    from knowe_jax.cli import printing
+    from knowe_jax.classifier.snapshot import class_counts
 
-    print(f"{news}.\n{options.model} now has {printing.class_counts(model)}.")
+    print(f"{printable(news)}.\n{options.model} now has {class_counts(model.photo_counts)}.")

@@ -3,42 +3,66 @@
 import csv
 import dataclasses
 import json
-from collections.abc import Iterable
-from typing import TextIO
+from collections.abc import Container, Iterable, Iterator
+from typing import TYPE_CHECKING, TextIO
 
-from knowe_jax.classifier.answers import Evaluation, Guess, Prediction
-from knowe_jax.classifier.model import Classifier
-from knowe_jax.errors import UnreadablePhoto, first_few
+from knowe_jax.classifier.answers import Candidate, Evaluation, Prediction
+from knowe_jax.classifier.model_file import ModelFile
+from knowe_jax.classifier.snapshot import Change, Snapshot, class_counts
+from knowe_jax.encoders.description import in_words
+from knowe_jax.errors import UnreadablePhoto, first_few, printable
 from knowe_jax.report.tables import Table, spreadsheet_safe
+from knowe_jax.taxonomy import Label
+
+if TYPE_CHECKING:
+    from knowe_jax.classifier.model import Classifier
 
 Outcomes = Iterable[Prediction | UnreadablePhoto]
+Parents = Container[tuple[str, ...]]
+
+_COLUMNS = (
+    *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
+    *("lineage", "familiarity", "unfamiliar"),
+)
 
 
-def write_predictions(outcomes: Outcomes, form: str, out: TextIO) -> None:
-    {"table": _write_table, "csv": _write_csv, "jsonl": _write_jsonl}[form](outcomes, out)
+def write_predictions(outcomes: Outcomes, form: str, model: "Classifier", out: TextIO) -> None:
+    if form == "jsonl":
+        return _write_jsonl(outcomes, out)
+    # To a head of two levels, a coarse class is always a parent.
+    parents = {x[:-1] if model.head == "tree" else x[:1] for x in model.photo_counts}
+    return (_write_table if form == "table" else _write_csv)(outcomes, parents, out)
 
 
-def _write_table(outcomes: Outcomes, out: TextIO) -> None:
+def _write_table(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
+    def row(x: Prediction) -> list[str]:
+        if x.unfamiliar:
+            return ["none of these", "", "", f"nearest: {'/'.join(x.lineage)}"]
+        parent = x.lineage if x.lineage in parents else x.lineage[:-1]
+        label = _spoken(x.top[0], parents)
+        return [label, "/".join(parent), f"{x.confidence:.0%}", _runners_up(x, parents)]
+
     rows = [
-        [str(x.path), "(unreadable)", "", "", ""]
-        if isinstance(x, UnreadablePhoto)
-        else [str(x.path), _spoken(x), x.coarse, f"{x.confidence:.0%}", _runners_up(x)]
+        [str(x.path), *(["(unreadable)", "", "", ""] if isinstance(x, UnreadablePhoto) else row(x))]
         for x in outcomes
     ]
     header = ["photo", "label", "parent", "confidence", "runners-up"]
     print(Table("", header, rows, text_columns=(0, 1, 2, 4)), file=out)
 
 
-def _write_csv(outcomes: Outcomes, out: TextIO) -> None:
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["path", "label", "coarse", "fine", "confidence", "runners_up", "error"])
+def _write_csv(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
+    writer = csv.DictWriter(out, _COLUMNS, lineterminator="\n")
+    writer.writeheader()
     for x in outcomes:
         if isinstance(x, UnreadablePhoto):
-            row = [x.path, "", "", "", "", "", x.cause]
+            texts, numbers = {"error": x.cause}, {}
         else:
-            confidence = f"{x.confidence:.4f}"
-            row = [str(x.path), x.label, x.coarse, x.fine or "", confidence, _runners_up(x), ""]
-        writer.writerow(map(spreadsheet_safe, row))
+            texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
+            texts |= {"runners_up": _runners_up(x, parents), "lineage": "/".join(x.lineage)}
+            numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
+            numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"
+        texts["path"] = str(x.path)
+        writer.writerow({name: spreadsheet_safe(text) for name, text in texts.items()} | numbers)
 
 
 def _write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
@@ -47,14 +71,14 @@ def _write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
         print(json.dumps({"path": None} | fields | {"path": str(x.path)}), file=out, flush=True)
 
 
-def _spoken(guess: Guess) -> str:
-    return guess.fine or f"{guess.coarse}, kind unknown"
+def _spoken(guess: Candidate, parents: Parents) -> str:
+    return f"{guess.label}, kind unknown" if guess.lineage in parents else guess.label
 
 
-def _runners_up(prediction: Prediction) -> str:
-    def named(guess: Guess) -> str:
-        is_cousin = guess.fine and guess.coarse != prediction.coarse
-        return f"{guess.coarse}/{guess.fine}" if is_cousin else _spoken(guess)
+def _runners_up(prediction: Prediction, parents: Parents) -> str:
+    def named(guess: Candidate) -> str:
+        is_cousin = not Label(*prediction.lineage).is_within(Label(*guess.lineage[:-1]))
+        return (f"{guess.lineage[-2]}/" if is_cousin else "") + _spoken(guess, parents)
 
     return " | ".join(f"{named(guess)} {guess.confidence:.0%}" for guess in prediction.top[1:])
 
@@ -65,9 +89,9 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     photos = result.coarse_photos + result.fine_photos
     measures = [
         ("total", result.total, photos, "all photos"),
-        ("fine", result.fine, result.fine_photos, "photos of taught classes"),
+        ("fine", result.fine, result.fine_photos, "photos of taught classes below the top level"),
         ("coarse", result.coarse, result.coarse_photos, "the other photos"),
-        ("parent", result.parent, photos, "all photos, judged by the answer's parent alone"),
+        ("parent", result.parent, photos, "all photos, judged at the top level alone"),
     ]
     rows = [[name, "-" if x is None else f"{x:.1f}%", str(n), on] for name, x, n, on in measures]
     tables = [Table("", ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
@@ -77,16 +101,33 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     return "\n\n".join(map(str, tables))
 
 
-def info_text(model: Classifier) -> str:
-    classes = [[name, str(len(fine)), ", ".join(fine)] for name, fine in model.classes.items()]
-    history = [[x.time, x.action, str(x.photos), first_few(x.classes, 3)] for x in model.history]
+def info_text(stored: ModelFile) -> str:
+    about, now = stored.about, stored.now
+    fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
+    encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
+    history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in now.history]
     parts = (
-        f"Encoder: {model.encoder or 'none; it takes embeddings'}\nHead: {model.head}",
-        Table(class_counts(model), ["parent", "taught", "children"], classes, (0, 2)),
+        f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}",
+        "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
     )
     return "\n\n".join(map(str, parts))
 
 
-def class_counts(model: Classifier) -> str:
-    return f"{len(model.classes)} coarse and {sum(map(len, model.classes.values()))} fine classes"
+def changed_classes(change: Change) -> str:
+    return " to ".join(change.classes) if change.action == "move" else first_few(change.classes, 3)
+
+
+def _tree_lines(now: Snapshot) -> Iterator[str]:
+    counts = now.photo_counts()
+    last = set({label.parent: label for label in counts}.values())
+    totals = dict.fromkeys(counts, 0)
+    for label, count in counts.items():
+        for branch in label.from_the_top():
+            totals[branch] += count or 0
+    for label, count in counts.items():
+        lines = ["    " if x in last else "|   " for x in label.from_the_top()[1:-1]]
+        lines += ["`-- " if label in last else "|-- "] if label.fine else []
+        own = f", {count} of them its own" if count and count < totals[label] else ""
+        photos = "" if count is None else f" ({totals[label]}{own})"
+        yield "".join(lines) + printable(label[-1]) + photos

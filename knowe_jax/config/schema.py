@@ -116,6 +116,12 @@ class ParentFirstSettings(Settings):
 
 
 @dataclass(frozen=True)
+class TreeSettings(Settings):
+    caution: float = setting(0.0, at_least=-20, at_most=20)
+    complete: bool = False
+
+
+@dataclass(frozen=True)
 class StudySettings(Settings):
     scenario: str = setting("class-incremental", choices=("class-incremental", "lifelong", "mixed"))
     tasks: int = setting(0, at_least=0)
@@ -137,6 +143,7 @@ class HeadConfig(Settings):
     coarse_head: CoarseHeadSettings = setting(CoarseHeadSettings())
     head: HeadSettings = setting(HeadSettings())
     parent_first: ParentFirstSettings = setting(ParentFirstSettings())
+    tree: TreeSettings = setting(TreeSettings())
 
 
 @dataclass(frozen=True)
@@ -158,7 +165,8 @@ class Config(Settings):
     subspace: SubspaceSettings = setting(SubspaceSettings())
     parent_first: ParentFirstSettings = setting(ParentFirstSettings())
     study: StudySettings = setting(StudySettings())
+    tree: TreeSettings = setting(TreeSettings())
 
     @property
     def head_config(self) -> HeadConfig:
-        return HeadConfig(self.coarse_head, self.head, self.parent_first)
+        return HeadConfig(self.coarse_head, self.head, self.parent_first, self.tree)

@@ -12,6 +12,7 @@ from flax import traverse_util
 
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.catalogue import PUBLISHED, build_network
+from knowe_jax.encoders.description import in_words
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.hub import HubFile
@@ -64,11 +65,7 @@ class Encoder:
         return (lowered.cost_analysis() or {}).get("flops", 0) / len(images)
 
     def __str__(self) -> str:
-        origin = f"own weights {self.fingerprint}"
-        if isinstance(self.weights, HubFile):
-            origin = f"{self.weights.repository} at {self.weights.revision[:7]}"
-        views = ", also mirrored" if self.preprocessing.mirror else ""
-        return f"{self.settings.name} at {self.preprocessing.width} px{views} ({origin})"
+        return in_words(self.description(), self.fingerprint)
 
     def with_view(self, view: View) -> Self:
         return dataclasses.replace(self, preprocessing=view.applied_to(self.preprocessing))

@@ -30,6 +30,11 @@ def fine_lesson(
     return Lesson.of(features, labels, parents, rows, is_base=False)
 
 
+def tree_lesson(features: np.ndarray, labels: np.ndarray, parents: np.ndarray) -> Lesson:
+    """Classes of any levels, for a head to which all lessons are alike. Nothing is copied."""
+    return Lesson.of(features, labels, parents, is_base=True)
+
+
 def image_lesson(images: np.ndarray, labels: np.ndarray, parents: np.ndarray) -> Lesson:
     """A later session of unpadded images [n, h, w, c], for a method that tunes its encoder."""
     return replace(Lesson.of_images(images, labels, parents), is_base=False)

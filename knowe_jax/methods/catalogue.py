@@ -24,6 +24,7 @@ ABLATIONS = {
     "-no-freeze": knowe.no_freeze,
 }
 _OUR_HEADS: dict[str, HeadBuilder] = {
+    "tree": ours.tree,
     "parent-first": ours.parent_first,
     "parent-first-closed": ours.parent_first_closed,
 }

@@ -6,7 +6,13 @@ from knowe_jax.heads.gradient.head import Columns
 from knowe_jax.heads.gradient.plasticity import Plasticity
 from knowe_jax.heads.gradient.scores import Dot
 from knowe_jax.heads.parent_first.head import ParentFirst
+from knowe_jax.heads.tree.head import Tree
 from knowe_jax.methods.knowe import gradient_head
+
+
+def tree(config: HeadConfig) -> Tree:
+    """Distances to class means, from sums alone, down a tree: `docs/reproducing/tree.md`."""
+    return Tree(config.tree)
 
 
 def parent_first(config: HeadConfig) -> ParentFirst:

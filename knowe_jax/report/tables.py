@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
+from knowe_jax.errors import printable
 from knowe_jax.report.results import Spread
 
 _SPREAD = " ± "
@@ -37,19 +38,19 @@ class Table:
     name: str = ""
 
     def __str__(self) -> str:
-        body = self._laid_out("simple", self.header, [list(map(_printable, x)) for x in self.rows])
+        body = self._laid_out("simple", self.header, [list(map(printable, x)) for x in self.rows])
         return f"{self.title}\n{body}" if self.title else body
 
     def markdown(self) -> str:
         def escaped(text: str) -> str:
-            return re.sub(r"[\\|*_`<\[$]", r"\\\g<0>", _printable(text))
+            return re.sub(r"[\\|*_`<\[$]", r"\\\g<0>", printable(text))
 
         header, *rows = ([escaped(cell) for cell in row] for row in (self.header, *self.rows))
         return f"{escaped(self.title)}\n\n{self._laid_out('pipe', header, rows)}\n"
 
     def latex(self) -> str:
         def escaped(text: str) -> str:
-            return "".join(_LATEX.get(character, character) for character in _printable(text))
+            return "".join(_LATEX.get(character, character) for character in printable(text))
 
         header, *rows = (" & ".join(map(escaped, x)) + r" \\" for x in (self.header, *self.rows))
         columns = "".join(side[0] for side in self._sides)
@@ -93,17 +94,12 @@ def _csv_cell(text: str) -> str:
     return "" if text == "-" else text if _NUMBER.fullmatch(text) else spreadsheet_safe(text)
 
 
-def _printable(text: str) -> str:
-    """Escape the control characters that a file's name may hold."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
-
-
 def spreadsheet_safe(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula.
 
     That goes for text after a semicolon too, since some locales split a line of CSV there.
     """
-    return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", _printable(text))
+    return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", printable(text))
 
 
 def format_spread(value: Spread, digits: int = 1, with_std: bool = True) -> str:

@@ -9,6 +9,8 @@ from typing import Self
 
 from tqdm import tqdm
 
+from knowe_jax.errors import printable
+
 log = logging.getLogger("knowe_jax")
 
 _SECONDS_BETWEEN_LINES = 20
@@ -64,7 +66,8 @@ class _ConsoleHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        lines = map(printable, record.getMessage().split("\n"))
+        tqdm.write(prefix + "\n".join(lines), file=sys.stderr)
 
 
 @contextlib.contextmanager

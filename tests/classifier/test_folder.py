@@ -123,7 +123,7 @@ def test_an_own_encoder_is_copied_in_and_any_damage_noticed(tiny_encoder, tmp_pa
 
 def test_a_newer_format_asks_for_an_upgrade(model, tmp_path):
     model.save(tmp_path)
-    arrays, header = load_arrays(tmp_path / "classifier.safetensors", 1)
-    save_arrays(tmp_path / "classifier.safetensors", arrays, header | {"format": 2})
+    arrays, header = load_arrays(tmp_path / "classifier.safetensors", 2)
+    save_arrays(tmp_path / "classifier.safetensors", arrays, header | {"format": 3})
     with pytest.raises(InputError, match="Upgrade knowe_jax"):
         Classifier.load(tmp_path)

@@ -21,7 +21,7 @@ def examples(split, classes=range(9), count=None):
 
 
 @pytest.fixture(
-    scope="module", params=["parent-first", "parent-first-closed", "knowe", "nearest-mean"]
+    scope="module", params=["tree", "parent-first", "parent-first-closed", "knowe", "nearest-mean"]
 )
 def fitted(request):
     return Classifier.fit(*examples("train"), head=request.param)
@@ -80,15 +80,11 @@ def test_one_photo_of_one_class_is_enough(fitted):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (
-            lambda m: m.teach(QUERIES[:1], [("Parent 1", "x")]),
-            "Unknown parent 'Parent 1'. Did you mean 'parent 1'",
-        ),
-        (lambda m: m.teach(QUERIES[:1], ["parent 1"]), r"a \(coarse, fine\) pair"),
+        (lambda m: m.teach(QUERIES[:1], [("Parent 1", "x")]), "'Parent 1' is nearly 'parent 1'"),
+        (lambda m: m.teach(QUERIES[:1], [("parent 1", 0.5)]), "a name or a tuple of names"),
         (lambda m: m.teach(QUERIES[:2], [("parent 1", "x")]), "2 images and 1 labels"),
         (lambda m: m.teach(QUERIES), "Give `labels`"),
         (lambda m: m.forget("child 1"), "could be parent 0/child 1, parent 1/child 1"),
-        (lambda m: m.forget("parent 1"), "is a coarse class"),
         (lambda m: m.forget("chlid 1"), "Did you mean 'child 1'"),
         (lambda m: m.predict(QUERIES[:, :5]), "5 wide, not 16"),
         (lambda m: m.predict(QUERIES * np.nan), "not finite"),
@@ -101,6 +97,30 @@ def test_one_photo_of_one_class_is_enough(fitted):
 def test_bad_input_is_explained(taught, call, message):
     with pytest.raises(InputError, match=message):
         call(taught)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.teach(QUERIES[:1], [("parent 7", "x")]), "Unknown parent 'parent 7'"),
+        (lambda m: m.teach(QUERIES[:1], ["parent 1"]), "its lessons are COARSE/FINE"),
+        (lambda m: m.teach(QUERIES[:1], ["parent 1/x/y"]), "its lessons are COARSE/FINE"),
+        (lambda m: m.teach(QUERIES[:1], ["parent 1/x"], add=True), "only replace them"),
+        (lambda m: m.forget("parent 1"), "is a coarse class"),
+        (lambda m: m.move("x", "parent 2"), "only rename them"),
+    ],
+)
+def test_a_head_of_two_levels_says_what_it_cannot_do(call, message):
+    model = Classifier.fit(*examples("train"), head="nearest-mean")
+    with pytest.raises(InputError, match=f"{message}.*`knowe new`"):
+        call(model.teach(QUERIES[:1], ["parent 1/x"]))
+
+
+def test_any_head_renames_and_takes_complete_and_within(fitted, taught):
+    renamed = taught.move("parent 1", "drinks").move("drinks/child 0", "drinks/tea")
+    answers = renamed.predict(examples("test", [1])[0], complete=True, within="drinks")
+    assert {answer.lineage for answer in answers} == {("drinks", "tea")}
+    assert (answers[0].familiarity is None) == (fitted.head != "tree")
 
 
 def test_evaluation_matches_a_case_worked_on_paper():

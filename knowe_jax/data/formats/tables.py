@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ def read_table(
     missing = list(required)
     for start, line in enumerate(lines):
         for separator in _SEPARATORS:
-            header = [cell.casefold() for cell in _cells(line, separator)]
+            header = [_column_name(cell) for cell in _cells(line, separator)]
             while header and not header[-1]:
                 header.pop()
             missing = min(missing, [name for name in required if name not in header], key=len)
@@ -51,6 +52,11 @@ def _read_text(path: Path) -> str:
         raise InputError(
             f"{path}, line {line}, is neither UTF-8 nor UTF-16 text. Save it as 'CSV UTF-8'."
         ) from error
+
+
+def _column_name(cell: str) -> str:
+    """`Level 1` and `level_1` are `level1`."""
+    return re.sub(r"(?<=^level)[ _-](?=\d+$)", "", cell.casefold())
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -83,14 +89,14 @@ def _rows(
     if twice := [name for name in columns if header.count(name) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]}. Remove one.")
     reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-    rows, last_line = [], start + 1
+    rows, last_line, used = [], start + 1, sum(name in header for name in columns)
     try:
         for raw in reader:
             line, last_line = last_line + 1, start + 1 + reader.line_num
             cells = [cell.strip() for cell in raw]
-            if not any(cells) or [cell.casefold() for cell in cells[: len(header)]] == header:
+            if not any(cells) or list(map(_column_name, cells[: len(header)])) == header:
                 continue
-            if _has_stray_quote(lines[line - 1 : last_line], cells, separator, len(required)):
+            if _has_stray_quote(lines[line - 1 : last_line], cells, separator, used):
                 raise InputError(f"{path}, line {line}, opens a quote that it does not close.")
             if any(cells[len(header) :]):
                 raise InputError(

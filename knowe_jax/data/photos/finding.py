@@ -10,7 +10,7 @@ from knowe_jax.data.formats.tables import read_table
 from knowe_jax.data.photos.decoding import has_photo_content
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
-from knowe_jax.taxonomy import Label, clean_name
+from knowe_jax.taxonomy import MOST_LEVELS, Label, clean_name, split_path
 
 _PHOTO_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff"),
@@ -18,6 +18,10 @@ _PHOTO_SUFFIXES = {
 }
 _MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"}
+_SPLITS = {"train", "val", "valid", "validation", "test"}
+_LEVELS = tuple(f"level{number + 1}" for number in range(MOST_LEVELS))
+_LAYOUT = "CLASS/photo.jpg, to any depth"
+_NAME_THE_CLASS = "To teach loose photos, name their class with --under."
 
 
 class Photo(NamedTuple):
@@ -25,18 +29,22 @@ class Photo(NamedTuple):
     path: Path
 
 
-def labelled_photos(source: Path, *, need_fine: bool) -> list[Photo]:
-    """List a folder of `COARSE/` or `COARSE/FINE/`, or a manifest, sorted by label and name."""
-    layout = "COARSE/FINE/photo.jpg" if need_fine else "COARSE/photo.jpg or COARSE/FINE/photo.jpg"
+def labelled_photos(source: Path, *, under_a_class: bool = False) -> list[Photo]:
+    """List a folder of classes or a manifest, sorted by label and name.
+
+    For photos that go `under_a_class`, one outside any class's folder gets an empty label.
+    """
     if not source.exists():
-        raise InputError(f"{source} does not exist. Give a folder of {layout}, or a CSV manifest.")
+        raise InputError(f"{source} does not exist. Give a folder of {_LAYOUT}, or a CSV manifest.")
     if source.is_dir():
-        photos = _from_folder(source, layout, depths=(3,) if need_fine else (2, 3))
-    elif _is_photo(source):
-        raise InputError(f"{source} is one photo. Give a folder of {layout}, or a CSV manifest.")
+        photos = _from_folder(source, under_a_class)
+    elif not _is_photo(source):
+        photos = _from_manifest(source)
+    elif under_a_class:
+        photos = [Photo(Label(), source)]
     else:
-        photos = _from_manifest(source, need_fine)
-    return sorted(photos, key=lambda p: (p.label.coarse, p.label.fine or "", _order(p.path)))
+        raise InputError(f"{source} is one photo. Give a folder of {_LAYOUT}. {_NAME_THE_CLASS}")
+    return sorted(photos, key=lambda photo: (photo.label, _order(photo.path)))
 
 
 def photos_at(path: Path) -> list[Path]:
@@ -57,33 +65,42 @@ def photos_at(path: Path) -> list[Path]:
     return [] if path.name.casefold() in _LITTER and path.exists() else [path]
 
 
-def _from_folder(root: Path, layout: str, depths: tuple[int, ...]) -> list[Photo]:
+def _from_folder(root: Path, may_be_loose: bool) -> list[Photo]:
     paths = list(_walk(root))
     if not paths:
-        raise InputError(f"{root} holds no photos. Arrange them as {layout}.")
-    if misplaced := [path for path in paths if len(path.relative_to(root).parts) not in depths]:
-        too_deep = len(misplaced[0].relative_to(root).parts) > max(depths)
+        raise InputError(f"{root} holds no photos. Arrange them as {_LAYOUT}.")
+    if not may_be_loose and (loose := [path for path in paths if path.parent == root]):
         raise InputError(
-            f"Photos in {root} must lie at {layout}, and these lie too "
-            f"{'deep' if too_deep else 'high'}: {first_few(misplaced, 3)}. Move them, or give the "
-            f"folder {'below' if too_deep else 'above'}."
+            f"These photos lie too high, in no class's folder: {first_few(loose, 3)}. Arrange them "
+            f"as {_LAYOUT}. {_NAME_THE_CLASS}"
         )
-    used = {folder for path in paths for folder in path.parents[:2]}
-    for folder in sorted([*root.glob("*/"), *root.glob("*/*/")]):
-        is_litter = any(map(_is_litter, folder.relative_to(root).parts))
-        if folder.is_dir() and folder not in used and not is_litter:
-            log.warning("%s holds no photos, so it is no class.", folder)
-        elif folder.is_dir() and folder.name.startswith(".") and any(_walk(folder)):
-            log.warning("%s is hidden, so its photos are passed over.", folder)
+    tops = sorted({path.relative_to(root).parts[0] for path in paths})
+    if len(splits := [name for name in tops if name.casefold() in _SPLITS]) == len(tops) > 1:
+        raise InputError(
+            f"{root} holds the splits {first_few(splits)}, which are no classes. Give one of them."
+        )
+    used = {
+        folder for parent in {path.parent for path in paths} for folder in (parent / "_").parents
+    }
+    for parent in sorted(folder for folder in used if folder.is_relative_to(root)):
+        for folder in sorted(path for path in parent.iterdir() if path.is_dir()):
+            if folder not in used and not _is_litter(folder.name):
+                log.warning("%s holds no photos, so it is no class.", folder)
+            elif folder.name.startswith(".") and any(_walk(folder)):
+                log.warning("%s is hidden, so its photos are passed over.", folder)
     return [Photo(Label(*map(clean_name, p.relative_to(root).parts[:-1])), p) for p in paths]
 
 
-def _from_manifest(manifest: Path, need_fine: bool) -> list[Photo]:
-    required = ("path", "coarse", "fine") if need_fine else ("path", "coarse")
+def _from_manifest(manifest: Path) -> list[Photo]:
     seen: dict[Path, tuple[int, Label]] = {}
-    for line, row in read_table(manifest, required, () if need_fine else ("fine",)):
-        path = _resolve(manifest.parent, row["path"])
-        label = Label(clean_name(row["coarse"]), clean_name(row["fine"]) or None)
+    columns = ("coarse", "fine", "label", "lineage", *_LEVELS)
+    for line, row in read_table(manifest, ("path",), columns):
+        path, label = _resolve(manifest.parent, row["path"]), _label_of(row)
+        if not label or not all(label):
+            raise InputError(
+                f"{manifest}, line {line}, has no class, or skips a level. Fill in the column "
+                "label, or coarse and fine, or level1, level2 and so on."
+            )
         first_line, first_label = seen.setdefault(path, (line, label))
         if first_label != label:
             raise InputError(
@@ -94,12 +111,24 @@ def _from_manifest(manifest: Path, need_fine: bool) -> list[Photo]:
     return [Photo(label, path) for path, (_, label) in seen.items()]
 
 
+def _label_of(row: dict[str, str]) -> Label:
+    levels = ("coarse", "fine") if row["coarse"] or row["fine"] else _LEVELS
+    names = [clean_name(row[level]) for level in levels]
+    while names and not names[-1]:
+        names.pop()
+    whole = split_path(row["lineage"])
+    # In the CSV of `predict`, only `lineage` has the middle levels. An edit to the others wins.
+    if len(whole) > 2 and names == [whole.coarse, whole.fine]:
+        return whole
+    return Label(*names) or split_path(row["label"]) or whole
+
+
 def _check_spelling(manifest: Path, rows: Iterable[tuple[int, Label]]) -> None:
     """Refuse names that differ only as typing makes them differ: they may be one class or two."""
     first: dict[tuple[str, ...], tuple[int, str]] = {}
     for line, label in rows:
         key: tuple[str, ...] = ()
-        for name in filter(None, label):
+        for name in label:
             key += (unicodedata.normalize("NFKC", name).casefold().rstrip("."),)
             first_line, spelling = first.setdefault(key, (line, name))
             if spelling != name:

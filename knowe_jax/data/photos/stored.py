@@ -1,6 +1,7 @@
-"""Encoded images that stay on the disk until they are needed. Each costs about 200 bytes."""
+"""Encoded images, decoded only when needed. One that stays on the disk costs about 200 bytes."""
 
 import abc
+import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,25 @@ class PartOfFile(Stored):
 
     def __str__(self) -> str:
         return f"the image at byte {self.offset} of {self.path}"
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class InMemory(Stored):
+    """A file's content, as an upload or a download gives it."""
+
+    content: bytes
+    name: str
+
+    def read(self) -> bytes:
+        return self.content
+
+    @property
+    def identity(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def images_in(folder: Path) -> list[WholeFile]:

@@ -20,7 +20,12 @@ def load_photo_folders(settings: DataSettings) -> Dataset[PhotoFiles]:
             "Point --data at a folder that holds train/COARSE/FINE and test/COARSE/FINE"
             + (f". {root} does not." if settings.path else ".")
         )
-    splits = [labelled_photos(root / name, need_fine=True) for name in ("train", "test")]
+    splits = [labelled_photos(root / name) for name in ("train", "test")]
+    if misplaced := [photo.path for split in splits for photo in split if len(photo.label) != 2]:
+        raise InputError(
+            "The benchmark's photos must lie at COARSE/FINE/photo.jpg, and these do not: "
+            f"{first_few(misplaced, 3)}. Move them."
+        )
     if faults := find_unreadable([photo.path for split in splits for photo in split]):
         raise refuse_unreadable(faults, "Remove or replace them.")
     labels = sorted({photo.label for split in splits for photo in split})

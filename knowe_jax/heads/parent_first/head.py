@@ -21,7 +21,7 @@ from knowe_jax.heads.parent_first.families import (
     fit_whitening,
 )
 from knowe_jax.heads.parent_first.parents import ParentClassifier, empty_classifier, fit_classifier
-from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, unit
+from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, segment_logsumexp, unit
 
 _SHARPENING = 4.0  # For one shot. It falls with the root of their number.
 _AT_THE_MEAN = 0.02  # Shots whose mean offset is shorter than this are the whole parent.
@@ -107,7 +107,7 @@ class ParentFirst(Head[State]):
         chance = jnp.where(hosted > 0, chance, 1)
 
         scores = jnp.where(is_child, children.scores(projections, gate), MASKED)
-        any_child = _segment_logsumexp(scores, host, parents)
+        any_child = segment_logsumexp(scores, host, parents)
         any_kind = jnp.logaddexp(any_child, log_count)
         # A mixture of two cases: with `chance`, untaught siblings compete; else there are none.
         unknown = _log(chance) + log_count - any_kind
@@ -189,15 +189,6 @@ def _taught(state: State, lesson: Lesson) -> Children:
     return jax.tree.map(
         lambda old, new: old.at[columns].set(new, mode="drop"), state.children, added
     )
-
-
-def _segment_logsumexp(values: jax.Array, segments: Array, count: int) -> jax.Array:
-    """Map [n, k] to [n, count]. An empty segment gives `MASKED`."""
-    peak = jnp.maximum(
-        jax.ops.segment_max(jax.lax.stop_gradient(values.T), segments, count), MASKED
-    )
-    total = jax.ops.segment_sum(jnp.exp(values.T - peak[segments]), segments, count)
-    return (peak + _log(total)).T
 
 
 def _log(value: jax.Array) -> jax.Array:

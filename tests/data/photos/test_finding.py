@@ -24,7 +24,7 @@ def test_litter_is_passed_over_and_photos_are_known_by_content(tmp_path, caplog)
     for name in ("1.JPG", "2", "3.txt"):
         picture(0).save(root / "juice/orange" / name, "PNG")
     (root / "juice/orange/4.jpg").write_text("broken, but meant as a photo")
-    photos = labelled_photos(root, need_fine=True)
+    photos = labelled_photos(root)
     assert [photo.path.name for photo in photos] == ["0.png", "1.JPG", "2", "3.txt", "4.jpg"]
     assert caplog.messages == [f"{root / 'empty'} holds no photos, so it is no class."]
 
@@ -35,57 +35,73 @@ def test_unicode_forms_are_one_class_and_links_cannot_loop(tmp_path):
         (tmp_path / name).mkdir()
         picture(0).save(tmp_path / name / f"n\u0303{number}.png")
     (tmp_path / "caf\u00e9" / "loop").symlink_to(tmp_path)
-    names = [photo.label.coarse for photo in labelled_photos(tmp_path, need_fine=False)]
+    names = [photo.label.coarse for photo in labelled_photos(tmp_path)]
     assert names == ["caf\u00e9", "caf\u00e9", "th\\udce9"]
     (tmp_path / "list.csv").write_text("path\ncaf\u00e9/\u00f10.png\n", encoding="utf-8")
     assert photos_at(tmp_path / "list.csv")[0].exists()
 
 
 @pytest.mark.parametrize(
-    ("given", "need_fine", "message"),
+    ("given", "message"),
     [
-        ("", False, "too deep"),
-        ("train/juice", True, "too high"),
-        ("train/juice/orange", False, "too high"),
-        ("train/juice/orange/0.png", False, "is one photo"),
-        ("absent", False, "does not exist"),
+        ("", "holds the splits test, train"),
+        ("train/juice/orange", "too high"),
+        ("train/juice/orange/0.png", "is one photo"),
+        ("absent", "does not exist"),
     ],
 )
-def test_the_wrong_level_of_a_tree_is_refused(tmp_path, given, need_fine, message):
+def test_the_wrong_level_of_a_tree_is_refused(tmp_path, given, message):
     write_photos(tmp_path / "train")
+    write_photos(tmp_path / "test")
     with pytest.raises(InputError, match=message):
-        labelled_photos(tmp_path / given, need_fine=need_fine)
+        labelled_photos(tmp_path / given)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\na,Fruit/Apple/Gala\nb,Bread\n",
+        "Label,Path\n/Fruit / Apple / Gala/,a\nBread,b\n",
+        "path;Level 1;level_2;level3\na;Fruit;Apple;Gala\nb;Bread;;\n",
+    ],
+)
+def test_a_manifest_has_a_path_or_a_column_for_each_level(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    labels = [photo.label for photo in labelled_photos(tmp_path / "list.csv")]
+    assert labels == [("Bread",), ("Fruit", "Apple", "Gala")]
 
 
 def test_a_manifest_from_excel_on_windows_reads_as_the_folder_does(tmp_path):
-    expected = labelled_photos(write_photos(tmp_path / "photos"), need_fine=True)
+    expected = labelled_photos(write_photos(tmp_path / "photos"))
     rows = [
         f"{x.fine};photos\\{x.coarse}\\{x.fine}\\{path.name};{x.coarse}" for x, path in expected
     ]
     text = "\r\n".join(["Our shop;;", ";;", "Fine;PATH;Coarse", *reversed(rows), rows[0], ";;"])
     (tmp_path / "list.csv").write_bytes(text.encode("utf-16"))
-    assert labelled_photos(tmp_path / "list.csv", need_fine=True) == expected
+    assert labelled_photos(tmp_path / "list.csv") == expected
 
 
 def test_a_manifest_may_lack_fine_labels_but_not_contradict_itself(tmp_path):
     manifest = tmp_path / "list.csv"
     manifest.write_text("path,coarse\na.png,juice\n")
-    assert labelled_photos(manifest, need_fine=False) == [(Label("juice"), tmp_path / "a.png")]
-    with pytest.raises(InputError, match="path, coarse, fine"):
-        labelled_photos(manifest, need_fine=True)
+    assert labelled_photos(manifest) == [(Label("juice"), tmp_path / "a.png")]
+    for text in ("path,kind\na.png,juice\n", "path,coarse,fine\na.png,,orange\n"):
+        manifest.write_text(text)
+        with pytest.raises(InputError, match="line 2, has no class, or skips a level"):
+            labelled_photos(manifest)
     manifest.write_text("path,coarse\na.png,juice\n./a.png,milk\n")
     with pytest.raises(InputError, match="as juice on line 2 and as milk on line 3"):
-        labelled_photos(manifest, need_fine=False)
+        labelled_photos(manifest)
 
 
 def test_a_manifest_never_splits_a_class_over_a_slip_of_typing(tmp_path):
     manifest = tmp_path / "list.csv"
     manifest.write_text("path,coarse\na,soy milk\nb,soy\u00a0milk\n", encoding="utf-8")
-    assert {x.label for x in labelled_photos(manifest, need_fine=False)} == {Label("soy milk")}
+    assert {x.label for x in labelled_photos(manifest)} == {Label("soy milk")}
     for slip in ("Juice", "juice.", "\uff4auice"):
         manifest.write_text(f"path,coarse\na,juice\nb,{slip}\n", encoding="utf-8")
         with pytest.raises(InputError, match=f"'juice' on line 2 and '{slip}' on line 3"):
-            labelled_photos(manifest, need_fine=False)
+            labelled_photos(manifest)
 
 
 def test_a_text_file_is_a_manifest_or_a_note_and_a_hidden_class_is_mentioned(tmp_path, caplog):
@@ -95,5 +111,5 @@ def test_a_text_file_is_a_manifest_or_a_note_and_a_hidden_class_is_mentioned(tmp
         tmp_path / "a.png"
     ]
     write_photos(tmp_path / "photos").joinpath("milk").rename(tmp_path / "photos" / ".milk")
-    assert len(labelled_photos(tmp_path / "photos", need_fine=True)) == 6
+    assert len(labelled_photos(tmp_path / "photos")) == 6
     assert ".milk is hidden" in caplog.text

@@ -1,0 +1,115 @@
+"""From what a user calls a class to the class: by its path, or by any ending that is unique."""
+
+import collections
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from knowe_jax.errors import InputError, first_few, unknown
+from knowe_jax.taxonomy import Label, clean_name, split_path
+
+Name = str | Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Names:
+    """The classes of a model. A name that starts with a slash is a whole path.
+
+    >>> names = Names({Label("Fruit"), Label("Fruit", "Apple"), Label("Fruit", "Apple", "Gala")})
+    >>> str(names.find("Gala")), str(names.place("Apple/Fuji")), str(names.place("/Apple"))
+    ('Fruit/Apple/Gala', 'Fruit/Apple/Fuji', 'Apple')
+    """
+
+    known: Collection[Label]
+
+    @functools.cached_property
+    def parents(self) -> frozenset[Label]:
+        """The classes that have children."""
+        return frozenset(label.parent for label in self.known if len(label) > 1)
+
+    def find(self, name: Name) -> Label:
+        """Return the known class of this name."""
+        if (label := self.place(name)) in self.known:
+            return label
+        levels = max(len(_parsed(name)), 1)
+        raise unknown("class", _text(name), ("/".join(x[-levels:]) for x in self.known))
+
+    def place(self, name: Name) -> Label:
+        """Return the whole path of a class that may be new.
+
+        Its longest start that names a known class is taken for that class. With none, it is new
+        from the top level down.
+        """
+        label = _parsed(name)
+        if isinstance(name, str):
+            if name.startswith("/"):
+                return label
+            # A class's own name may hold a slash, so the text is matched before it is split.
+            if label not in self.known and (whole := self._ending_in(str(label), clean_name(name))):
+                return whole
+        if not label or label[:1] in self.known:
+            return label
+        for level in range(len(label), 0, -1):
+            if found := self._ending_in("/".join(label[:level])):
+                return Label(*found, *label[level:])
+        return label
+
+    def destination(self, moved: Label, old: Name, new: Name, merge: bool) -> Label:
+        """Return the path that `mv OLD NEW` gives the class `moved`, which `old` names."""
+        target = self._target(moved, old, new)
+        is_into = isinstance(new, str) and new.endswith("/")
+        if not target and not is_into:
+            raise InputError("The new name is empty. For the top level, give /.")
+        if target in self.known and target != moved and not merge and not is_into:
+            if target not in self.parents and len(target) >= len(moved):
+                raise InputError(
+                    f"{target} exists. Add --merge to make one class of the two, or give "
+                    f"{target}/ to put {moved} inside it."
+                )
+            is_into = True
+        target = Label(*target, moved[-1]) if is_into else target
+        if target.is_within(moved):
+            cause = "it is there already" if target == moved else "that is inside itself"
+            raise InputError(f"Cannot move {moved} to {target}: {cause}.")
+        if target in self.known and not merge:
+            raise InputError(f"{target} exists. Add --merge to make one class of the two.")
+        return target
+
+    def _target(self, moved: Label, old: Name, new: Name) -> Label:
+        if not isinstance(new, str) or "/" in new or not _parsed(new):
+            return self.place(new)
+        if _text(old) != moved[-1]:
+            return _parsed(new) if _text(new) == moved[-1] else self.place(new)
+        # Two bare names are both read from the class's own level, if they can be.
+        beside = Label(*moved.parent, *_parsed(new))
+        found = beside if beside in self.known else self.place(new)
+        return found if found in self.known else beside
+
+    def _ending_in(self, *texts: str) -> Label | None:
+        for text in texts:
+            matches = self._by_ending.get(text, [])
+            matches = [x for x in matches if str(x) == text] or matches
+            if len(matches) > 1:
+                raise InputError(
+                    f"{text!r} could be {first_few(sorted(matches))}. Give more of its path or, to "
+                    "teach, --under."
+                )
+            if matches:
+                return matches[0]
+        return None
+
+    @functools.cached_property
+    def _by_ending(self) -> dict[str, list[Label]]:
+        found = collections.defaultdict(list)
+        for label in self.known:
+            for start in range(len(label)):
+                found["/".join(label[start:])].append(label)
+        return found
+
+
+def _parsed(name: Name) -> Label:
+    return split_path(name) if isinstance(name, str) else Label(*map(clean_name, name))
+
+
+def _text(name: Name) -> str:
+    return clean_name(name) if isinstance(name, str) else str(_parsed(name))

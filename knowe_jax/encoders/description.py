@@ -1,0 +1,12 @@
+"""An encoder in words, from its stored description. It needs no JAX."""
+
+from knowe_jax.storage.files import Json
+
+
+def in_words(description: Json, fingerprint: str) -> str:
+    hub, seen = description.get("hub"), description["preprocessing"]
+    origin = (
+        f"{hub['repository']} at {hub['revision'][:7]}" if hub else f"own weights {fingerprint}"
+    )
+    views = ", also mirrored" if seen.get("mirror") else ""
+    return f"{description['encoder']['name']} at {seen['width']} px{views} ({origin})"

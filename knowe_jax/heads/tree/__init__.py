@@ -1,0 +1,1 @@
+"""The head `tree`: classes of any depth, from statistics that add up."""

@@ -1,0 +1,80 @@
+"""The commands that make and rearrange a tree of classes."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import picture, write_photos
+
+
+@pytest.fixture
+def shop(knowe, tmp_path, tiny_encoder):
+    write_photos(tmp_path / "train/drinks", ["juice/orange", "juice/plain", "milk/oat"])
+    write_photos(tmp_path / "lesson", ["milk/plain"])
+    outcome = knowe("new", "train", "--model=shop", "--encoder", tiny_encoder)
+    assert "Learned drinks/juice/orange" in outcome.out
+    return lambda *arguments: knowe(*arguments, "--model=shop")
+
+
+def test_a_catalogue_grows_and_is_rearranged(shop):
+    assert "Taught drinks/milk/plain from 3 photos" in shop("teach", "lesson").out
+    assert shop("teach", "lesson/milk/plain", "--under=milk").status == 0
+    assert "Moved drinks/milk/oat to oat" in shop("move", "oat", "/").out
+    shop("move", "orange", "juice/plain").refused("--merge")
+    assert shop("move", "orange", "juice/plain", "--merge").status == 0
+    drawn = """
+drinks (12)
+|-- juice (6)
+|   `-- plain (6)
+`-- milk (6, 3 of them its own)
+    `-- plain (3)
+oat (3)
+"""
+    assert drawn in shop("info").out
+    assert "Undid `move` of drinks/juice/orange to drinks/juice/plain" in shop("undo").out
+    assert "Forgot drinks." in shop("forget", "drinks").out
+
+
+def test_the_warning_of_replacing_comes_before_the_photos_are_read(shop, tmp_path):
+    (tmp_path / "train/drinks/milk/oat/bad.jpg").write_text("no picture")
+    outcome = shop("teach", "train")
+    assert outcome.status == 2 and outcome.err.index("--add") < outcome.err.index("bad.jpg")
+
+
+def test_doubts_name_the_files(shop, tmp_path):
+    shutil.copy(tmp_path / "lesson/milk/plain/0.png", tmp_path / "lesson/milk/plain/0 copy.png")
+    assert "lesson/milk/plain/0 copy.png" in shop("teach", "lesson").err
+
+
+def test_every_format_has_the_lineage_and_marks_the_unfamiliar(shop, tmp_path):
+    picture(0, (20, 20, 250)).save(tmp_path / "sea.png")
+    shop("move", "oat", "/")
+    given = ("predict", "train/drinks/milk/oat/0.png", "train/drinks/juice/orange/0.png", "sea.png")
+    oat, orange, sea = shop(*given).out.splitlines()[2:]
+    assert oat.split()[1] == "oat" and orange.split()[1:3] == ["orange", "drinks/juice"]
+    assert "none of these" in sea
+
+    lines = [json.loads(x) for x in shop(*given, "--format=jsonl").out.splitlines()]
+    rows = list(csv.DictReader(shop(*given, "--format=csv").out.splitlines()))
+    assert [x["unfamiliar"] for x in lines] == [False, False, True]
+    assert [x["unfamiliar"] for x in rows] == ["false", "false", "true"]
+    assert lines[1]["lineage"] == rows[1]["lineage"].split("/") == ["drinks", "juice", "orange"]
+    assert float(rows[2]["familiarity"]) == pytest.approx(lines[2]["familiarity"], abs=1e-4)
+    within = shop(*given, "--format=jsonl", "--within=juice", "--complete").out
+    assert {len(json.loads(x)["lineage"]) for x in within.splitlines()} == {3}
+
+
+def test_predicts_own_csv_is_a_manifest(shop, tmp_path):
+    (tmp_path / "answers.csv").write_text(shop("predict", "train", "--format=csv").out)
+    assert json.loads(shop("evaluate", "answers.csv", "--format=json").out)["total"] == 100
+
+
+def test_info_imports_no_jax_and_keeps_names_as_text(shop):
+    assert "\x1b" not in shop("move", "oat", "\x1b[2Joat").out
+    code = "import sys, knowe_jax.main as m; m.main(['info', '--model=shop']); print(*sys.modules)"
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "\\x1b[2Joat (3)" in shown and "narrow at 16 px (own weights" in shown
+    assert "numpy" in shown.split() and "jax" not in shown.split()
