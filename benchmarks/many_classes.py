@@ -1,13 +1,17 @@
-"""Time `parent-first` with 1,000 and 10,000 classes known, on 384-wide embeddings.
+"""Time and size of a model with 1,000 and 10,000 classes, and the memory of a large lesson.
 
-    python benchmarks/many_classes.py
+    python benchmarks/many_classes.py [HEAD]
 
-Each parent has 100 children. Times are medians of calls of the public API, after compilation.
+Embeddings are 384 wide, and each parent has 100 children. Times are medians of calls of the public
+API, after compilation.
 """
 
 import json
+import logging
+import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,30 +32,58 @@ def median_seconds(function: Callable[[], object]) -> float:
     return round(float(np.median(seconds)), 3)
 
 
-def measure(known: int) -> dict[str, float]:
+def megabytes(model: Classifier) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        return round(sum(path.stat().st_size for path in Path(folder).iterdir()) / 2**20, 1)
+
+
+def measure(head: str, known: int) -> dict[str, float]:
     random, parents = np.random.default_rng(0), known // CHILDREN
-    parent = np.arange(known + 10) % parents
-    centres = random.normal(size=(parents, DIM))[parent] + random.normal(size=(known + 10, DIM))
+    parent = np.arange(known + 100) % parents
+    centres = random.normal(size=(parents, DIM))[parent] + random.normal(size=(known + 100, DIM))
 
     def draw(classes: np.ndarray) -> tuple[np.ndarray, list[tuple[str, str]]]:
         labels = [(f"parent {parent[c]}", f"child {c}") for c in classes]
         return centres[classes] + random.normal(size=(len(classes), DIM)), labels
 
-    model = Classifier.fit(*draw(np.arange(known)), head="parent-first")
-    model = model.teach(*draw(np.repeat(np.arange(known), SHOTS)))
-    lesson = draw(np.repeat(np.arange(known, known + 10), SHOTS))
+    model = Classifier.fit(*draw(np.arange(known)), head=head)
+    model = later = model.teach(*draw(np.repeat(np.arange(known), SHOTS)))
+    lessons = [draw(np.repeat(ten, SHOTS)) for ten in known + np.arange(100).reshape(10, 10)]
+    for lesson in lessons:
+        later = later.teach(*lesson)
     queries = draw(random.integers(known, size=1000))
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(folder)
-        size = sum(path.stat().st_size for path in Path(folder).iterdir())
     return {
         "classes": known,
-        "teach_ten_seconds": median_seconds(lambda: model.teach(*lesson)),
+        "teach_ten_seconds": median_seconds(lambda: model.teach(*lessons[0])),
+        "and_answer_seconds": median_seconds(lambda: model.teach(*lessons[0]).predict(centres[0])),
         "predict_1000_seconds": median_seconds(lambda: model.predict(queries[0])),
-        "megabytes": round(size / 2**20, 1),
+        "megabytes": megabytes(model),
+        "after_ten_lessons": megabytes(later),
         "accuracy": model.evaluate(*queries).total,
     }
 
 
+def large_lesson(classes: int, rows: int = 500_000) -> dict[str, float]:
+    """The peak is what Python and NumPy allocate beyond the input. Tracing that slows it."""
+    random, labels = np.random.default_rng(0), np.arange(rows) % classes
+    features = random.standard_normal((rows, DIM), np.float32)
+    for number, centre in enumerate(random.normal(size=(classes, DIM))):
+        features[number::classes] += centre
+    start = time.perf_counter()
+    Classifier.new(features, labels)
+    seconds = round(time.perf_counter() - start, 1)
+    tracemalloc.start()
+    Classifier.new(features, labels)
+    peak = round(tracemalloc.get_traced_memory()[1] / 2**20)
+    tracemalloc.stop()
+    return {"rows": rows, "classes": classes, "seconds": seconds, "peak_megabytes": peak}
+
+
 if __name__ == "__main__":
-    print(json.dumps([measure(1000), measure(10_000)]))
+    logging.getLogger("knowe_jax").setLevel(logging.ERROR)
+    head = sys.argv[1] if sys.argv[1:] else "tree"
+    for known in (1000, 10_000):
+        print(json.dumps(measure(head, known)), flush=True)
+    for classes in (10, 1000) if head == "tree" else ():
+        print(json.dumps(large_lesson(classes)), flush=True)

@@ -16,9 +16,10 @@ from knowe_jax.taxonomy import Label
 
 # Distances are squared, between features of length 1, and in units of the variance within a class.
 _COPY = 0.2  # Two different photos of a class are about 2 apart.
-_STRAY = 3.0  # A photo is about 1 from its class's mean.
-_TWIN = 0.25  # The share of the distance that noise alone would put between two classes' means.
-_NEARER = 0.6  # Another class claims a photo or a class when it is nearer by this factor.
+_STRAY = 2.6  # A photo is about 1 from its class's mean.
+_TWIN = 0.04  # Between two classes' means, beyond what their few photos explain.
+_NEARER = 0.55  # Another branch claims a class that is nearer to it by this factor.
+_FEWEST = 3  # Fewer photos do not show how a class varies.
 _MOST_CLASSES = 2000  # Each is compared with every known class.
 _MOST_OF_A_KIND = 10
 
@@ -76,7 +77,7 @@ def _strays(
     """Find photos that are far from the rest of their class, as a share of how far it spreads."""
     squares = classes.squares
     for column, rows in taught.items():
-        if (count := classes.counts[column]) < 3:
+        if (count := classes.counts[column]) < _FEWEST:
             continue
         mean = classes.means[column]
         far = np.concatenate(
@@ -98,7 +99,7 @@ def _neighbours(
 ) -> Iterator[str]:
     """Find classes that are as alike as two lessons of one, or far nearer to another branch."""
     known = np.flatnonzero(classes.counts)
-    means, noises = classes.means[known], variance / classes.counts[known]
+    means = classes.means[known]
     lengths, parents = np.sum(means**2, 1), classes.sums.parents
     for column, rows in taught.items():
         label, place = labels[column], np.searchsorted(known, column)
@@ -108,12 +109,14 @@ def _neighbours(
         other, example = labels[known[nearest]], name_of(rows[0])
         if label.is_within(other):
             continue
-        if apart[nearest] < _TWIN * (noises[place] + noises[nearest]):
+        counts = classes.counts[[column, known[nearest]]]
+        noise = np.sum(1 / counts) if counts.min() >= _FEWEST else 0
+        if apart[nearest] < (noise + _TWIN) * variance:
             if known[nearest] not in taught or label < other:
                 yield f"{label} ({example}) looks like {other}. If they are one, merge them."
         elif label.parent:
             home = apart[_are_within(known, parents[column], parents)].min()
-            if apart[nearest] < _NEARER**2 * home < np.inf:
+            if apart[nearest] < _NEARER * home < np.inf:
                 yield f"{label} ({example}) is more like {other} than anything in {label.parent}."
 
 

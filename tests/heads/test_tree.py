@@ -60,7 +60,7 @@ def plain_probabilities(features, columns, state, queries, caution):
     ratio = np.trace(pooled @ pooled) / np.trace(pooled) ** 2 - 1 / freedom
     directions = (freedom + 10) / (freedom * max(ratio, 1 / DIM) + 10 / metric.USUAL_DIRECTIONS)
     sureness = np.sqrt(directions / metric.USUAL_DIRECTIONS)
-    blending = scorer.BLENDING * sureness
+    blending = descent.BLENDING
     chance, log_count = untaught.estimate_untaught(Classes.of(state), within, directions)
     s *= scorer.NOISE_REMOVED
 
@@ -75,8 +75,15 @@ def plain_probabilities(features, columns, state, queries, caution):
             point = own.mean(0) + trust * (group.mean(0) - own.mean(0))
             noise = 1 / len(own) + trust**2 * (1 / len(group) - 1 / len(own))
             total += len(group) / len(below(c)) * distance(x, point, noise) ** -blending
-        weight = (1 - len(own) / len(below(c))) / max(len(children[c]), 1) if len(own) else 1
-        return total + weight * sum(evidence(x, child) for child in children[c])
+        if children[c]:
+            power = sharpness_of(c) / blending
+            theirs = [evidence(x, child) ** power for child in children[c]]
+            joined = (np.mean if len(own) else np.sum)(theirs) ** (1 / power)
+            total += (1 - len(own) / len(below(c))) * joined
+        return total
+
+    def sharpness_of(parent):
+        return scorer.SHARPNESS * sureness * np.mean([reliability(c) for c in children[parent]])
 
     def reliability(c):
         n = len(photos.get(c, []))
@@ -97,7 +104,7 @@ def plain_probabilities(features, columns, state, queries, caution):
         family = children[parent]
         if not family:
             return found | {parent: mass}
-        sharpness = scorer.SHARPNESS * sureness * np.mean([reliability(c) for c in family])
+        sharpness = sharpness_of(parent)
         scores = np.log([evidence(x, c) for c in family]) / blending
         stop = 0
         if parent >= 0:

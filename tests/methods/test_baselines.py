@@ -34,7 +34,13 @@ def weights_after(name, **settings):
 
 def test_all_is_the_papers_eleven_and_our_own():
     assert len(PAPER) == 11
-    assert method_names(["all"]) == (*PAPER, "parent-first", "parent-first-closed", "coarse-only")
+    assert method_names(["all"]) == (
+        *PAPER,
+        "tree",
+        "parent-first",
+        "parent-first-closed",
+        "coarse-only",
+    )
 
 
 def test_each_ablation_undoes_just_its_own_factor_and_they_combine_freely():

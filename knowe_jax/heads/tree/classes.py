@@ -9,9 +9,6 @@ from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import rows_by_value
 
-# Until some class has two photos, the variance within a class is taken for this share of half
-# the squared distance between neighbouring classes. The rest is what tells them apart.
-WITHIN_SHARE = 0.7
 _NEIGHBOURS_SAMPLED = 256
 _USUAL_VARIANCE = 0.2  # For a model of one photo.
 
@@ -82,6 +79,8 @@ class Classes:
         return max(total / (np.sum(self.counts[leaves] - 1) + 1), 1e-7)
 
     def _guessed_variance(self) -> float:
+        """What counts for one photo: the variance around parents' centroids or, without those,
+        as if each class and its nearest neighbour were two photos of one."""
         rows = self.is_parent[self.sums.owners]
         counts = self.sums.counts[rows]
         if (freedom := np.sum(counts - 1)) >= 1:
@@ -91,7 +90,7 @@ class Classes:
             return _USUAL_VARIANCE
         sample = means[:: 1 + len(means) // _NEIGHBOURS_SAMPLED]
         squares = np.sum(sample**2, 1)[:, None] + np.sum(means**2, 1) - 2 * sample @ means.T
-        return WITHIN_SHARE * float(np.median(np.partition(squares, 1)[:, 1])) / 2
+        return float(np.median(np.partition(squares, 1)[:, 1])) / 2
 
 
 def _squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 from knowe_jax.heads.tree.scorer import Scorer
 from knowe_jax.numerics import MASKED, Array, segment_logsumexp, unit
 
+BLENDING = 20.0  # The log weight of a centroid, for each unit by which its log distance is less.
 # What an untaught sibling's odds lose for being known only by its parent's mean.
-UNTAUGHT_PENALTY = 1.5
+UNTAUGHT_PENALTY = 1.7
 # Doubt that any child is untaught is for this share a ceiling on "kind unknown", which no photo
 # can lift, and for the rest a prior.
 CEILING = 0.7
@@ -28,9 +29,9 @@ def scores(
         shapes = unit((points - points.mean(1, keepdims=True)) @ scorer.whitening)
         familiarity = jnp.max(shapes @ scorer.likenesses.T, axis=1) - 1
 
-    near = -jnp.log(to_centroids) * scorer.blending + scorer.log_shares
+    near = -jnp.log(to_centroids) * BLENDING + scorer.log_shares
     own = segment_logsumexp(near, scorer.owners, len(scorer.depths))
-    closeness = _of_branches(scorer, own) / scorer.blending
+    closeness = _closeness(scorer, own)
     members = scorer.sharpness[scorer.families] * (
         closeness + tilt / to_middles[:, scorer.families]
     )
@@ -56,14 +57,16 @@ def _distances(scorer: Scorer, whitened: jax.Array, points: Array, offsets: Arra
     return jnp.maximum(squares + jnp.hypot(squares, _NEAREST * scorer.variance), 1e-20) / 2
 
 
-def _of_branches(scorer: Scorer, own: jax.Array) -> jax.Array:
-    """Join to each class's own evidence [n, capacity] that of all below it."""
-    evidence = own = own + scorer.own_weights
+def _closeness(scorer: Scorer, own: jax.Array) -> jax.Array:
+    """Join each class's own evidence [n, capacity] and all below it, as minus a log distance."""
+    own += scorer.own_weights
+    closeness, sharpness = own / BLENDING, jnp.maximum(scorer.sharpness, 1e-3)
     for _ in range(scorer.levels - 1):
-        known = jnp.where(scorer.depths > 0, evidence, MASKED)
-        below = segment_logsumexp(known, scorer.families, len(scorer.sharpness))
-        evidence = jnp.logaddexp(own, below[:, scorer.heads] + scorer.below_weights)
-    return evidence
+        members = jnp.where(scorer.depths > 0, sharpness[scorer.families] * closeness, MASKED)
+        total = segment_logsumexp(members, scorer.families, len(sharpness))
+        below = ((total - scorer.log_sizes) / sharpness)[:, scorer.heads]
+        closeness = jnp.logaddexp(own, BLENDING * below + scorer.below_weights) / BLENDING
+    return closeness
 
 
 def _down_the_tree(scorer: Scorer, steps: jax.Array) -> jax.Array:

@@ -7,11 +7,11 @@ import numpy as np
 from knowe_jax.heads.tree.classes import Classes
 
 # The scatter is shrunk towards a sphere by RIDGE + PRIOR_PHOTOS / photos of its mean variance.
-RIDGE = 0.45
-PRIOR_PHOTOS = 225.0
-# A parent's centroids differ mostly as its children do, so their spread is mostly no noise.
-PARENT_NOISE = 0.2
-USUAL_DIRECTIONS = 45.0
+RIDGE = 0.15
+PRIOR_PHOTOS = 300.0
+# A parent's centroids differ in part as its children do, so only this share of that is noise.
+PARENT_NOISE = 0.4
+USUAL_DIRECTIONS = 60.0
 
 _USUAL_PHOTOS = 10  # What that guess counts for.
 

@@ -11,13 +11,12 @@ from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.heads.tree.untaught import estimate_untaught
 from knowe_jax.numerics import MASKED, Array, bucket, host_unit, pad_rows, rows_by_value
 
-SHARPNESS = 20.0  # Log odds for each unit of log distance, between classes of many photos.
-TRUSTED_PHOTOS = 4.5  # Classes of so many photos get half of that.
-BLENDING = 12.0  # The same between the centroids of one branch.
+SHARPNESS = 31.0  # Log odds for each unit of log distance, between classes of many photos.
+TRUSTED_PHOTOS = 10.0  # Classes of so many photos get half of that.
 CENTROID_PRIOR = 4.0  # A centroid is drawn towards its class's mean with the weight of so many.
-NOISE_REMOVED = 0.8  # Of what few photos add to distances: all would favour the least known class.
-TILT = 5.0  # The weight of a parent's main axes, for a child of one photo.
-FAMILIAR = 0.58  # The share of a member's expected correlation below which a photo is unfamiliar.
+NOISE_REMOVED = 0.9  # Of what few photos add to distances: all would favour the least known class.
+TILT = 10.0  # The weight of a parent's main axes, for a child of one photo.
+FAMILIAR = 0.65  # The share of a member's expected correlation below which a photo is unfamiliar.
 
 
 @struct.dataclass
@@ -32,17 +31,18 @@ class Scorer:
         likenesses: [centroids, dim], whose product with a feature is 1 where it turns familiar.
         depths, families: for each column, 0 if it is unknown, and the family that it is in.
         heads: for each column, the family of its children, or 0.
-        own_weights, below_weights: [capacity], the logs of the weights of a class's own photos
-            and of each of its children.
+        own_weights, below_weights: [capacity], the logs of the shares of a branch's photos that
+            are its own and its children's.
         tilts, tilt_offsets: [capacity, dim] and [capacity], each child's linear correction.
         middles, middle_offsets: for each family, its parent's branch mean and what is added.
+        log_sizes: for each family, of its members if its parent has photos, and else 0. Such a
+            parent weighs as one class, and another as all its children.
         sharpness, chance, log_count: for each family, with the estimate of its untaught members.
     """
 
     centre: Array
     whitening: Array
     variance: Array
-    blending: Array
     points: Array
     offsets: Array
     log_shares: Array
@@ -57,6 +57,7 @@ class Scorer:
     tilt_offsets: Array
     middles: Array
     middle_offsets: Array
+    log_sizes: Array
     sharpness: Array
     chance: Array
     log_count: Array
@@ -80,9 +81,9 @@ def derive_scorer(sums: Sums) -> Scorer:
     least = FAMILIAR * np.sqrt(max(1 - raw_variance, 0.01)) * own_counts / (own_counts + 0.5)
 
     parents = np.array([x for x in classes.children if x != NO_PARENT], int)
-    heads, sizes = np.zeros(len(sums.parents), np.int32), np.ones(len(sums.parents))
+    heads = np.zeros(len(sums.parents), np.int32)
     heads[parents] = 1 + np.arange(len(parents))
-    sizes[parents] = [len(classes.children[parent]) for parent in parents]
+    sizes = np.array([len(classes.children[x]) if classes.counts[x] else 1 for x in parents])
     own_share = classes.counts / np.maximum(classes.branch_counts, 1e-9)
     tilts, tilt_offsets = _tilts(classes, centre, metric.whitening, variance)
     untaught = estimate_untaught(classes, raw_variance, metric.directions)
@@ -99,7 +100,6 @@ def derive_scorer(sums: Sums) -> Scorer:
         centre=centre,
         whitening=metric.whitening,
         variance=np.array(variance, np.float32),
-        blending=np.array(BLENDING * sureness, np.float32),
         points=by_centroid((places - centre) @ metric.whitening),
         offsets=by_centroid(-noises),
         log_shares=by_centroid(np.log(counts / own_counts), MASKED),
@@ -109,11 +109,12 @@ def derive_scorer(sums: Sums) -> Scorer:
         families=np.where(sums.parents == NO_PARENT, 0, heads[sums.parents]),
         heads=heads,
         own_weights=_log(own_share),
-        below_weights=_log((1 - own_share) / np.where(own_share > 0, sizes, 1) * (heads > 0)),
+        below_weights=_log((1 - own_share) * (heads > 0)),
         tilts=tilts,
         tilt_offsets=tilt_offsets,
         middles=by_family(middles),
         middle_offsets=by_family(-variance / classes.branch_counts[parents]),
+        log_sizes=by_family(np.log(sizes)),
         sharpness=pad_rows(SHARPNESS * sureness * _reliability(classes), bucket(1 + len(parents))),
         chance=by_family(untaught.chance[parents]),
         log_count=by_family(untaught.log_count[parents]),

@@ -13,10 +13,11 @@ import numpy as np
 from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.classes import Classes
 
-ALL_TAUGHT = 0.6  # The prior chance that the whole catalogue is.
-LEAST_CHANCE = 0.03  # New products do appear.
+ALL_TAUGHT = 0.4  # The prior chance that the whole catalogue is.
+LEAST_CHANCE = 0.02  # New products do appear.
 PHOTOS_PER_KIND = 22.0  # A parent with fewer for each child, and one more, is unlikely to hide any.
-RESIDUAL_SPREAD = 0.35  # The standard deviation of a residual's logarithm.
+RESIDUAL_SPREAD = 0.4  # The standard deviation of a residual's logarithm.
+NOISE_COUNTED = 0.9  # A typical residual is smaller than the mean one.
 EXCEPTIONS = 0.2  # The share of families that do not follow the rest.
 
 _UNTAUGHT = np.array([0, 1, 2, 3, 5, 8, 16, 32, 128, 1024])
@@ -61,12 +62,13 @@ def _log_likelihood(
     noises, taught = variance / classes.branch_counts[children], len(children)
     weights, fitted = _mixture(offsets)
     mixed = weights**2 @ noises
-    residual = max(np.sum((weights @ offsets) ** 2) * (1 + fitted / directions), _FLOOR * mixed)
+    # Each fitted share cancels some noise, and in the directions that hold the most.
+    residual = max(np.sum((weights @ offsets) ** 2) * (1 + 4 * fitted / directions), _FLOOR * mixed)
 
     own = np.array([[1], [-1]]) * variance / classes.counts[parent]
     spread = np.mean(np.sum(offsets**2, 1)) - np.maximum(noises.mean() + own, 0)
     missing = _UNTAUGHT / (taught * np.maximum(taught + _UNTAUGHT - 1, 1))
-    noise = np.maximum(mixed + own, _FLOOR * mixed)
+    noise = NOISE_COUNTED * np.maximum(mixed + own, _FLOOR * mixed)
     surprise = np.log(residual / (noise + np.maximum(spread, _FLOOR * variance) * missing))
     surprise[1, 0] = max(surprise[1, 0], 0)  # No residual is too small for a full family.
     return -((surprise / RESIDUAL_SPREAD) ** 2) / 2
