@@ -14,22 +14,16 @@ from knowe_jax.taxonomy import Label
 
 def placed(given: Sequence[Named], names: Names, under: Name | None = None) -> list[Label]:
     """Return each label's whole path. `under` is the class that they are read from."""
-    top = None if under is None else names.place(under)
-    found = {
-        name: names.place(name) if top is None else Label(*top, *Names(()).place(name))
-        for name in set(given)
-    }
+    written = {name: Names(()).place(name) for name in set(given)}
+    if under is None:
+        found = {name: _whole_path(name, names) for name in written}
+        if longer := [f"{x} for {found[name]}" for name, x in written.items() if x != found[name]]:
+            log.info("Taking %s.", first_few(sorted(longer), 3))
+    else:
+        top = names.place(under)
+        found = {name: Label(*top, *label) for name, label in written.items()}
     if not all(found.values()):
         raise InputError("A photo has no class. Put it in a class's folder, or use --under CLASS.")
-    if top is None:
-        written = {name: Names(()).place(name) for name in found}
-        hosts = {
-            Label(*label[: len(label) - len(written[name]) + 1])
-            for name, label in found.items()
-            if len(label) > len(written[name])
-        }
-        if hosts:
-            log.info("Taking the names for those of %s.", first_few(sorted(hosts)))
     return [found[name] for name in given]
 
 
@@ -69,3 +63,8 @@ def scorable(labels: Sequence[Label], names: Names) -> list[int]:
     if lacking:
         log.warning("Leaving out the photos of %s, which the model lacks.", first_few(lacking))
     return rows
+
+
+def _whole_path(name: Named, names: Names) -> Label:
+    label = names.place(name)
+    return label if isinstance(name, str) and name.startswith("/") else names.completed(label)

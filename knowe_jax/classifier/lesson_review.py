@@ -17,25 +17,28 @@ from knowe_jax.taxonomy import Label
 # Distances are squared, between features of length 1, and in units of the variance within a class.
 _COPY = 0.2  # Two different photos of a class are about 2 apart.
 _STRAY = 2.6  # A photo is about 1 from its class's mean.
-_TWIN = 0.04  # Between two classes' means, beyond what their few photos explain.
+_TWIN = 0.08  # Between two classes' means, beyond what their few photos explain.
 _NEARER = 0.55  # Another branch claims a class that is nearer to it by this factor.
+_SAME = 1e-3  # This one is absolute, and for one photo.
 _FEWEST = 3  # Fewer photos do not show how a class varies.
 _MOST_CLASSES = 2000  # Each is compared with every known class.
 _MOST_OF_A_KIND = 10
 
 
-def review(lesson: Examples, now: Snapshot, sums: Sums) -> list[str]:
-    """Return warnings about a lesson that `now` has learned."""
+def review(lesson: Examples, now: Snapshot, sums: Sums, added_to: Sums | None) -> list[str]:
+    """Return warnings about a lesson that `now` has learned, perhaps on top of earlier photos."""
     classes = Classes.of(sums)
     labels = {column: label for label, column in now.column_of.items()}
     columns = np.array([now.column_of[label] for label in lesson.labels])
     taught = dict(list(rows_by_value(columns).items())[:_MOST_CLASSES])
     variance = classes.within_variance()
+    earlier = Classes.of(added_to) if added_to else None
     copies, clashes = _copies(lesson, variance)
     kinds = (
         clashes,
         copies,
-        list(_strays(lesson, taught, classes, variance, labels)),
+        list(_repeats(lesson, taught, earlier, labels)) if earlier else [],
+        list(_strays(lesson, taught, classes, earlier, variance, labels)),
         list(_neighbours(lesson.name_of, taught, classes, variance, labels)),
     )
     return [line for lines in kinds for line in _shortened(lines)]
@@ -67,25 +70,43 @@ def _copies(lesson: Examples, variance: float) -> tuple[list[str], list[str]]:
     ], clashes
 
 
+def _repeats(
+    lesson: Examples, taught: dict[int, np.ndarray], earlier: Classes, labels: dict[int, Label]
+) -> Iterator[str]:
+    """Find classes whose added photos have the very mean of those that they had."""
+    for column, rows in taught.items():
+        if column < len(earlier.counts) and earlier.counts[column]:
+            mean = sum(host_unit(lesson.features[x]).sum(0) for x in blocks(rows)) / len(rows)
+            if np.sum((mean - earlier.means[column]) ** 2) < _SAME / len(rows):
+                yield f"{labels[column]} had these photos already, so they now count twice. Undo."
+
+
 def _strays(
     lesson: Examples,
     taught: dict[int, np.ndarray],
     classes: Classes,
+    earlier: Classes | None,
     variance: float,
     labels: dict[int, Label],
 ) -> Iterator[str]:
-    """Find photos that are far from the rest of their class, as a share of how far it spreads."""
-    squares = classes.squares
+    """Find photos that are far from the rest of their class, as a share of how far it spreads.
+
+    Added photos are held against the earlier ones alone, or several strays would hide each other.
+    """
     for column, rows in taught.items():
-        if (count := classes.counts[column]) < _FEWEST:
+        is_added = earlier and column < len(earlier.counts) and earlier.counts[column] >= _FEWEST
+        known = earlier if earlier and is_added else classes
+        if (count := known.counts[column]) < _FEWEST:
             continue
-        mean = classes.means[column]
+        mean, squares = known.means[column], known.squares[column]
         far = np.concatenate(
             [np.sum((host_unit(lesson.features[x]) - mean) ** 2, 1) for x in blocks(rows)]
         )
-        far *= count / (count - 1)  # What each photo adds to the class's squares.
-        rest = (np.maximum(squares[column] - far, 0) + 3 * variance) / (count + 1)
-        if len(odd := rows[far > _STRAY * rest]):
+        # What each photo adds to the squares of the others.
+        far *= count / (count + 1 if is_added else count - 1)
+        rest, freedom = (squares, count - 1) if is_added else (squares - far, count - 2)
+        usual = (np.maximum(rest, 0) + _FEWEST * variance) / (freedom + _FEWEST)
+        if len(odd := rows[far > _STRAY * usual]):
             files = first_few(map(lesson.name_of, odd), 3)
             yield f"{files} {'is' if len(odd) == 1 else 'are'} unlike the rest of {labels[column]}."
 

@@ -150,23 +150,28 @@ class Classifier:
         check_lesson(classes, self._now, choice, add)
         lesson = self._examples(inputs, classes, skip_unreadable)
         after = changes.taught(choice.head, state, self._now, lesson.features, lesson.labels, add)
-        return self._followed_by(after)._reviewed(lesson)
+        return self._followed_by(after)._reviewed(lesson, state if add else None)
 
-    def move(self, old: Name, new: Name, merge: bool = False) -> Self:
+    def move(self, old: Name, new: Name, merge: bool = False, *, force: bool = False) -> Self:
         """Rename or move a class with all below it, as `mv` does. It needs no photos.
 
         If `new` is a known class, `old` goes inside it or, with `merge`, becomes one with it.
+        `force` is that of `teach`.
         """
         choice, names = self._contents.choice, self._now.names
         source = names.find(old)
-        target = names.destination(source, old, new, merge)
+        target = names.destination(source, new, merge)
+        if not force and source.parent != target.parent:
+            check_spelling([target.parent], names)
+        if not force and source[-1] != target[-1]:
+            check_spelling([target], Names(set(names.known) - {source}))
         if not choice.is_tree and (target.parent != source.parent or target in names.known):
             choice.refuse("move or merge classes, only rename them")
         return self._followed_by(changes.moved(choice.head, self._state, self._now, source, target))
 
     def forget(self, name: Name) -> Self:
         """Remove a class with all below it."""
-        choice, label = self._contents.choice, self._now.names.find(name)
+        choice, label = self._contents.choice, self._now.names.find_lowest(name)
         if not choice.is_tree and not label.fine:
             choice.refuse("forget one", f"{str(label)!r} is a coarse class. ")
         return self._followed_by(changes.without(choice.head, self._state, self._now, label))
@@ -348,9 +353,11 @@ class Classifier:
         encoder, dim = self._contents.encoder, self._contents.dim
         return readable_features(inputs, labels, encoder, dim, skip_unreadable)
 
-    def _reviewed(self, lesson: Examples) -> Self:
+    def _reviewed(self, lesson: Examples, added_to: PyTree = None) -> Self:
         for doubt in (
-            review(lesson, self._now, self._state) if self._contents.choice.is_tree else ()
+            review(lesson, self._now, self._state, added_to)
+            if self._contents.choice.is_tree
+            else ()
         ):
             log.warning("%s", doubt)
         return self

@@ -34,6 +34,23 @@ class Names:
         levels = max(len(_parsed(name)), 1)
         raise unknown("class", _text(name), ("/".join(x[-levels:]) for x in self.known))
 
+    def find_lowest(self, name: Name) -> Label:
+        """Like `find`, but a bare name means a child before it means a top-level class."""
+        label = self.find(name)
+        if isinstance(name, str) and len(label) == 1 and not name.startswith("/"):
+            below = [x for x in self._by_ending[label.coarse] if x.fine]
+            return self._only(label.coarse, below) or label
+        return label
+
+    def completed(self, label: Label) -> Label:
+        """Put back the middle levels of a known class that is given as `(coarse, fine)`."""
+        if len(label) != 2 or label in self.known:
+            return label
+        found = [
+            x for x in self._by_ending.get(label[1], ()) if x.coarse == label.coarse and x.fine
+        ]
+        return found[0] if len(found) == 1 else label
+
     def place(self, name: Name) -> Label:
         """Return the whole path of a class that may be new.
 
@@ -54,9 +71,9 @@ class Names:
                 return Label(*found, *label[level:])
         return label
 
-    def destination(self, moved: Label, old: Name, new: Name, merge: bool) -> Label:
-        """Return the path that `mv OLD NEW` gives the class `moved`, which `old` names."""
-        target = self._target(moved, old, new)
+    def destination(self, moved: Label, new: Name, merge: bool) -> Label:
+        """Return the path that `mv OLD NEW` gives the class `moved`."""
+        target = self._target(moved, new)
         is_into = isinstance(new, str) and new.endswith("/")
         if not target and not is_into:
             raise InputError("The new name is empty. For the top level, give /.")
@@ -75,12 +92,12 @@ class Names:
             raise InputError(f"{target} exists. Add --merge to make one class of the two.")
         return target
 
-    def _target(self, moved: Label, old: Name, new: Name) -> Label:
+    def _target(self, moved: Label, new: Name) -> Label:
         if not isinstance(new, str) or "/" in new or not _parsed(new):
             return self.place(new)
-        if _text(old) != moved[-1]:
-            return _parsed(new) if _text(new) == moved[-1] else self.place(new)
-        # Two bare names are both read from the class's own level, if they can be.
+        if _text(new) == moved[-1]:
+            return _parsed(new)
+        # A bare name is a sibling, or else any known class, or else the class's new name.
         beside = Label(*moved.parent, *_parsed(new))
         found = beside if beside in self.known else self.place(new)
         return found if found in self.known else beside
@@ -88,15 +105,18 @@ class Names:
     def _ending_in(self, *texts: str) -> Label | None:
         for text in texts:
             matches = self._by_ending.get(text, [])
-            matches = [x for x in matches if str(x) == text] or matches
-            if len(matches) > 1:
-                raise InputError(
-                    f"{text!r} could be {first_few(sorted(matches))}. Give more of its path or, to "
-                    "teach, --under."
-                )
-            if matches:
-                return matches[0]
+            if found := self._only(text, [x for x in matches if str(x) == text] or matches):
+                return found
         return None
+
+    @staticmethod
+    def _only(text: str, matches: list[Label]) -> Label | None:
+        if len(matches) > 1:
+            raise InputError(
+                f"{text!r} could be {first_few(sorted(matches))}. Give more of its path, or start "
+                "it with / if it is whole. To teach, use --under."
+            )
+        return matches[0] if matches else None
 
     @functools.cached_property
     def _by_ending(self) -> dict[str, list[Label]]:

@@ -48,6 +48,7 @@ def lookalikes(labels: Iterable[Label], known: Collection[Label]) -> dict[Label,
 def _words(name: str) -> Words:
     """Split into runs of letters and of digits, without case, Latin accents or punctuation."""
     text = re.sub("[\u0300-\u036f'\u2019]", "", unicodedata.normalize("NFKD", name).casefold())
+    text = re.sub(r"^-(?=\d)", "\u2212", text)  # A minus sign is no punctuation.
     if not text.replace(" ", "").isalnum():
         text = "".join(" " if unicodedata.category(x)[0] in "PZC" else x for x in text)
     return tuple(re.findall(r"\d+|[^\d ]+", text)) or (name,)

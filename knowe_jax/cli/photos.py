@@ -56,7 +56,7 @@ def add_commands(commands: Commands) -> None:
         "--under", metavar="CLASS", help="the class that PHOTOS are in; / for the top level"
     )
     teach.add_argument("--add", action="store_true", help="keep a known class's earlier photos too")
-    for parser in (new, teach):
+    for parser in (new, teach, move):
         parser.add_argument("--force", action="store_true", help="accept names that look mistyped")
 
     predict.add_argument("paths", nargs="+", metavar="PATH", help="photos, folders or manifests")
@@ -161,7 +161,8 @@ def _teach(options: argparse.Namespace) -> None:
 
 
 def _move(options: argparse.Namespace) -> None:
-    model = _update(options, lambda before: before.move(options.old, options.new, options.merge))
+    given = options.old, options.new, options.merge
+    model = _update(options, lambda before: before.move(*given, force=options.force))
     _tell(f"Moved {_summary(model.history[-1])}", model, options)
 
 

@@ -120,6 +120,7 @@ def test_an_untaught_kind_gets_its_parent_unless_all_is_said_to_be_taught():
     ("old", "new", "merge", "gone", "come"),
     [
         ("Gala", "Royal", False, [0], ["Fruit/Apple/Royal"]),
+        ("Pear/Plain", "Comice", False, [3], ["Fruit/Pear/Comice"]),
         ("Gala", "gala", False, [0], ["Fruit/Apple/gala"]),
         ("Gala", "Pear", False, [0], ["Fruit/Pear/Gala"]),
         ("Gala", "Pear/Red", False, [0], ["Fruit/Pear/Red"]),
@@ -150,6 +151,8 @@ def test_move_works_as_mv_does_and_is_undone_exactly(shop, old, new, merge, gone
         (lambda m: m.move("Pear/Plain", "Milk"), "Dairy/Milk/Plain exists. Add --merge"),
         (lambda m: m.move("Fruit", "Apple"), "inside itself"),
         (lambda m: m.move("Gala", "Apple"), "there already"),
+        (lambda m: m.move("Bread", "Friut/"), "'Friut' is nearly 'Fruit'"),
+        (lambda m: m.move("Gala", "fuji"), "nearly 'Fruit/Apple/Fuji'"),
         (lambda m: m.move("Gala", ""), "is empty"),
         (lambda m: m.move("Gaal", "x"), "Did you mean 'Gala'"),
         (lambda m: m.forget("Plain"), "could be Dairy/Milk/Plain, Fruit/Pear/Plain"),
@@ -175,6 +178,7 @@ def test_a_lesson_finds_its_place_by_an_ending_or_under(shop):
     assert added(["Apple/Cox"]) == added([("Apple", "Cox")]) == {"Fruit/Apple/Cox"}
     assert added(["Cox"], under="Apple") == added(under="Apple/Cox") == {"Fruit/Apple/Cox"}
     assert added(["Apple/Cox"], under="/") == added(["/Apple/Cox"]) == {"Apple/Cox"}
+    assert not added([("Fruit", "Fuji")]) and added(["/Fruit/Fuji"]) == {"Fruit/Fuji"}
     assert added(["Meat/Ham"]) == {"Meat/Ham"}
     assert added(["Milk"]) == {"Dairy/Milk"}
     assert added(["fruit"], force=True) == {"fruit"}
@@ -193,6 +197,12 @@ def test_forgetting_takes_a_branch_and_frees_its_columns(shop):
     assert not any(x.coarse == "Dairy" for x in model.predict(QUERIES))
     again = model.teach(*photos(PATHS[5:7]))
     assert again.evaluate(*photos(seed=1)).total == 100
+
+
+def test_to_forget_a_bare_name_is_a_child_first_as_it_was_in_the_release():
+    model = Classifier.new(*photos(["Apple/Gala", "Juice/Apple", "Juice/Lime"]))
+    assert paths_of(model.forget("Apple")) == {"Apple/Gala", "Juice/Lime"}
+    assert paths_of(model.forget("/Apple")) == {"Juice/Apple", "Juice/Lime"}
 
 
 def test_within_keeps_answers_in_one_branch(shop):

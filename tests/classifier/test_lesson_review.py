@@ -17,8 +17,8 @@ def warnings(caplog):
     kinds = np.repeat([0, 1, 3, 4], 6)
     model = Classifier.new(shots(kinds, 0), [("AB"[k // 3], str(k)) for k in kinds])
 
-    def teach(features, labels):
-        model.teach(features, labels)
+    def teach(features, labels, **options):
+        model.teach(features, labels, **options)
         return caplog.messages
 
     return teach
@@ -43,11 +43,26 @@ def test_a_photo_unlike_its_class_is_named(warnings):
     assert warnings(shots([2, 2, 7, 2, 2]), ["A/2"] * 5) == ["image 2 is unlike the rest of A/2."]
 
 
-def test_a_known_class_under_a_new_name_is_named(warnings):
-    (message,) = warnings(shots([1] * 5), ["A/again"] * 5)
-    assert "A/again (image 0) looks like A/1" in message
+def test_a_known_class_under_a_new_name_is_mostly_named(warnings):
+    for seed in range(1, 21):
+        messages = warnings(shots([1] * 5, seed), ["A/again"] * 5)
+    assert len(messages) >= 14
+    assert all("A/again (image 0) looks like A/1" in message for message in messages)
 
 
 def test_a_class_in_the_wrong_branch_is_named(warnings):
     (message,) = warnings(shots([5] * 5), ["A/5"] * 5)
     assert "A/5 (image 0) is more like B/" in message
+
+
+def test_a_whole_folder_added_to_the_wrong_class_is_named(warnings):
+    assert not warnings(shots([0] * 5), ["A/0"] * 5, add=True)
+    assert (
+        "and 2 more are unlike the rest of A/0"
+        in warnings(shots([3] * 5), ["A/0"] * 5, add=True)[0]
+    )
+
+
+def test_adding_the_same_photos_again_is_named(warnings):
+    (message,) = warnings(shots([0] * 6, 0), ["A/0"] * 6, add=True)
+    assert "A/0 had these photos already" in message

@@ -38,6 +38,7 @@ def test_a_slip_is_noticed_either_way(known, new):
         ("Mark II", "Mark III"),
         ("Milk 1.5%", "Milk 15%"),
         ("SKU-00412", "SKU-0042"),
+        ("1", "-1"),
         ("Milk", "Silk"),
         ("Pear", "Peas"),
         ("Melon", "Lemon"),

@@ -1,5 +1,6 @@
 """The sums, totalled for each class and branch."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -57,15 +58,15 @@ class Classes:
             branch_totals / np.maximum(branch_counts, 1e-9, dtype=np.float32)[:, None],
         )
 
-    @property
+    @functools.cached_property
     def is_parent(self) -> np.ndarray:
         return np.isin(np.arange(len(self.counts)), list(self.children))
 
-    @property
+    @functools.cached_property
     def is_leaf(self) -> np.ndarray:
         return (self.counts > 0) & ~self.is_parent
 
-    @property
+    @functools.cached_property
     def squares(self) -> np.ndarray:
         """[capacity]: the summed squared distances of each class's own photos from their mean."""
         return _squares(self.counts, self.means)
