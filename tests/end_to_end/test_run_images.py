@@ -146,7 +146,7 @@ def test_all_methods_train_each_encoder_once_and_resume(knowe, tmp_path, monkeyp
     monkeypatch.setattr(features, "pretrain", counted)
     assert "Conjecture 3" in knowe("run", "--methods=all", **tiny, sessions__limit=2).out
     results = read_results(tmp_path / "runs" / "example")
-    assert losses == ["ancor", "none"] and len(results["runs"]) == 14
+    assert losses == ["ancor", "none"] and len(results["runs"]) == 15
     assert None not in [claim["held"] for claim in results["claims"]]
     plain = next(x for x in results["encoders"].values() if x["methods"] == ["knowe-no-contrast"])
     assert plain["curves"]["loss"] == plain["curves"]["coarse_loss"]
