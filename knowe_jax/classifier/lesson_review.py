@@ -17,7 +17,7 @@ from knowe_jax.taxonomy import Label
 # Distances are squared, between features of length 1, and in units of the variance within a class.
 _COPY = 0.2  # Two different photos of a class are about 2 apart.
 _STRAY = 2.6  # A photo is about 1 from its class's mean.
-_TWIN = 0.08  # Between two classes' means, beyond what their few photos explain.
+_TWIN = 0.13  # Between two classes' means, beyond what their few photos explain.
 _NEARER = 0.55  # Another branch claims a class that is nearer to it by this factor.
 _SAME = 1e-3  # This one is absolute, and for one photo.
 _FEWEST = 3  # Fewer photos do not show how a class varies.

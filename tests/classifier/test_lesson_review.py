@@ -43,11 +43,12 @@ def test_a_photo_unlike_its_class_is_named(warnings):
     assert warnings(shots([2, 2, 7, 2, 2]), ["A/2"] * 5) == ["image 2 is unlike the rest of A/2."]
 
 
-def test_a_known_class_under_a_new_name_is_mostly_named(warnings):
-    for seed in range(1, 21):
-        messages = warnings(shots([1] * 5, seed), ["A/again"] * 5)
-    assert len(messages) >= 14
-    assert all("A/again (image 0) looks like A/1" in message for message in messages)
+def test_a_known_class_under_a_new_name_is_mostly_named(caplog):
+    for seed in range(20):
+        model = Classifier.new(shots([0] * 5 + [1] * 5, [seed, 0]), ["0"] * 5 + ["1"] * 5)
+        model.teach(shots([1] * 5, [seed, 1]), ["again"] * 5)
+    assert len(caplog.messages) >= 14
+    assert all("again (image 0) looks like 1" in message for message in caplog.messages)
 
 
 def test_a_class_in_the_wrong_branch_is_named(warnings):

@@ -64,7 +64,7 @@ def test_a_stored_model_cannot_name_code_to_run(tmp_path):
     Classifier.fit(np.eye(4), ["a", "b"] * 2, head="knowe").save(tmp_path / "model")
     (tmp_path / "code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     path = next((tmp_path / "model").glob("*.safetensors"))
-    arrays, header = load_arrays(path, 1)
+    arrays, header = load_arrays(path, 2)
     save_arrays(path, arrays, header | {"head": f"{tmp_path / 'code.py'}:Head"})
     with pytest.raises(InputError, match="Unknown"):
         Classifier.load(tmp_path / "model")

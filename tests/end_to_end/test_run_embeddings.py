@@ -175,13 +175,13 @@ def test_all_methods_are_reported_side_by_side_and_resume(run_embeddings, tmp_pa
     outcome = run_embeddings("--methods=all")
     results = read_results(tmp_path / "out")
     averages = {name: x["average_accuracy"]["mean"] for name, x in results["summary"].items()}
-    assert min(averages["parent-first"], averages["parent-first-closed"]) > max(
+    assert min(averages["tree"], averages["parent-first"], averages["parent-first-closed"]) > max(
         averages["knowe"], 90
     )
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     for text in ("Fine accuracy after each session", "Recall@1", "calibration error"):
         assert text in outcome.out and text in page
-    assert len(averages) == 9 and "Leaving out lwf: it tunes an encoder" in outcome.err
+    assert len(averages) == 10 and "Leaving out lwf: it tunes an encoder" in outcome.err
     assert "joint †" in outcome.out
     assert [claim["held"] is None for claim in results["claims"]] == [False] * 3 + [True] * 2
     run_embeddings("--methods=all,lwf").refused("Cannot run lwf", "embeddings")

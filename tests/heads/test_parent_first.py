@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from knowe_jax.heads.parent_first.children import Gate, no_children
 from knowe_jax.heads.parent_first.head import ParentFirst
 from knowe_jax.metrics import calibration_error
 from knowe_jax.numerics import key_for
+
+fit = functools.partial(Classifier.fit, head="parent-first")
 
 
 class World:
@@ -39,7 +42,7 @@ class World:
 @pytest.mark.parametrize("shots", [1, 5])
 def test_a_taught_child_does_not_capture_its_siblings(shots):
     world = World([5, 5, 5])
-    model = Classifier.fit(*world.draw(20)).teach(*world.draw(shots, [("p0", "c0")]))
+    model = fit(*world.draw(20)).teach(*world.draw(shots, [("p0", "c0")]))
     result = model.evaluate(*world.draw(20, world.family("p0")))
     assert min(result.fine, result.coarse) > 85
 
@@ -47,7 +50,7 @@ def test_a_taught_child_does_not_capture_its_siblings(shots):
 @pytest.mark.parametrize("seed", range(4))
 def test_uneven_shots_and_an_only_child(seed):
     world = World([1, 4, 4], seed=seed)
-    model = Classifier.fit(*world.draw(20))
+    model = fit(*world.draw(20))
     for shots, label in zip((5, 1, 30, 2, 8, 1, 3, 5, 15), world.centres, strict=True):
         model = model.teach(*world.draw(shots, [label]))
     for label in world.centres:
@@ -56,7 +59,7 @@ def test_uneven_shots_and_an_only_child(seed):
 
 def test_a_parent_with_hundreds_of_children():
     world = World([300, 3])
-    model, family = Classifier.fit(*world.draw(4)), world.family("p0")
+    model, family = fit(*world.draw(4)), world.family("p0")
     some = model.teach(*world.draw(5, family[:30])).evaluate(*world.draw(2, family))
     assert min(some.fine, some.coarse) > 85
     assert model.teach(*world.draw(5, family)).evaluate(*world.draw(2, family)).fine > 95
@@ -68,7 +71,7 @@ def test_a_parent_with_three_photos_and_fewer_photos_than_dimensions():
         world.draw(1, world.family("p0")),
         world.draw(20, world.family("p1") + world.family("p2")),
     )
-    model = Classifier.fit(np.vstack([few[0], many[0]]), few[1] + many[1])
+    model = fit(np.vstack([few[0], many[0]]), few[1] + many[1])
     assert model.evaluate(*world.draw(10)).coarse > 95
     result = model.teach(*world.draw(5, [("p0", "c0")])).evaluate(
         *world.draw(20, world.family("p0"))
@@ -79,7 +82,7 @@ def test_a_parent_with_three_photos_and_fewer_photos_than_dimensions():
 @pytest.mark.parametrize("looks_like", ["p0", "p1"])
 def test_a_child_that_fit_never_saw_even_if_it_looks_like_another_parents(looks_like):
     world = World([4, 4, 4])
-    model, known = Classifier.fit(*world.draw(20)), world.draw(10)
+    model, known = fit(*world.draw(20)), world.draw(10)
     family_centre = np.mean([world.centres[label] for label in world.family(looks_like)], axis=0)
     world.centres["p0", "new"] = family_centre + world.random.normal(size=64)
     model = model.teach(*world.draw(5, [("p0", "new")]))
@@ -90,16 +93,16 @@ def test_a_child_that_fit_never_saw_even_if_it_looks_like_another_parents(looks_
 def test_caution_trades_fine_guesses_for_the_parent():
     world = World([5, 5, 5], noise=2.5)
     taught = [label for label in world.centres if label[1] < "c2"]
-    model, queries = Classifier.fit(*world.draw(30)).teach(*world.draw(5, taught)), world.draw(30)
+    model, queries = fit(*world.draw(30)).teach(*world.draw(5, taught)), world.draw(30)
     bold, usual, wary = (model.evaluate(*queries, caution=x) for x in (-2, 0, 2))
     assert bold.fine > usual.fine > wary.fine and bold.coarse < usual.coarse < wary.coarse
     with pytest.raises(InputError, match="has no caution"):
-        Classifier.fit(*queries, head="knowe").predict(queries[0], caution=1)
+        fit(*queries, head="knowe").predict(queries[0], caution=1)
 
 
 def test_confidence_is_calibrated_where_the_task_is_hard():
     world = World([5] * 8, noise=3.5)
-    model, outcomes, taught = Classifier.fit(*world.draw(40)), [], set()
+    model, outcomes, taught = fit(*world.draw(40)), [], set()
     for child in range(5):
         taught |= (new := {label for label in world.centres if label[1] == f"c{child}"})
         model, (features, labels) = model.teach(*world.draw(5, sorted(new))), world.draw(15)
@@ -115,7 +118,7 @@ def test_confidence_is_calibrated_where_the_task_is_hard():
 
 def test_lessons_commute_and_forgetting_is_exact():
     world = World([3, 3])
-    model, queries = Classifier.fit(*world.draw(10)), world.draw(3)[0]
+    model, queries = fit(*world.draw(10)), world.draw(3)[0]
     a, b = world.draw(5, [("p0", "c0")]), world.draw(5, [("p0", "c1")])
 
     def confidences(model):
@@ -135,14 +138,12 @@ def test_only_the_closed_head_is_told_and_it_stops_naming_a_complete_parent():
     world = World([2, 3])
     features, labels = world.draw(10)
     coarse_only = [label[0] for label in labels]
-    assert Classifier.fit(features, labels).predict(features) == Classifier.fit(
-        features, coarse_only
-    ).predict(features)
+    assert fit(features, labels).predict(features) == fit(features, coarse_only).predict(features)
     with pytest.raises(InputError, match="how many children"):
-        Classifier.fit(features, coarse_only, head="parent-first-closed")
+        fit(features, coarse_only, head="parent-first-closed")
     lesson = world.draw(1, world.family("p0"))
     for total, is_named in ((2, False), (3, True)):
-        model = Classifier.fit(
+        model = fit(
             features, coarse_only, head="parent-first-closed", children={"p0": total, "p1": 3}
         )
         top = model.teach(*lesson).predict(features[:20].mean(0), top=9)[0].top
@@ -220,5 +221,5 @@ def test_children_that_surround_their_parent_suggest_that_none_are_left():
 def test_an_only_child_taught_from_the_very_photos_of_fit(photos):
     world = World([1, 4])
     examples = world.draw(photos)
-    model = Classifier.fit(*examples).teach(*examples)
+    model = fit(*examples).teach(*examples)
     assert model.evaluate(*world.draw(20, world.family("p0"))).fine > 90

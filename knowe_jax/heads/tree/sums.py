@@ -15,6 +15,7 @@ from knowe_jax.numerics import host_unit, rows_by_value
 # are hardly ever so near. Where all features are close together, their variance sets the scale.
 BURST_DISTANCE = 0.03
 _BURST_SHARE = 0.2
+_ROOMY = 32  # In fewer dimensions, different rows are that near by chance.
 _ROWS_AT_ONCE = 4096
 
 
@@ -44,7 +45,8 @@ class Sums:
 
     def with_photos(self, features: np.ndarray, columns: np.ndarray) -> Self:
         """Add features [n, dim] of columns [n], holding only a block of them at a time."""
-        reach = min(BURST_DISTANCE, _BURST_SHARE * self._variance_with(features) + 1e-6)
+        room = min(features.shape[1] / _ROOMY, 1) ** 2
+        reach = min(BURST_DISTANCE, _BURST_SHARE * self._variance_with(features) + 1e-6) * room
         order = np.argsort(sorting_keys(features), kind="stable")
         by_column = rows_by_value(columns[order]).items()
         parts = [(column, block) for column, rows in by_column for block in blocks(order[rows])]
