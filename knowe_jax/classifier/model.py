@@ -354,12 +354,9 @@ class Classifier:
         return readable_features(inputs, labels, encoder, dim, skip_unreadable)
 
     def _reviewed(self, lesson: Examples, added_to: PyTree = None) -> Self:
-        for doubt in (
-            review(lesson, self._now, self._state, added_to)
-            if self._contents.choice.is_tree
-            else ()
-        ):
-            log.warning("%s", doubt)
+        if self._contents.choice.is_tree:
+            for doubt in review(lesson, self._now, self._state, added_to):
+                log.warning("%s", doubt)
         return self
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from knowe_jax.heads.head import NO_PARENT
-from knowe_jax.heads.tree.sums import Sums
+from knowe_jax.heads.tree.sums import Sums, summed_squares
 from knowe_jax.numerics import rows_by_value
 
 _NEIGHBOURS_SAMPLED = 256
@@ -69,7 +69,7 @@ class Classes:
     @functools.cached_property
     def squares(self) -> np.ndarray:
         """[capacity]: the summed squared distances of each class's own photos from their mean."""
-        return _squares(self.counts, self.means)
+        return summed_squares(self.counts, self.means)
 
     def within_variance(self) -> float:
         """The expected squared distance of a photo from the true mean of its finest class."""
@@ -85,18 +85,13 @@ class Classes:
         rows = self.is_parent[self.sums.owners]
         counts = self.sums.counts[rows]
         if (freedom := np.sum(counts - 1)) >= 1:
-            return _squares(counts, self.sums.means[rows]).sum() / freedom
+            return summed_squares(counts, self.sums.means[rows]).sum() / freedom
         means = self.means[self.is_leaf]
         if len(means) < 2:
             return _USUAL_VARIANCE
         sample = means[:: 1 + len(means) // _NEIGHBOURS_SAMPLED]
         squares = np.sum(sample**2, 1)[:, None] + np.sum(means**2, 1) - 2 * sample @ means.T
         return float(np.median(np.partition(squares, 1)[:, 1])) / 2
-
-
-def _squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Features of length 1 need no sum of squares: the shorter their mean, the more they vary."""
-    return counts * np.maximum(1 - np.einsum("kd,kd->k", means, means, dtype=float), 0)
 
 
 def _added_up(targets: np.ndarray, weights: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:

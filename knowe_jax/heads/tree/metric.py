@@ -20,7 +20,7 @@ class Metric(NamedTuple):
     """Attributes:
     whitening: [dim, dim], which multiplies rows from the right.
     damping: the share of a new photo's variance within its class that is left after it.
-        directions: in how many that variance effectively lies, before it.
+    directions: in how many that variance effectively lies, before it.
     """
 
     whitening: np.ndarray

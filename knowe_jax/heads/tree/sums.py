@@ -70,7 +70,7 @@ class Sums:
         Their part of the scatter is not known, only its size. So all of it shrinks by that share.
         """
         kept = ~np.isin(self.owners, columns)
-        sizes = self.counts * np.maximum(1 - np.einsum("kd,kd->k", self.means, self.means), 0)
+        sizes = summed_squares(self.counts, self.means)
         share = np.float32(sizes[kept].sum() / max(sizes.sum(), 1e-12))
         sums = self._only(kept)
         # A column with no photos at or below it is free, and must not keep its parent.
@@ -121,6 +121,14 @@ class Sums:
             sums = sums._only(~np.isin(sums.owners, mixed))._extended(groups)
             mixed = np.flatnonzero(np.bincount([column for column, _ in parts]) > 1).tolist()
         return sums._only(np.argsort(sums.owners, kind="stable"))
+
+
+def summed_squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Return [k]: the squared distances of photos from their means [k, dim], summed for each.
+
+    Features of length 1 need no stored sum of squares: the shorter their mean, the more they vary.
+    """
+    return counts * np.maximum(1 - np.einsum("kd,kd->k", means, means, dtype=float), 0)
 
 
 def _scatter(parts: list[np.ndarray]) -> np.ndarray:
