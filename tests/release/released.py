@@ -197,6 +197,15 @@ def _write_stopped(folder):
     shutil.copy(f"{folder}-whole/results.json", folder / "unbroken.json")
 
 
+def write_interface(target, model, photos):
+    commands = re.findall(r"^    (\w+) ", printed("--help"), re.MULTILINE)
+    shipped = Path(knowe_jax.__file__).parents[1] / "configs"
+    configs = [(x.stem, x.parent != shipped) for x in sorted(shipped.rglob("*.toml"))]
+    lines = interface(commands, configs)
+    lines |= {f"prints {x}" for x in outputs(model, photos)}
+    (target / "interface.txt").write_text("\n".join(sorted(lines)) + "\n")
+
+
 def write_fixtures(target):
     target.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -205,12 +214,7 @@ def write_fixtures(target):
             printed(*COMMANDS[name], f"--out={root / name}")
         _write_stopped(root / "stopped")
         _write_models(root / "models", root / "run")
-        commands = re.findall(r"^    (\w+) ", printed("--help"), re.MULTILINE)
-        shipped = Path(knowe_jax.__file__).parents[1] / "configs"
-        configs = [(x.stem, x.parent != shipped) for x in sorted(shipped.rglob("*.toml"))]
-        lines = interface(commands, configs)
-        lines |= {f"prints {x}" for x in outputs(root / "models/own-encoder", root / "photos")}
-        (target / "interface.txt").write_text("\n".join(sorted(lines)) + "\n")
+        write_interface(target, root / "models/own-encoder", root / "photos")
         for name in (*COMMANDS, "models"):
             # What a report is drawn from stays. TensorBoard's files carry the machine's name.
             for pattern in ("report.html", "figures", "tables", "encoders/*/tensorboard"):
