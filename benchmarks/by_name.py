@@ -10,7 +10,7 @@ import numpy as np
 from catalogues import Catalogue, FeatureSet, Lineage, Photos, baseline
 
 from knowe_jax import Classifier
-from knowe_jax.classifier import reading
+from knowe_jax.classifier.lessons import reading
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.encoders.embed import embed
 from knowe_jax.metrics import calibration_error

@@ -187,7 +187,7 @@ def load(
             while not is_over.is_set():
                 with naming:
                     name = next(names)
-                examples = random.sample(photos, _LESSON_PHOTOS)
+                examples = [*map(retouched, random.sample(photos, _LESSON_PHOTOS))]
                 lessons[name] = post(connection, "/teach", examples, label=name, force="true")
                 is_over.wait(_LESSON_PAUSE)
 
@@ -201,10 +201,18 @@ def load(
     return replies, lessons, most
 
 
+def retouched(photo: bytes) -> bytes:
+    """Make a new photo of it, since one that was taught before would only move."""
+    image = Image.open(io.BytesIO(photo)).convert("RGB")
+    image.paste(Image.frombytes("RGB", (8, 8), random.randbytes(192)))
+    image.save(content := io.BytesIO(), "JPEG")
+    return content.getvalue()
+
+
 def resting_megabytes(server: Server, photos: Sequence[bytes]) -> float:
     """The server gives its free memory back after a change, so what is left is in use."""
     with server.connect() as connection:
-        post(connection, "/teach", photos[:1], label="Lessons", add="true")
+        post(connection, "/teach", [retouched(photos[0])], label="Lessons")
     return server.megabytes()
 
 

@@ -7,9 +7,9 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from knowe_jax.classifier.answers import Guess, Prediction
-    from knowe_jax.classifier.discovery import Discovery
-    from knowe_jax.classifier.evaluation import Evaluation
+    from knowe_jax.classifier.answers.discovery import Discovery
+    from knowe_jax.classifier.answers.evaluation import Evaluation
+    from knowe_jax.classifier.answers.prediction import Guess, Prediction
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.config.files import load_config
     from knowe_jax.data.photos.manifests import Manifest
@@ -41,10 +41,10 @@ __all__ = [
 
 _HOMES = {
     "Classifier": "classifier.model",
-    "Discovery": "classifier.discovery",
-    "Evaluation": "classifier.evaluation",
-    "Guess": "classifier.answers",
-    "Prediction": "classifier.answers",
+    "Discovery": "classifier.answers.discovery",
+    "Evaluation": "classifier.answers.evaluation",
+    "Guess": "classifier.answers.prediction",
+    "Prediction": "classifier.answers.prediction",
     "Manifest": "data.photos.manifests",
     "UnreadablePhoto": "errors",
     "InputError": "errors",

@@ -61,7 +61,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         names = unique_labels(labels, known, labels[:0] if classes is None else classes)
         parents = np.full(teaching.capacity_for(len(names)), NO_PARENT)
         sums = Sums.empty(features.shape[1], len(parents)) if afresh else self.sums_
-        sums = sums.rearranged(np.searchsorted(names, known), parents)
+        sums = sums.rearranged(np.arange(len(known)), np.searchsorted(names, known), parents)
         lesson = teaching.tree_lesson(features, np.searchsorted(names, labels), parents)
         self.classes_, self.sums_ = names, _HEAD.learn(sums, lesson, key_for(0))
         return self

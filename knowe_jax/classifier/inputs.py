@@ -3,7 +3,7 @@
 import collections
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -12,21 +12,27 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.data.photos.arrays import pictures_in
-from knowe_jax.data.photos.decoding import Picture, find_unreadable, open_picture, refuse_unreadable
+from knowe_jax.data.photos.decoding import Picture, open_picture
 from knowe_jax.data.photos.files import InZip, path_of
 from knowe_jax.data.photos.finding import Purpose, Source, labelled_photos, photos_at
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
-from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label, clean_name
 
 _Bytes = bytes | bytearray | memoryview
 _One = str | os.PathLike[str] | _Bytes | IO[bytes] | Image.Image | np.ndarray
-Images = _One | Iterable[_One]
 Labels = Iterable[str | Sequence[str | None]]
 Named = str | Label  # A text may yet be a name, a path or an ending.
+
+
+class Uploads(NamedTuple):
+    """The names and the two digests [n] of photos that a server has embedded already."""
+
+    names: Sequence[str]
+    photos: np.ndarray
+    files: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Given:
     """Pictures, or float32 embeddings [n, dim]."""
 
     items: list[Picture] | np.ndarray
+    uploads: Uploads | None = None
 
     @property
     def are_embeddings(self) -> bool:
@@ -44,38 +51,39 @@ class Given:
             return [None] * len(self.items)
         return [path_of(item) if isinstance(item, Path | InZip) else None for item in self.items]
 
-    def take(self, rows: list[int]) -> "Given":
-        items = self.items
-        return Given(items[rows] if isinstance(items, np.ndarray) else [items[i] for i in rows])
-
     def name_of(self, row: int) -> str:
+        if self.uploads:
+            return self.uploads.names[row]
         item = self.items[row]
         return str(item) if isinstance(item, Path | InZip | InMemory) else f"image {row}"
+
+    def check_width(self, dim: int | None) -> None:
+        if isinstance(self.items, np.ndarray) and dim not in (None, self.items.shape[1]):
+            raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
 
     def features(
         self, encoder: Encoder | None, dim: int | None
     ) -> Iterator[np.ndarray | UnreadablePhoto]:
         if isinstance(self.items, np.ndarray):
-            if dim not in (None, self.items.shape[1]):
-                raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
+            self.check_width(dim)
             return iter(self.items)
-        if encoder is None:
-            raise InputError("This model was fitted on embeddings and has no encoder for photos.")
-        return embed_each(encoder, self.items, open_picture)
+        return embed_each(require_encoder(encoder), self.items, open_picture)
 
 
-class Examples(NamedTuple):
-    """The features [n, dim] and labels of the readable images, their names and their rows."""
+Images = _One | Iterable[_One] | Given
 
-    features: np.ndarray
-    labels: Sequence[Label]
-    name_of: Callable[[int], str]
-    rows: Sequence[int] = ()
+
+def require_encoder(encoder: Encoder | None) -> Encoder:
+    if encoder is None:
+        raise InputError("This model was fitted on embeddings and has no encoder for photos.")
+    return encoder
 
 
 def gather(images: Images) -> Given:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
     given: list[_One]
+    if isinstance(images, Given):
+        return images
     if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
         given = [cast(_One, images)]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
@@ -140,41 +148,6 @@ def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> d
             "has no fine labels to count. Give COARSE/FINE folders, or use another head."
         )
     return counts
-
-
-def readable_features(
-    inputs: Given,
-    labels: Sequence[Label],
-    encoder: Encoder | None,
-    dim: int | None,
-    skip_unreadable: bool,
-) -> Examples:
-    if not len(inputs.items):
-        return Examples(np.zeros((0, dim or 0), np.float32), [], inputs.name_of)
-    remedy = "Nothing was changed. Remove or replace them, or use --skip-unreadable."
-    files = (
-        [] if inputs.are_embeddings else [x for x in inputs.items if isinstance(x, Path | InZip)]
-    )
-    if not skip_unreadable and (faults := find_unreadable(files)):
-        raise refuse_unreadable(faults, remedy)
-    outcomes = inputs.features(encoder, dim)
-    if isinstance(inputs.items, np.ndarray):
-        return Examples(inputs.items, labels, inputs.name_of, range(len(labels)))
-    features, rows = [], []
-    for row, outcome in enumerate(outcomes):
-        if isinstance(outcome, np.ndarray):
-            features.append(outcome)
-            rows.append(row)
-        elif skip_unreadable:
-            log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
-        else:
-            raise refuse_unreadable([outcome], remedy)
-    if not rows:
-        raise InputError("None of the photos can be read.")
-    kept = [labels[row] for row in rows]
-    if lost := sorted(map(str, set(labels) - set(kept))):
-        log.warning("No readable photo is left of %s.", first_few(lost))
-    return Examples(np.stack(features), kept, lambda row: inputs.name_of(rows[row]), rows)
 
 
 def _in_memory(item: _Bytes | IO[bytes], number: int) -> InMemory:

@@ -1,6 +1,5 @@
 """`Classifier`: make it, teach it, rearrange it, and ask it."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,52 +8,39 @@ from typing import Self, final
 
 import numpy as np
 
-from knowe_jax.classifier import changes
-from knowe_jax.classifier.answers import Prediction
-from knowe_jax.classifier.asking import Question
-from knowe_jax.classifier.discovery import Discovery, discovered
-from knowe_jax.classifier.evaluation import Evaluation, evaluation
-from knowe_jax.classifier.folder import Contents, read_model, write_model
-from knowe_jax.classifier.head_choice import TREE, HeadChoice
-from knowe_jax.classifier.inputs import (
-    Examples,
-    Given,
-    Images,
-    Labels,
-    child_counts,
-    gather,
-    gather_labelled,
-    readable_features,
+from knowe_jax.classifier.answers.asking import Question, require_answers
+from knowe_jax.classifier.answers.discovery import Discovery, discovered
+from knowe_jax.classifier.answers.evaluating import evaluated
+from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.classes.labels import checked_move
+from knowe_jax.classifier.classes.names import Name
+from knowe_jax.classifier.heads.choice import TREE, HeadChoice
+from knowe_jax.classifier.inputs import Given, Images, Labels, child_counts, gather
+from knowe_jax.classifier.lessons import teaching
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.lessons.plan import planned, planned_top_level
+from knowe_jax.classifier.lessons.reading import READER, NameList, require_reader
+from knowe_jax.classifier.lessons.words import in_words
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.classifier.store.folder import read_model, write_model
+from knowe_jax.classifier.store.history import Change
+from knowe_jax.classifier.store.model_file import (
+    holds_model,
+    read_model_file,
+    require_model,
+    revision_of,
 )
-from knowe_jax.classifier.labels import (
-    check_lesson,
-    check_spelling,
-    lacking,
-    placed,
-    placed_for_test,
-    planned,
-    scorable,
-)
-from knowe_jax.classifier.lesson_review import review
-from knowe_jax.classifier.model_file import holds_model, read_model_file, require_model
-from knowe_jax.classifier.names import Name, Names
-from knowe_jax.classifier.pages import check_writable, write_review
-from knowe_jax.classifier.reading import READER, NameList, read, require_reader
-from knowe_jax.classifier.snapshot import Change, Snapshot, class_counts
-from knowe_jax.classifier.undo import UNDO_DEPTH, StepBack
-from knowe_jax.data.photos.finding import Purpose
+from knowe_jax.classifier.store.snapshot import Snapshot, class_counts
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.view import View
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.heads.head import Head
-from knowe_jax.heads.tree.naming import Naming, derive_naming
-from knowe_jax.numerics import PyTree
 from knowe_jax.report.results import encoder_folder_of_run
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import locked
 from knowe_jax.storage.paths import user_path
-from knowe_jax.taxonomy import Label
 
 DEFAULT_ENCODER = "dinov2-small"
 
@@ -62,7 +48,7 @@ DEFAULT_ENCODER = "dinov2-small"
 @final
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
-    """An immutable classifier: `teach`, `move`, `forget` and `undo` return a new one.
+    """An immutable classifier: each change returns a new one.
 
     Make one with `new`, `fit` or `load`. `images` may be a file, a folder, a zip, a manifest,
     bytes, an open file, a PIL image, an array of pixels or a list of these; or embeddings, as
@@ -80,6 +66,7 @@ class Classifier:
     _revisions: frozenset[str]  # The revisions that this one may replace on the disk.
     # What it or a relative last saw in each folder. After an undo there, an old revision is news.
     _seen: dict[Path, str] = field(default_factory=dict)
+    _notes: tuple[Note, ...] = ()
 
     @classmethod
     def new(
@@ -107,14 +94,15 @@ class Classifier:
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
-        inputs, classes, listed = planned(images, labels, names, None, None, force)
-        if encoder is None and (listed or not inputs.are_embeddings):
+        plan = planned(images, labels, names, None, None, force)
+        if encoder is None and (plan.listed or not plan.inputs.are_embeddings):
             encoder = READER
-        opened = _opened(encoder, inputs, image_size, mirror)
-        if listed:
+        opened = _opened(encoder, plan.inputs, image_size, mirror)
+        if plan.listed:
             require_reader(opened)
-        choice = HeadChoice.given(TREE)
-        return cls._made("new", choice, opened, inputs, classes, skip_unreadable, {}, listed)
+        return cls._first(
+            *teaching.made("new", HeadChoice.given(TREE), opened, plan, skip_unreadable, {})
+        )
 
     @classmethod
     def fit(
@@ -139,11 +127,10 @@ class Classifier:
                 default they are counted from the labels.
         """
         choice = HeadChoice.given(head)
-        inputs, given = gather_labelled(images, labels, Purpose())
-        whole = placed([Label(x) if isinstance(x, str) else x for x in given], Names(()))
+        plan, whole = planned_top_level(images, labels)
         totals = child_counts(whole, children) if choice.head.reads_child_counts else {}
-        opened, tops = _opened(encoder, inputs, image_size, mirror), [Label(x[0]) for x in whole]
-        return cls._made("fit", choice, opened, inputs, tops, skip_unreadable, totals, {})
+        opened = _opened(encoder, plan.inputs, image_size, mirror)
+        return cls._first(*teaching.made("fit", choice, opened, plan, skip_unreadable, totals))
 
     def teach(
         self,
@@ -152,36 +139,34 @@ class Classifier:
         *,
         names: NameList | None = None,
         under: Name | None = None,
-        add: bool = False,
+        add: bool = True,
         force: bool = False,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Learn classes anywhere in the tree. Doubtful photos are logged as warnings.
+        """Add classes anywhere in the tree, or photos of known ones.
+
+        A photo that was taught before is passed over or, under another label, moves there. `notes`
+        tells of both, and of doubtful photos, which are logged as warnings too.
 
         Args:
             names: as for `new`. A known class keeps its photos, and its name is read anew.
             under: the class that the labels are read from. Photos without a label are its own.
-            add: keep a known class's earlier photos too. Otherwise they are replaced.
+            add: keep a known class's earlier photos. Otherwise they are replaced.
             force: accept a new name that differs from a known one only as a slip would.
         """
-        choice, encoder, state, now = (
-            self._contents.choice,
-            self._contents.encoder,
-            self._state,
-            self._now,
-        )
         if names is not None:
-            require_reader(encoder)
-            if not choice.is_tree:
-                choice.refuse("learn from names")
-        inputs, classes, listed = planned(images, labels, names, now.names, under, force)
-        check_lesson(classes, now, choice, add)
-        lesson = self._examples(inputs, classes, skip_unreadable)
-        reading = read(encoder, set(lesson.labels), listed, now) if choice.is_tree else None
-        after = changes.taught(
-            choice.head, state, now, lesson.features, lesson.labels, add, reading
-        )
-        return self._followed_by(after)._reviewed(lesson, state if add else None)
+            require_reader(self._contents.encoder)
+            self._contents.driver.catalogue("learn from names")
+        plan = planned(images, labels, names, self._now.names, under, force)
+        return self._with(*teaching.taught(self._contents, plan, add, skip_unreadable))
+
+    def pooled(self, other: "Classifier | str | os.PathLike[str]", *, force: bool = False) -> Self:
+        """Add the classes and photos of another model of the same encoder, or of its folder.
+
+        A photo that both have counts once. `force` is that of `teach`.
+        """
+        model = other if isinstance(other, Classifier) else self.load(other)
+        return self._with(*teaching.pooled(self._contents, model._contents, force))
 
     def move(self, old: Name, new: Name, merge: bool = False, *, force: bool = False) -> Self:
         """Rename or move a class with all below it, as `mv` does. It needs no photos.
@@ -189,32 +174,31 @@ class Classifier:
         If `new` is a known class, `old` goes inside it or, with `merge`, becomes one with it.
         `force` is that of `teach`.
         """
-        choice, names = self._contents.choice, self._now.names
-        source = names.find(old)
-        target = names.destination(source, new, merge)
-        if not force and source.parent != target.parent:
-            check_spelling([target.parent], names)
-        if not force and source[-1] != target[-1]:
-            check_spelling([target], Names(set(names.known) - {source}))
-        if not choice.is_tree and (target.parent != source.parent or target in names.known):
-            choice.refuse("move or merge classes, only rename them")
-        return self._followed_by(changes.moved(choice.head, self._state, self._now, source, target))
+        paths = checked_move(self._now.names, old, new, merge, force)
+        after = self._contents.driver.moved(*paths)
+        return self._with(self._contents.followed_by(Change.now("move", paths), after))
 
     def forget(self, name: Name) -> Self:
         """Remove a class with all below it."""
-        choice, label = self._contents.choice, self._now.names.find_lowest(name)
-        if not choice.is_tree and not label.fine:
-            choice.refuse("forget one", f"{str(label)!r} is a coarse class. ")
-        return self._followed_by(changes.without(choice.head, self._state, self._now, label))
+        label = self._now.names.find_only(name)
+        after = self._contents.driver.without(label)
+        return self._with(self._contents.followed_by(Change.now("forget", [label]), after))
+
+    def forget_photos(self, images: Images, *, skip_unreadable: bool = False) -> Self:
+        """Take taught photos back, whatever their classes. A class that is left empty goes."""
+        return self._with(*teaching.taken_back(self._contents, gather(images), skip_unreadable))
+
+    def forget_history(self) -> Self:
+        """Drop all that `undo` and `redo` could bring back, and the names of those classes."""
+        return self._with(self._contents.at(self._contents.history.cleared(self._now), self._now))
 
     def undo(self) -> Self:
         """Return the classifier exactly as it was before the last change."""
-        if not (steps := self._contents.steps_back):
-            cause = (
-                "it is as it was made" if len(self.history) == 1 else f"it keeps {UNDO_DEPTH} steps"
-            )
-            raise InputError(f"The model has nothing to undo: {cause}.")
-        return self._with(steps[-1].applied_to(self._now), steps[:-1])
+        return self._with(self._contents.at(*self._contents.history.undo(self._now)))
+
+    def redo(self) -> Self:
+        """Return the classifier exactly as it was before the last `undo`."""
+        return self._with(self._contents.at(*self._contents.history.redo(self._now)))
 
     def predict(
         self,
@@ -262,12 +246,8 @@ class Classifier:
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
         inputs = gather(images)
         features = inputs.features(self._contents.encoder, self._contents.dim)
-        return question.answers(
-            self._state,
-            self._naming,
-            zip(features, inputs.paths(), strict=True),
-            not inputs.are_embeddings,
-        )
+        outcomes = zip(features, inputs.paths(), strict=True)
+        return question.answers(outcomes, not inputs.are_embeddings)
 
     def evaluate(
         self,
@@ -281,36 +261,22 @@ class Classifier:
     ) -> Evaluation:
         """Score each photo against the deepest class that the model knows of its label.
 
-        `report` is an HTML file to write, which shows the mistakes.
+        Photos that it was taught are scored apart. `report` is an HTML file to write, which shows
+        the mistakes.
         """
-        if report is not None:
-            check_writable(user_path(report))
         question = Question.of(self._contents, 1, caution, complete, None)
-        names = self._now.names
-        inputs, given = gather_labelled(images, labels, Purpose(True, names.has))
-        classes = placed_for_test(given, names)
-        rows, absent = scorable(classes, names), lacking(classes, names)
-        test = self._examples(inputs.take(rows), [classes[row] for row in rows], skip_unreadable)
-        rows = [rows[row] for row in test.rows]
-        embedded = ((features, None) for features in test.features)
-        answers = all_readable(question.answers(self._state, self._naming, embedded))
-        result = evaluation(test.labels, answers, [*map(inputs.name_of, rows)], names.known)
-        result = replace(result, lacking=tuple(map(str, absent)))
-        if report is not None:
-            write_review(user_path(report), result, inputs, rows, test.labels)
-        return result
+        page = None if report is None else user_path(report)
+        return evaluated(self._contents, question, images, labels, skip_unreadable, page)
 
     def discover(self, images: Images) -> Discovery:
         """Set aside the images of known classes, and group the rest by what they show."""
-        if not self._contents.choice.is_tree:
-            self._contents.choice.refuse("tell known photos from new ones")
-        return discovered(gather(images), self._contents, self._state, self._naming)
+        return discovered(gather(images), self._contents)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
         """Write encoder and head as one ONNX graph. With `int8`, it is about a quarter the size."""
-        from knowe_jax.classifier.exporting import export_model
+        from knowe_jax.classifier.answers.exporting import export_model
 
-        export_model(self._contents, self._state, self._naming, user_path(path), int8=int8)
+        export_model(self._contents, user_path(path), int8=int8)
 
     def embed(self, images: Images) -> np.ndarray:
         """Return the embeddings [n, dim] of images, which every method takes in their place."""
@@ -337,7 +303,7 @@ class Classifier:
     def reads_names(self) -> bool:
         """Whether it can be taught from `names`."""
         encoder = self._contents.encoder
-        return self._contents.choice.is_tree and encoder is not None and encoder.reads_text
+        return self._contents.choice.kind.reads_names and encoder is not None and encoder.reads_text
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:
@@ -346,7 +312,22 @@ class Classifier:
 
     @property
     def history(self) -> tuple[Change, ...]:
-        return self._now.history
+        return self._contents.history.changes
+
+    @property
+    def next_undo(self) -> Change | None:
+        """The change that `undo` would take back."""
+        return self.history[-1] if self._contents.history.back else None
+
+    @property
+    def next_redo(self) -> Change | None:
+        """The change that `redo` would make again."""
+        return next(reversed(self._contents.history.undone), None)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """The news and the doubts of the change that returned this classifier."""
+        return self._notes
 
     @property
     def head(self) -> str:
@@ -377,7 +358,7 @@ class Classifier:
         """Open a model. That runs no code of yours, so a head of your own must be named again."""
         contents = read_model(user_path(folder))
         contents = replace(contents, choice=contents.choice.confirmed_by(head))
-        revision = contents.now.revision
+        revision = contents.revision
         return cls(contents, frozenset([revision]), {user_path(folder).resolve(): revision})
 
     @classmethod
@@ -392,71 +373,36 @@ class Classifier:
         path = user_path(folder)
         require_model(path)
         with locked(path, wait=True):
-            changed = change(cls.load(path, head=head))
-            changed._write(path)
+            changed = change(stored := cls.load(path, head=head))
+            if changed._contents is not stored._contents:
+                changed._write(path)
         return changed
 
     def __repr__(self) -> str:
         return f"<Classifier: {class_counts(self._now.column_of)}, {self.head}, {self.encoder}>"
 
     @classmethod
-    def _made(
-        cls,
-        action: str,
-        choice: HeadChoice,
-        encoder: Encoder | None,
-        inputs: Given,
-        labels: Sequence[Label],
-        skip_unreadable: bool,
-        totals: Mapping[str, int],
-        listed: Mapping[Label, str],
-    ) -> Self:
-        dim = encoder.dim if encoder and (inputs.are_embeddings or not labels) else None
-        lesson = readable_features(inputs, labels, encoder, dim, skip_unreadable)
-        reading = read(encoder, set(lesson.labels), listed, None) if choice.is_tree else None
-        first = changes.made(action, choice.head, lesson.features, lesson.labels, totals, reading)
-        contents = Contents(choice, lesson.features.shape[1], encoder, first)
-        return cls(contents, frozenset([first.revision]))._reviewed(lesson)
+    def _first(cls, contents: Contents, notes: list[Note]) -> Self:
+        return cls(contents, frozenset())._with(contents, notes)
 
     @property
     def _now(self) -> Snapshot:
         return self._contents.now
 
-    @functools.cached_property
-    def _state(self) -> PyTree:
-        return self._contents.choice.state_of(self._now.head_leaves, self._contents.dim)
-
-    @functools.cached_property
-    def _naming(self) -> Naming | None:
-        texts = self._now.texts
-        return texts and derive_naming(self._state, texts, changes.parents_of(self._now.columns))
-
     def _may_replace(self, folder: Path) -> bool:
-        stored = read_model_file(folder).now.revision
+        stored = revision_of(*read_model_file(folder)[1:])
         is_as_seen = self._seen.get(folder.resolve(), stored) == stored
-        return stored == self._now.revision or (is_as_seen and stored in self._revisions)
+        return stored == self._contents.revision or (is_as_seen and stored in self._revisions)
 
     def _write(self, folder: Path) -> None:
+        require_answers(self._contents)
         write_model(folder, self._contents)
-        self._seen[folder.resolve()] = self._now.revision
+        self._seen[folder.resolve()] = self._contents.revision
 
-    def _followed_by(self, after: Snapshot) -> Self:
-        steps = (*self._contents.steps_back, StepBack.between(self._now, after))
-        return self._with(after, steps[-UNDO_DEPTH:])
-
-    def _with(self, now: Snapshot, steps_back: tuple[StepBack, ...]) -> Self:
-        contents = replace(self._contents, now=now, steps_back=steps_back)
-        return type(self)(contents, self._revisions | {now.revision}, self._seen)
-
-    def _examples(self, inputs: Given, labels: Sequence[Label], skip_unreadable: bool) -> Examples:
-        encoder, dim = self._contents.encoder, self._contents.dim
-        return readable_features(inputs, labels, encoder, dim, skip_unreadable)
-
-    def _reviewed(self, lesson: Examples, added_to: PyTree = None) -> Self:
-        if self._contents.choice.is_tree and lesson.labels:
-            for doubt in review(lesson, self._now, self._state, added_to):
-                log.warning("%s", doubt)
-        return self
+    def _with(self, contents: Contents, notes: Sequence[Note] = ()) -> Self:
+        for doubt in in_words(note for note in notes if note.is_doubt):
+            log.warning("%s", doubt)
+        return type(self)(contents, self._revisions | {contents.revision}, self._seen, (*notes,))
 
 
 def _opened(

@@ -4,6 +4,7 @@ import argparse
 import functools
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from knowe_jax.cli.command import Action, Commands, add_command
@@ -12,9 +13,9 @@ from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
 
 if TYPE_CHECKING:
-    from knowe_jax.classifier.answers import Prediction
+    from knowe_jax.classifier.answers.prediction import Prediction
     from knowe_jax.classifier.model import Classifier
-    from knowe_jax.classifier.snapshot import Change
+    from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.manifests import Manifest
 
 
@@ -30,15 +31,18 @@ def add_commands(commands: Commands) -> None:
             described = "folders or zips with a folder for each class, to any depth, or manifests"
             count = "*" if name in ("new", "teach") else "+"
             parser.add_argument("photos", nargs=count, metavar="PHOTOS", help=described)
+        if name in ("new", "fit", "teach", "evaluate", "forget"):
             parser.add_argument(
                 "--skip-unreadable", action="store_true", help="go on without broken photos"
             )
-        if name in ("new", "fit", "teach", "evaluate", "predict", "discover"):
+        if name in ("new", "fit", "teach", "evaluate", "predict", "discover", "forget"):
             _add_manifest_options(parser)
         return parser
 
     new = command("new", _new, "make a model from photos or names, with every level of its classes")
-    teach = command("teach", _teach, "add classes, or photos of known ones")
+    teach = command(
+        "teach", _teach, "add classes, photos of known ones, or all that another model knows"
+    )
     predict = command("predict", _predict, "label photos")
     evaluate = command("evaluate", _evaluate, "score a model on labelled photos")
     discover = command(
@@ -46,8 +50,9 @@ def add_commands(commands: Commands) -> None:
     )
     command("info", _info, "show a model's classes and history")
     move = command("move", _move, "rename, move or merge a class with all below it, as mv does")
-    forget = command("forget", _forget, "remove a class with all below it")
+    forget = command("forget", _forget, "remove a class with all below it, or take photos back")
     command("undo", _undo, "take back the last change")
+    command("redo", _redo, "make again the change that was last undone")
     fit = command("fit", _fit, "make a model that knows only the top level, as the paper does")
 
     for parser in (new, fit):
@@ -61,7 +66,16 @@ def add_commands(commands: Commands) -> None:
     teach.add_argument(
         "--under", metavar="CLASS", help="the class that PHOTOS are in; / for the top level"
     )
-    teach.add_argument("--add", action="store_true", help="keep a known class's earlier photos too")
+    earlier = teach.add_mutually_exclusive_group()
+    earlier.add_argument(
+        "--add",
+        action="store_true",
+        default=True,
+        help="keep a class's earlier photos (the default)",
+    )
+    earlier.add_argument(
+        "--replace", action="store_false", dest="add", help="drop a class's earlier photos"
+    )
     for parser in (new, teach):
         parser.add_argument(
             "--names",
@@ -100,7 +114,12 @@ def add_commands(commands: Commands) -> None:
         )
 
     a_class = "a path such as Fruit/Apple, or any ending of it that is unique"
-    forget.add_argument("name", metavar="CLASS", help=a_class)
+    what = forget.add_mutually_exclusive_group(required=True)
+    what.add_argument("name", nargs="?", metavar="CLASS", help=a_class)
+    what.add_argument("--photos", nargs="+", metavar="PATH", help="take back these taught photos")
+    what.add_argument(
+        "--history", action="store_true", help="drop all that undo and redo could bring back"
+    )
     move.add_argument("old", metavar="OLD", help=a_class)
     move.add_argument("new", metavar="NEW", help="a new name or path, or a class to move it into")
     move.add_argument("--merge", action="store_true", help="make one class of OLD and NEW")
@@ -169,9 +188,24 @@ def _load(options: argparse.Namespace) -> "Classifier":
 
 
 def _update(
-    options: argparse.Namespace, change: Callable[["Classifier"], "Classifier"]
-) -> "Classifier":
-    return _classifier().update(options.model, change, head=options.head)
+    options: argparse.Namespace,
+    change: Callable[["Classifier"], "Classifier"],
+    news: Callable[["Classifier"], str],
+) -> None:
+    """Change the model and say so. `news` hears the changed model."""
+    stored = []
+
+    def noting(before: "Classifier") -> "Classifier":
+        stored.append(before)
+        return change(before)
+
+    model = _classifier().update(options.model, noting, head=options.head)
+    is_same = model._contents is stored[0]._contents
+    _tell("Nothing changed." if is_same else f"{news(model)}.", model, options)
+
+
+def _last(verb: str) -> Callable[["Classifier"], str]:
+    return lambda model: f"{verb} {_summary(model.history[-1])}"
 
 
 def _new(options: argparse.Namespace) -> None:
@@ -184,7 +218,7 @@ def _fit(options: argparse.Namespace) -> None:
 
 
 def _make(verb: str, make: Callable[..., "Classifier"], options: argparse.Namespace) -> None:
-    from knowe_jax.classifier.model_file import holds_model
+    from knowe_jax.classifier.store.model_file import holds_model
 
     folder = user_path(options.model)
     if holds_model(folder) and not options.overwrite:
@@ -200,36 +234,58 @@ def _make(verb: str, make: Callable[..., "Classifier"], options: argparse.Namesp
         skip_unreadable=options.skip_unreadable,
     )
     model.save(folder, overwrite=options.overwrite)
-    _tell(f"{verb} {_summary(model.history[-1])}", model, options)
+    _tell(f"{verb} {_summary(model.history[-1])}.", model, options)
 
 
 def _teach(options: argparse.Namespace) -> None:
+    if others := _other_models(options):
+        return _pool(others, options)
     flags = {name: getattr(options, name) for name in ("under", "add", "force", "skip_unreadable")}
     photos, flags["names"] = _sources(options.photos, options) or None, _names(options)
-    model = _update(options, lambda before: before.teach(photos, **flags))
-    _tell(f"Taught {_summary(model.history[-1])}", model, options)
+    _update(options, lambda before: before.teach(photos, **flags), _last("Taught"))
+
+
+def _other_models(options: argparse.Namespace) -> list[Path]:
+    """A model may lie in the folder of its own photos."""
+    from knowe_jax.classifier.store.model_file import holds_model
+
+    own, folders = user_path(options.model).resolve(), map(user_path, options.photos)
+    return [folder for folder in folders if holds_model(folder) and folder.resolve() != own]
+
+
+def _pool(others: list[Path], options: argparse.Namespace) -> None:
+    if len(options.photos) > 1 or options.names or options.under or not options.add:
+        raise InputError(
+            f"{others[0]} is a model, which is pooled whole. Teach it by itself, and without "
+            "--names, --under or --replace."
+        )
+    _update(options, lambda before: before.pooled(others[0], force=options.force), _last("Pooled"))
 
 
 def _move(options: argparse.Namespace) -> None:
     given = options.old, options.new, options.merge
-    model = _update(options, lambda before: before.move(*given, force=options.force))
-    _tell(f"Moved {_summary(model.history[-1])}", model, options)
+    _update(options, lambda before: before.move(*given, force=options.force), _last("Moved"))
 
 
 def _forget(options: argparse.Namespace) -> None:
-    model = _update(options, lambda before: before.forget(options.name))
-    _tell(f"Forgot {_summary(model.history[-1])}", model, options)
+    if options.history:
+        news = "Cleared the history: nothing can be undone or redone"
+        _update(options, lambda before: before.forget_history(), lambda _: news)
+    elif options.photos:
+        photos, skip = _sources(options.photos, options), options.skip_unreadable
+        _update(
+            options, lambda x: x.forget_photos(photos, skip_unreadable=skip), _last("Took back")
+        )
+    else:
+        _update(options, lambda before: before.forget(options.name), _last("Forgot"))
 
 
 def _undo(options: argparse.Namespace) -> None:
-    undone = []
+    _update(options, lambda before: before.undo(), lambda x: f"Undid {_named(x.next_redo)}")
 
-    def step_back(before: "Classifier") -> "Classifier":
-        undone.append(before.history[-1])
-        return before.undo()
 
-    model = _update(options, step_back)
-    _tell(f"Undid `{undone[0].action}` of {_summary(undone[0])}", model, options)
+def _redo(options: argparse.Namespace) -> None:
+    _update(options, lambda before: before.redo(), lambda x: f"Redid {_named(x.next_undo)}")
 
 
 def _predict(options: argparse.Namespace) -> int:
@@ -277,7 +333,7 @@ def _evaluate(options: argparse.Namespace) -> None:
 def _discover(options: argparse.Namespace) -> int:
     model, folder = _load(options), user_path(options.out)
 
-    from knowe_jax.classifier.discovery import check_unused
+    from knowe_jax.classifier.answers.discovery import check_unused
     from knowe_jax.cli import printing
 
     check_unused(folder)
@@ -288,20 +344,30 @@ def _discover(options: argparse.Namespace) -> int:
 
 
 def _info(options: argparse.Namespace) -> None:
-    from knowe_jax.classifier.model_file import read_model_file
+    from knowe_jax.classifier.store.model_file import read_model_file
     from knowe_jax.cli import printing
 
     print(printing.info_text(read_model_file(user_path(options.model))))
 
 
 def _summary(change: "Change") -> str:
+    from knowe_jax.classifier.lessons.words import photos_in_words
     from knowe_jax.cli import printing
 
-    photos = f" from {change.photos} photo{'s' * (change.photos > 1)}" if change.photos else ""
-    return printing.changed_classes(change) + photos
+    classes, photos = printing.changed_classes(change), photos_in_words(change.photos)
+    if change.action == "take back":
+        return f"{photos} of {classes}"
+    return f"{classes} from {photos}" if change.photos else classes
+
+
+def _named(change: "Change | None") -> str:
+    return f"`{change.action}` of {_summary(change)}" if change else "nothing"
 
 
 def _tell(news: str, model: "Classifier", options: argparse.Namespace) -> None:
-    from knowe_jax.classifier.snapshot import class_counts
+    from knowe_jax.classifier.lessons.words import in_words
+    from knowe_jax.classifier.store.snapshot import class_counts
 
-    print(f"{printable(news)}.\n{options.model} now has {class_counts(model.photo_counts)}.")
+    lines = [*in_words(note for note in model.notes if not note.is_doubt), news]
+    lines.append(f"{options.model} now has {class_counts(model.photo_counts)}.")
+    print(*map(printable, lines), sep="\n")

@@ -7,18 +7,19 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from knowe_jax.classifier.answers import Candidate, Prediction
-from knowe_jax.classifier.evaluation import Evaluation
-from knowe_jax.classifier.model_file import ModelFile
-from knowe_jax.classifier.snapshot import Change, Snapshot, class_counts
+from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.prediction import Candidate, Prediction
+from knowe_jax.classifier.store.history import Change
+from knowe_jax.classifier.store.model_file import ModelFile
+from knowe_jax.classifier.store.snapshot import Snapshot, class_counts
 from knowe_jax.encoders.description import in_words
 from knowe_jax.errors import UnreadablePhoto, first_few, printable
-from knowe_jax.report.review.page import threshold_in_words
+from knowe_jax.report.review.page import taught_in_words, threshold_in_words
 from knowe_jax.report.tables import Table, spreadsheet_safe
 from knowe_jax.taxonomy import Label
 
 if TYPE_CHECKING:
-    from knowe_jax.classifier.discovery import Discovery
+    from knowe_jax.classifier.answers.discovery import Discovery
     from knowe_jax.classifier.model import Classifier
 
 Outcomes = Iterable[Prediction | UnreadablePhoto]
@@ -95,11 +96,15 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     if form == "json":
         return json.dumps(dataclasses.asdict(result))
     photos = result.coarse_photos + result.fine_photos
+    taught = taught_in_words(dataclasses.asdict(result))
+    if not photos:
+        return taught
+    which = "all untaught photos" if taught else "all photos"
     measures = [
-        ("total", result.total, photos, "all photos"),
+        ("total", result.total, photos, which),
         ("fine", result.fine, result.fine_photos, "photos of taught classes below the top level"),
         ("coarse", result.coarse, result.coarse_photos, "the other photos"),
-        ("parent", result.parent, photos, "all photos, judged at the top level alone"),
+        ("parent", result.parent, photos, f"{which}, judged at the top level alone"),
     ]
     rows = [[name, "-" if x is None else f"{x:.1f}%", str(n), on] for name, x, n, on in measures]
     tables = [Table("", ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
@@ -107,7 +112,7 @@ def evaluation_text(result: Evaluation, form: str) -> str:
         rows = [[x.truth, x.predicted, str(x.count)] for x in result.confused]
         tables.append(Table("Most confused", ["true class", "taken for", "photos"], rows, (0, 1)))
     advice = threshold_in_words(95, dataclasses.asdict(result)["thresholds"][95])
-    return "\n\n".join([*map(str, tables), advice])
+    return "\n\n".join(filter(None, [taught, *map(str, tables), advice]))
 
 
 def discovery_text(found: "Discovery", folder: Path) -> str:
@@ -120,14 +125,15 @@ def discovery_text(found: "Discovery", folder: Path) -> str:
 
 
 def info_text(stored: ModelFile) -> str:
-    about, now = stored.about, stored.now
+    about, now, past = stored
     fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
-    history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in now.history]
+    history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}",
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
+        f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",
     )
     return "\n\n".join(map(str, parts))
 

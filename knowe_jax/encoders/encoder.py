@@ -143,3 +143,11 @@ class Encoder:
         if isinstance(self.weights, HubFile | Checkpoint):
             return {}
         return jax.device_get(traverse_util.flatten_dict(self.weights, sep="/"))
+
+
+def give_same_features(one: Encoder | None, other: Encoder | None) -> bool:
+    """Whether they differ at most in how they take in very long pictures."""
+    if one is None or other is None:
+        return one is other
+    seen = dataclasses.replace(other.preprocessing, whole_from=one.preprocessing.whole_from)
+    return one.fingerprint == dataclasses.replace(other, preprocessing=seen).fingerprint

@@ -11,7 +11,7 @@ from knowe_jax.serve.refusal import Refusal
 
 NEW_TOKEN = "export KNOWE_TOKEN=$(python3 -c 'import secrets; print(secrets.token_urlsafe())')"
 
-_CHANGES = ("/teach", "/move", "/forget", "/undo")
+_CHANGES = ("/teach", "/move", "/forget", "/undo", "/redo")
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 

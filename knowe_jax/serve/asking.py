@@ -58,6 +58,8 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
                 for lineage, count in model.photo_counts.items()
             ],
             history=list(model.history[-_CHANGES_SHOWN:]),
+            next_undo=model.next_undo,
+            next_redo=model.next_redo,
             limits=dataclasses.asdict(limits),
         )
 

@@ -1,15 +1,20 @@
 """The routes that change the model. Each change is on the disk before it is answered."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, File, Request
 
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.lessons.words import Remedies, in_words
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.serve import lessons, schemas
 from knowe_jax.serve.live import Changed, LiveModel, Served
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.uploads import Uploads
+
+_REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 
 
 def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
@@ -20,7 +25,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         """Learn one class from photos, from its name, or from both."""
         then = await live.current()
         await asyncio.to_thread(lessons.check_label, lesson, then.model)
-        photos = await uploads.embed(lesson.files, then.batcher, request)
+        photos = await uploads.embed(lesson.files, then.batcher, request, to_teach=True)
         lessons.check_photos(lesson, photos)
 
         def learn(now: Served) -> Classifier:
@@ -29,38 +34,44 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
             return lessons.taught(lesson, photos, now.model)
 
         changed = await live.change(learn)
-        return _outcome(changed, lessons.reworded(changed.warnings, photos, changed.after))
+        return _outcome(changed, lessons.skipped(photos))
 
     @routes.post("/move")
     async def move(body: schemas.Move) -> schemas.Outcome:
         """Rename, move or merge a class with all below it, as `mv` does."""
-        changed = await live.change(
-            lambda now: now.model.move(body.old, body.new, body.merge, force=body.force)
-        )
-        return _outcome(changed, changed.warnings)
+        given = body.old, body.new, body.merge
+        return _outcome(await live.change(lambda now: now.model.move(*given, force=body.force)))
 
     @routes.post("/forget")
     async def forget(body: schemas.Forget) -> schemas.Outcome:
         """Remove a class with all below it."""
-        changed = await live.change(lambda now: now.model.forget(body.name))
-        return _outcome(changed, changed.warnings)
+        return _outcome(await live.change(lambda now: now.model.forget(body.name)))
 
     @routes.post("/undo")
-    async def undo(body: schemas.Undo | None = None) -> schemas.Outcome:
+    async def undo(body: schemas.Step | None = None) -> schemas.Outcome:
         """Take back the last change."""
+        changed = await live.change(lambda now: _as_seen(now, body).undo())
+        return _outcome(changed).model_copy(update={"change": changed.after.next_redo})
 
-        def step_back(now: Served) -> Classifier:
-            if body and body.revision not in (None, now.revision):
-                raise Refusal(409, "The model has changed since. Look at its history first.")
-            return now.model.undo()
-
-        changed = await live.change(step_back)
-        undone = changed.before.history[-1]
-        return schemas.Outcome(change=undone, warnings=[], revision=changed.revision)
+    @routes.post("/redo")
+    async def redo(body: schemas.Step | None = None) -> schemas.Outcome:
+        """Make again the change that was last undone."""
+        return _outcome(await live.change(lambda now: _as_seen(now, body).redo()))
 
     return routes
 
 
-def _outcome(changed: Changed, warnings: list[str]) -> schemas.Outcome:
-    change = changed.after.history[-1]
-    return schemas.Outcome(change=change, warnings=warnings, revision=changed.revision)
+def _as_seen(now: Served, body: schemas.Step | None) -> Classifier:
+    if body and body.revision not in (None, now.revision):
+        raise Refusal(409, "The model has changed since. Look at its history first.")
+    return now.model
+
+
+def _outcome(changed: Changed, skipped: Sequence[Note] = ()) -> schemas.Outcome:
+    before, after, notes = changed.before, changed.after, [*skipped, *changed.after.notes]
+    return schemas.Outcome(
+        change=None if after.history == before.history else after.history[-1],
+        notes=notes,
+        warnings=in_words((note for note in notes if note.is_doubt), _REMEDIES),
+        revision=changed.revision,
+    )

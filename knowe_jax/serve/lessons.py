@@ -1,19 +1,16 @@
-"""An uploaded lesson as a call of `Classifier.teach`, and its warnings in the uploader's terms."""
-
-import re
+"""An uploaded lesson as a call of `Classifier.teach`."""
 
 import numpy as np
 
-from knowe_jax.classifier.labels import planned
+from knowe_jax.classifier.classes.names import Names
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.lessons.plan import planned
 from knowe_jax.classifier.model import Classifier
-from knowe_jax.classifier.names import Names
 from knowe_jax.errors import InputError, first_few
-from knowe_jax.serve.refusal import Refusal, with_fields
+from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.schemas import Lesson
 from knowe_jax.serve.uploads import Embedded
 from knowe_jax.taxonomy import Label
-
-_ROW = r"\bimage (\d+)\b"  # What a warning calls a row of embeddings.
 
 
 def check_label(lesson: Lesson, model: Classifier) -> None:
@@ -37,7 +34,7 @@ def check_photos(lesson: Lesson, photos: Embedded) -> None:
 
 def taught(lesson: Lesson, photos: Embedded, model: Classifier) -> Classifier:
     return model.teach(
-        photos.stacked() if photos.features else None,
+        photos.given() if photos.features else None,
         [lesson.label] * len(photos.features) or None,
         names=_names(lesson),
         under=lesson.under,
@@ -46,16 +43,9 @@ def taught(lesson: Lesson, photos: Embedded, model: Classifier) -> Classifier:
     )
 
 
-def reworded(warnings: list[str], photos: Embedded, model: Classifier) -> list[str]:
-    """Name the files. A class whose own name reads like a row's is left as it is."""
-    rows, paths = photos.rows, ("/".join(lineage) for lineage in model.photo_counts)
-    spared = sorted((re.escape(x) for x in paths if re.search(_ROW, x)), key=len, reverse=True)
-
-    def named(match: re.Match[str]) -> str:
-        return photos.names[rows[int(match[1])]] if match[1] else match[0]
-
-    skipped = [f"Skipped {photos.names[row]}: {x}." for row, x in sorted(photos.faults.items())]
-    return skipped + [re.sub("|".join([*spared, _ROW]), named, with_fields(x)) for x in warnings]
+def skipped(photos: Embedded) -> list[Note]:
+    faults = sorted(photos.faults.items())
+    return [Note("skipped", (), (photos.names[row],), 1, cause) for row, cause in faults]
 
 
 def _names(lesson: Lesson) -> dict[str, str] | None:

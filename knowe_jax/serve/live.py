@@ -1,10 +1,8 @@
 """The model in a folder, as it is now, whoever changed it last."""
 
 import asyncio
-import contextlib
-import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from knowe_jax.classifier.model import Classifier
-from knowe_jax.classifier.model_file import MODEL_FILE
+from knowe_jax.classifier.store.model_file import MODEL_FILE
 from knowe_jax.errors import InputError, KnoweError
 from knowe_jax.runtime.progress import log
 from knowe_jax.serve.batching import Batcher
@@ -35,7 +33,6 @@ class Changed:
     before: Classifier
     after: Classifier
     revision: str
-    warnings: list[str]
 
 
 class LiveModel:
@@ -73,13 +70,12 @@ class LiveModel:
             return change(Served(stored, before.batcher, before.revision))
 
         try:
-            with _warnings_of_this_thread() as warnings:
-                after = Classifier.update(self.folder, apply, head=self._head)
+            after = Classifier.update(self.folder, apply, head=self._head)
             self._refresh()
         finally:
             self._is_writing = False
         give_back_free_memory()  # Such as the text tower's, which read the new name.
-        return Changed(before.model, after, self.served.revision, warnings)
+        return Changed(before.model, after, self.served.revision)
 
     def _refresh(self) -> None:
         with self._loading:
@@ -111,23 +107,3 @@ class LiveModel:
         except OSError:
             return ""
         return digest(status.st_ino, status.st_mtime_ns, status.st_size)[:16]
-
-
-class _Collector(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.lines: list[str] = []
-        self._thread = threading.get_ident()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self._thread:
-            self.lines.append(record.getMessage())
-
-
-@contextlib.contextmanager
-def _warnings_of_this_thread() -> Iterator[list[str]]:
-    log.addHandler(collector := _Collector())
-    try:
-        yield collector.lines
-    finally:
-        log.removeHandler(collector)

@@ -9,7 +9,8 @@ from fastapi.responses import JSONResponse
 from knowe_jax.errors import InputError, KnoweError
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-_FLAG = re.compile(r"\b([Aa]dd|use) --(force|merge|add|under)\b")
+_FLAG = re.compile(r"\b([Aa]dd|use) --(force|merge|replace|under)\b")
+_FIELDS = {"under": "under=CLASS", "replace": "add=false"}
 
 
 class Refusal(HTTPException):
@@ -37,4 +38,4 @@ def with_fields(message: str) -> str:
     >>> with_fields("Spell them alike or, if they differ, add --force.")
     'Spell them alike or, if they differ, add force=true.'
     """
-    return _FLAG.sub(lambda x: f"{x[1]} {x[2]}={'CLASS' if x[2] == 'under' else 'true'}", message)
+    return _FLAG.sub(lambda x: f"{x[1]} {_FIELDS.get(x[2], f'{x[2]}=true')}", message)

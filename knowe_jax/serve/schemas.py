@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from knowe_jax.classifier.answers import Candidate
-from knowe_jax.classifier.snapshot import Change
+from knowe_jax.classifier.answers.prediction import Candidate
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.store.history import Change
 
 Lineage = tuple[str, ...]
 Text = Annotated[str, Field(max_length=1000)]
@@ -35,7 +36,7 @@ class Query(Pile):
 class Lesson(_Request):
     files: list[UploadFile] = Field([], description="Photos of the one class.")
     label: Text = Field(description="The class, new or known. A leading / makes it a whole path.")
-    add: bool = Field(False, description="Keep the class's earlier photos, or else replace them.")
+    add: bool = Field(True, description="Keep the class's earlier photos. False replaces them.")
     under: Text | None = Field(None, description="The class that `label` is read from.")
     by_name: bool = Field(False, description="Learn from the name. It then needs no photos.")
     description: Text = Field("", description="Words that go with the name. It implies `by_name`.")
@@ -54,7 +55,7 @@ class Forget(_Request):
     name: ClassName
 
 
-class Undo(_Request):
+class Step(_Request):
     revision: str | None = Field(None, description="Refuse if the model has changed since this.")
 
 
@@ -97,8 +98,11 @@ class Found(BaseModel):
 
 
 class Outcome(BaseModel):
-    change: Change = Field(description="What was done or, for `/undo`, what was taken back.")
-    warnings: list[str]
+    change: Change | None = Field(
+        description="What was done or, for `/undo`, what was taken back. Null if nothing changed."
+    )
+    notes: list[Note] = Field(description="Its news, such as a photo that moved, and its doubts.")
+    warnings: list[str] = Field(description="The doubts in words.")
     revision: str
 
 
@@ -118,6 +122,8 @@ class Catalogue(BaseModel):
     problem: str | None = Field(description="Why the folder's newest model cannot be served.")
     classes: list[KnownClass]
     history: list[Change] = Field(description="The last changes, the newest at the end.")
+    next_undo: Change | None
+    next_redo: Change | None
     limits: dict[str, float]
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from fastapi import Request, UploadFile
 from PIL import Image
 
+from knowe_jax.classifier import inputs
+from knowe_jax.classifier.lessons import digests
 from knowe_jax.data.photos import kinds
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.data.photos.stored import InMemory
@@ -26,11 +28,12 @@ _MOST_DECODERS = 4  # Each may hold one photo at full size.
 
 @dataclass
 class Embedded:
-    """A request's photos. Both tables go by a photo's place in the request."""
+    """A request's photos. The tables go by a photo's place in the request."""
 
     names: list[str]
     features: dict[int, np.ndarray] = field(default_factory=dict)
     faults: dict[int, str] = field(default_factory=dict)
+    digests: dict[int, tuple[int, int]] = field(default_factory=dict)  # Of pixels, and of the file.
 
     @property
     def rows(self) -> list[int]:
@@ -39,6 +42,12 @@ class Embedded:
 
     def stacked(self) -> np.ndarray:
         return np.stack([self.features[row] for row in self.rows])
+
+    def given(self) -> inputs.Given:
+        """The readable ones, as a ledger will know them again."""
+        photos, files = np.array([self.digests[row] for row in self.rows], np.uint64).T
+        names = [self.names[row] for row in self.rows]
+        return inputs.Given(self.stacked(), inputs.Uploads(names, photos, files))
 
 
 class Uploads:
@@ -54,7 +63,11 @@ class Uploads:
         _warm_decoding()
 
     async def embed(
-        self, files: Sequence[UploadFile], batcher: Batcher, request: Request
+        self,
+        files: Sequence[UploadFile],
+        batcher: Batcher,
+        request: Request,
+        to_teach: bool = False,
     ) -> Embedded:
         """Only a few photos of a request wait at a time, so a large one cannot block the others."""
         result = Embedded([x.filename or f"image {row}" for row, x in enumerate(files)])
@@ -63,7 +76,11 @@ class Uploads:
 
         def decode(row: int) -> np.ndarray | str:
             try:
-                return prepare(self._opened(files[row], result.names[row]))
+                content = self._content(files[row], result.names[row])
+                image = open_picture(InMemory(content, result.names[row]))
+                if to_teach:
+                    result.digests[row] = digests.of_pixels(image), digests.of_bytes(content)
+                return prepare(image)
             except UnreadablePhoto as error:
                 return error.cause
 
@@ -93,7 +110,7 @@ class Uploads:
         finally:
             self.progress.pop(job, None)
 
-    def _opened(self, file: UploadFile, name: str) -> Image.Image:
+    def _content(self, file: UploadFile, name: str) -> bytes:
         most_bytes, most_pixels = self._limits.photo_bytes, self._limits.photo_pixels
         if (file.size or 0) > most_bytes:
             raise UnreadablePhoto(name, f"it is over {most_bytes / MB:g} MB. Send a smaller copy")
@@ -101,7 +118,7 @@ class Uploads:
         if _pixel_count(content) > most_pixels:
             cause = f"it has more than {most_pixels / 1e6:g} million pixels. Send a smaller copy"
             raise UnreadablePhoto(name, cause)
-        return open_picture(InMemory(content, name))
+        return content
 
 
 def _pixel_count(content: bytes) -> int:

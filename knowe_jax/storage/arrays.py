@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +15,18 @@ from knowe_jax.storage.paths import Location
 Arrays = dict[str, np.ndarray]
 
 
-def save_arrays(path: Location, arrays: Mapping[str, ArrayLike], header: Json) -> None:
-    """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both."""
+def save_arrays(
+    path: Location, arrays: Mapping[str, ArrayLike], header: Json, like: Path | None = None
+) -> None:
+    """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both.
+
+    `like` is that of `atomic_file`.
+    """
     import safetensors.numpy
 
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     text = json.dumps(header)
-    with atomic_file(path) as file:
+    with atomic_file(path, like) as file:
         file.write(safetensors.numpy.save(plain, {"header": text, "sha256": _seal(plain, text)}))
 
 
@@ -53,6 +59,11 @@ def load_if_sound(path: Location, newest_format: int) -> Arrays:
     except DamagedError as error:
         log.warning("%s Computing it again.", error)
         return {}
+
+
+def below(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)}
 
 
 def _seal(arrays: Mapping[str, np.ndarray], header: str) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -20,9 +21,10 @@ Json = dict[str, Any]
 
 
 @contextlib.contextmanager
-def atomic_file(path: Location) -> Iterator[IO[bytes]]:
+def atomic_file(path: Location, like: Path | None = None) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` once it is complete and on the disk.
 
+    It gets the mode and the group of the file `like`, by default the one that it replaces.
     The caller holds the folder's lock, so one scratch name is enough and none are left to pile up.
     """
     if isinstance(path, BucketPath):
@@ -32,7 +34,7 @@ def atomic_file(path: Location) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.partial")
     try:
-        with scratch.open("wb") as file:
+        with _created(scratch, like or path) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -40,6 +42,22 @@ def atomic_file(path: Location) -> Iterator[IO[bytes]]:
         _sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _created(path: Path, like: Path) -> IO[bytes]:
+    path.unlink(missing_ok=True)
+    try:
+        wanted = like.stat()
+    except FileNotFoundError:
+        return path.open("xb")
+    file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    # Only root may give a file away, and some file systems have neither owners nor modes.
+    for owner in (-1, wanted.st_uid) if hasattr(os, "chown") else ():
+        with contextlib.suppress(OSError):
+            os.chown(path, owner, wanted.st_gid)
+    with contextlib.suppress(OSError):
+        path.chmod(stat.S_IMODE(wanted.st_mode))
+    return file
 
 
 def _sync_folder(folder: Path) -> None:

@@ -184,25 +184,12 @@ def test_a_lesson_finds_its_place_by_an_ending_or_under(shop):
     assert added(["fruit"], force=True) == {"fruit"}
 
 
-def test_a_known_class_is_replaced_with_a_warning_or_added_to(shop, caplog):
-    lesson = photos(["Bread"], 2, seed=1)
-    assert shop.teach(*lesson, add=True).photo_counts[("Bread",)] == 7 and not caplog.text
-    assert shop.teach(*lesson).photo_counts[("Bread",)] == 2
-    assert "Replacing Bread" in caplog.text and "--add" in caplog.text
-
-
 def test_forgetting_takes_a_branch_and_frees_its_columns(shop):
     model = shop.forget("Milk")
     assert "Dairy" not in model.classes
     assert not any(x.coarse == "Dairy" for x in model.predict(QUERIES))
     again = model.teach(*photos(PATHS[5:7]))
     assert again.evaluate(*photos(seed=1)).total == 100
-
-
-def test_to_forget_a_bare_name_is_a_child_first_as_it_was_in_the_release():
-    model = Classifier.new(*photos(["Apple/Gala", "Juice/Apple", "Juice/Lime"]))
-    assert paths_of(model.forget("Apple")) == {"Apple/Gala", "Juice/Lime"}
-    assert paths_of(model.forget("/Apple")) == {"Juice/Apple", "Juice/Lime"}
 
 
 def test_within_keeps_answers_in_one_branch(shop):
@@ -224,27 +211,6 @@ def test_evaluation_asks_for_the_deepest_known_class_and_leaves_out_unknown_tops
     assert (result.total, result.parent, result.fine_photos) == (75, 100, 4)
     assert (result.confused[0].truth, result.confused[0].count) == ("Fruit/Apple", 1)
     assert "Leaving out the photos of Meat" in caplog.text
-
-
-def test_a_full_undo_history_is_small_and_exact(tmp_path):
-    def size(model):
-        model.save(tmp_path, overwrite=True)
-        return (tmp_path / "classifier.safetensors").stat().st_size
-
-    models = [Classifier.new(*photos([f"{n % 30}/{n}" for n in range(1500)], 2))]
-    for n in range(10):
-        changes = (
-            lambda m, n=n: m.teach(*photos([f"new/{n}"], 2)),
-            lambda m, n=n: m.forget(f"/{n}"),
-            lambda m, n=n: m.move(f"/{n}", "/29/"),
-        )
-        models.append(changes[n % 3](models[-1]))
-    assert 2 * size(models[0]) > size(models[-1])
-    model = Classifier.load(tmp_path)
-    for earlier in reversed(models[:-1]):
-        model = model.undo()
-        assert model._now.revision == earlier._now.revision
-        assert model.photo_counts == earlier.photo_counts
 
 
 def test_bytes_and_open_files_are_photos(tmp_path, tiny_encoder):

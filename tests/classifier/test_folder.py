@@ -11,7 +11,7 @@ import pytest
 from support import flip_a_bit, write_photos
 
 from knowe_jax import Classifier, InputError, KnoweError
-from knowe_jax.classifier.model_file import FORMAT
+from knowe_jax.classifier.store.model_file import FORMAT
 from knowe_jax.storage.arrays import load_arrays, save_arrays
 
 FEATURES = np.random.default_rng(0).normal(size=(12, 16))
@@ -23,7 +23,7 @@ def model():
 
 
 def teach(name):
-    return lambda model: model.teach(FEATURES[2:4], [("b", name)] * 2)
+    return lambda model: model.teach(FEATURES[2:4] + ord(name) / 100, [("b", name)] * 2)
 
 
 def test_a_saved_model_answers_and_undoes_as_before(model, tmp_path):

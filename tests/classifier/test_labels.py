@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier import labels
+from knowe_jax.classifier.classes import labels
 
 EYE = np.eye(8)
 
@@ -14,7 +14,7 @@ def shop():
 
 
 def test_a_test_is_matched_with_the_models_spelling(shop):
-    result = shop.evaluate(EYE[:2], ["apple/granny smith", "BEN'S"])
+    result = shop.evaluate(2 * EYE[:2], ["apple/granny smith", "BEN'S"])
     assert (result.fine, result.fine_photos, result.lacking) == (100, 2, ())
 
 
@@ -25,7 +25,7 @@ def test_a_test_lists_the_labels_that_the_model_lacks(shop, caplog):
 
 
 def test_quotes_and_invisible_characters_make_no_twins(shop):
-    taught = shop.teach(EYE[[1, 4, 5]], ["Apple/Ben's", "Apple/x\u200b", "Apple/\ufeffx"], add=True)
+    taught = shop.teach(EYE[[6, 4, 5]], ["Apple/Ben's", "Apple/x\u200b", "Apple/\ufeffx"])
     assert taught.classes["Apple"] == ("Ben\u2019s", "Granny-Smith", "x")
     assert taught.photo_counts["Apple", "x"] == taught.photo_counts["Apple", "Ben\u2019s"] == 2
     assert Classifier.fit(EYE[:2], ["Ben's", "Ben\u2019s"]).classes == {"Ben's": ()}

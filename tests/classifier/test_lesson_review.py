@@ -62,8 +62,3 @@ def test_a_whole_folder_added_to_the_wrong_class_is_named(warnings):
         "and 2 more are unlike the rest of A/0"
         in warnings(shots([3] * 5), ["A/0"] * 5, add=True)[0]
     )
-
-
-def test_adding_the_same_photos_again_is_named(warnings):
-    (message,) = warnings(shots([0] * 6, 0), ["A/0"] * 6, add=True)
-    assert "A/0 had these photos already" in message

@@ -6,8 +6,8 @@ from PIL import Image
 from support import clustered_arrays, write_photos
 
 from knowe_jax import Classifier, InputError, UnreadablePhoto
-from knowe_jax.classifier.answers import prediction
-from knowe_jax.classifier.evaluation import evaluation
+from knowe_jax.classifier.answers.evaluation import evaluation
+from knowe_jax.classifier.answers.prediction import prediction
 from knowe_jax.taxonomy import Label
 
 DATA = clustered_arrays()
@@ -49,27 +49,26 @@ def test_a_prediction_is_a_distribution_best_first(taught):
     assert taught.predict(list(QUERIES))[0].top == answer.top[:3]
 
 
-def test_undo_restores_exactly_up_to_its_depth(fitted, taught):
-    changed = taught.forget("parent 0/child 1").teach(*examples("train", [0], 1))
+def test_undo_and_redo_are_exact(fitted, taught):
+    changed = taught.forget("parent 0/child 1").teach(*examples("train", [0], 1), add=False)
     assert changed.predict(QUERIES) != taught.predict(QUERIES)
-    assert changed.undo().undo().predict(QUERIES) == taught.predict(QUERIES)
-    assert changed.undo().undo().history == taught.history
+    undone = changed.undo().undo()
+    assert (undone.predict(QUERIES), undone.history) == (taught.predict(QUERIES), taught.history)
+    assert undone.redo().redo().predict(QUERIES) == changed.predict(QUERIES)
     with pytest.raises(InputError, match="nothing to undo"):
         fitted.undo()
-    for _ in range(11):
-        changed = changed.teach(*examples("train", [0], 1))
-    for _ in range(10):
-        changed = changed.undo()
-    with pytest.raises(InputError, match="keeps 10 steps"):
-        changed.undo()
 
 
-def test_teaching_again_replaces_and_says_so(taught, caplog):
+def test_any_head_replaces_when_asked_and_passes_over_what_it_has(taught, caplog):
     features, _ = examples("train", [3], 5)
-    moved = taught.forget(("parent 0", "child 1")).teach(features, [("parent 0", "child 0")] * 5)
-    assert "Replacing parent 0/child 0" in caplog.text
+    moved = taught.forget(("parent 0", "child 1"))
+    moved = moved.teach(features, [("parent 0", "child 0")] * 5, add=False)
+    assert "Replaced the photos of parent 0/child 0" in caplog.text
     assert moved.classes["parent 0"] == ("child 0", "child 2")
     assert {answer.label for answer in moved.predict(examples("test", [3])[0])} == {"child 0"}
+    assert taught.teach(*examples("train", range(4), 5)).history == taught.history
+    more = taught.teach(*examples("train", [0], 7), add=False)
+    assert more.photo_counts["parent 0", "child 0"] == 7
 
 
 def test_one_photo_of_one_class_is_enough(fitted):
@@ -106,7 +105,10 @@ def test_bad_input_is_explained(taught, call, message):
         (lambda m: m.teach(QUERIES[:1], [("parent 7", "x")]), "Unknown parent 'parent 7'"),
         (lambda m: m.teach(QUERIES[:1], ["parent 1"]), "its lessons are COARSE/FINE"),
         (lambda m: m.teach(QUERIES[:1], ["parent 1/x/y"]), "its lessons are COARSE/FINE"),
-        (lambda m: m.teach(QUERIES[:1], ["parent 1/x"], add=True), "only replace them"),
+        (lambda m: m.teach(QUERIES[1:2], ["parent 1/x"]), "add photos to parent 1/x.*--replace"),
+        (lambda m: m.teach(QUERIES[:1], ["parent 1/y"]), "take photos back from parent 1/x"),
+        (lambda m: m.forget_photos(QUERIES[:1]), "cannot take photos back"),
+        (lambda m: m.pooled(m), "cannot be pooled"),
         (lambda m: m.forget("parent 1"), "is a coarse class"),
         (lambda m: m.move("x", "parent 2"), "only rename them"),
     ],

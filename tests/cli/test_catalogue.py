@@ -19,9 +19,10 @@ def shop(knowe, tmp_path, tiny_encoder):
     return lambda *arguments: knowe(*arguments, "--model=shop")
 
 
-def test_a_catalogue_grows_and_is_rearranged(shop):
+def test_a_catalogue_grows_and_is_rearranged(shop, tmp_path):
     assert "Taught drinks/milk/plain from 3 photos" in shop("teach", "lesson").out
-    assert shop("teach", "lesson/milk/plain", "--under=milk").status == 0
+    write_photos(tmp_path / "loose", ["milk/plain"], seed=1)
+    assert shop("teach", "loose/milk/plain", "--under=milk").status == 0
     assert "Moved drinks/milk/oat to oat" in shop("move", "oat", "/").out
     shop("move", "orange", "juice/plain").refused("--merge")
     assert shop("move", "orange", "juice/plain", "--merge").status == 0
@@ -36,12 +37,6 @@ oat (3)
     assert drawn in shop("info").out
     assert "Undid `move` of drinks/juice/orange to drinks/juice/plain" in shop("undo").out
     assert "Forgot drinks." in shop("forget", "drinks").out
-
-
-def test_the_warning_of_replacing_comes_before_the_photos_are_read(shop, tmp_path):
-    (tmp_path / "train/drinks/milk/oat/bad.jpg").write_text("no picture")
-    outcome = shop("teach", "train")
-    assert outcome.status == 2 and outcome.err.index("--add") < outcome.err.index("bad.jpg")
 
 
 def test_doubts_name_the_files(shop, tmp_path):
@@ -69,7 +64,9 @@ def test_every_format_has_the_lineage_and_marks_the_unfamiliar(shop, tmp_path):
 
 def test_predicts_own_csv_is_a_manifest(shop, tmp_path):
     (tmp_path / "answers.csv").write_text(shop("predict", "train", "--format=csv").out)
-    assert json.loads(shop("evaluate", "answers.csv", "--format=json").out)["total"] == 100
+    assert (
+        json.loads(shop("evaluate", "answers.csv", "--format=json").out)["taught_accuracy"] == 100
+    )
 
 
 def test_info_imports_no_jax_and_keeps_names_as_text(shop):

@@ -28,7 +28,7 @@ def test_the_whole_flow(shop):
     assert scores() == (100, 100, None)
     assert "shop now has 2 coarse and 4 fine classes" in shop("teach", "train").out
     assert scores() == (100, None, 100)
-    assert "Replacing juice/orange" in shop("teach", "train").err
+    assert "20 photos already taught" in shop("teach", "train").out
 
     answers = shop("predict", "test", "--format=jsonl").out
     first = json.loads(answers.splitlines()[0])

@@ -19,7 +19,7 @@ from siglip_support import write_siglip
 from support import REFERENCE, picture, write_photos
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.folder import read_model
+from knowe_jax.classifier.store.folder import read_model
 from knowe_jax.config.schema import Config
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.encoders.embed import embed

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, clustered_arrays, read_results, write_photos
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.model_file import FORMAT
+from knowe_jax.classifier.store.model_file import FORMAT
 from knowe_jax.config.schema import Config
 from knowe_jax.heads.examples import NearestNeighbours
 from knowe_jax.methods.imported import find_method
@@ -104,7 +104,8 @@ def test_the_photo_commands_run_a_heads_file_only_when_it_is_named(knowe, tmp_pa
     knowe("teach", "photos", model).refused("mine.py:Imprinting", "--head FILE.py:NAME")
     assert "mine.py:Imprinting" in knowe("info", model).out and not (tmp_path / "ran").exists()
     assert knowe("teach", "photos", model, head).status == 0 and (tmp_path / "ran").exists()
-    assert '"fine": 100' in knowe("evaluate", "photos", model, head, "--format=json").out
+    test = write_photos(tmp_path / "test", seed=1)
+    assert '"fine": 100' in knowe("evaluate", test, model, head, "--format=json").out
     assert "0 fine classes" in knowe("undo", model).out
 
 

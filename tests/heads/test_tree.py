@@ -153,7 +153,7 @@ def test_its_sums_are_exact_however_the_photos_arrive(seed):
     state = None
     for rows in np.array_split(random.permutation(len(features)), seed + 1):
         state = learned(features[rows], columns[rows], flat, state)
-    state = state.rearranged(np.array([0, 1, 2, 1]), flat)
+    state = state.rearranged(np.arange(4), np.array([0, 1, 2, 1]), flat)
     columns = np.where(columns == 3, 1, columns)
     means = np.array([features[columns == c].mean(0) for c in range(3)])
     residuals, classes = features - means[columns], Classes.of(state)

@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from catalogues import TREE_RUN, lesson, shown, states
 from released import COMMANDS, MODELS, answers, going_on, interface, keys, outputs
 
 from knowe_jax import Classifier
 
-FIXTURES = Path(__file__).parent / "5c6817d"
-INTERFACE = (FIXTURES / "interface.txt").read_text(encoding="utf-8")
+HERE = Path(__file__).parent
+RELEASES = ("5c6817d", "d5da03b", "3523425")
+INTERFACE = "".join((HERE / x / "interface.txt").read_text(encoding="utf-8") for x in RELEASES)
 
 
-def unpacked(name, tmp_path):
-    shutil.unpack_archive(FIXTURES / f"{name}.zip", tmp_path / name)
+def unpacked(name, tmp_path, release=RELEASES[0]):
+    shutil.unpack_archive(HERE / release / f"{name}.zip", tmp_path / name)
     return tmp_path / name
 
 
@@ -33,16 +35,17 @@ def assert_same_answers(found, expected):
 
 def test_every_released_command_flag_setting_and_name_is_still_there():
     commands = set(re.findall(r"^knowe (\w+) ", INTERFACE, re.MULTILINE))
-    configs = re.findall(r"^config (\S+) of (\w+)", INTERFACE, re.MULTILINE)
-    assert len(commands) == 11 and len(configs) == 22
+    configs = set(re.findall(r"^config (\S+) of (\w+)", INTERFACE, re.MULTILINE))
+    assert len(commands) == 16 and len(configs) == 25
     offered = interface(commands, [(name, kind == "study") for name, kind in configs])
     lacking = {x for x in INTERFACE.splitlines() if not x.startswith("prints ")} - offered
-    # The one changed default: `tree` does all that `parent-first` did for photos.
-    assert lacking == {"Classifier.fit(head='parent-first')"}
+    # The changed defaults, which `CHANGELOG.md` explains.
+    assert lacking == {"Classifier.fit(head='parent-first')", "Classifier.teach(add=False)"}
 
 
 def test_every_released_output_key_is_still_printed(tmp_path):
     printed = outputs(unpacked("models", tmp_path) / "own-encoder", tmp_path / "photos")
+    printed |= outputs(unpacked("models", tmp_path, "3523425") / "photos", tmp_path / "again")
     released = set(re.findall(r"^prints (.*)", INTERFACE, re.MULTILINE))
     assert "predict.top.confidence" in released and not released - printed
 
@@ -62,6 +65,66 @@ def test_a_stored_model_answers_undoes_and_goes_on_as_it_did(name, tmp_path):
     for earlier in expected["undone"]:
         model = model.undo()
         assert_same_answers(answers(name, model), earlier)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [
+        (release, name)
+        for release in RELEASES[1:]
+        for name in ("embeddings", "photos", "parent-first")
+    ]
+    + [("3523425", "names"), ("3523425", "both")],
+)
+def test_a_stored_catalogue_opens_whole_with_its_history(release, name, tmp_path, tiny_siglip):
+    folder = unpacked("models", tmp_path, release) / name
+    expected = read(folder.parent / "expected.json")[name]
+    encoder = unpacked("run", tmp_path) if name == "photos" else tiny_siglip
+    anew = list(states(name, encoder))[-len(expected) :]
+    queries = lesson(name, range(9), 1, 50)[0]
+
+    def check(model, place):
+        assert shown(name, model) == expected[place]
+        pairs = zip(model.predict(queries), anew[place].predict(queries), strict=True)
+        for ours, theirs in pairs:  # It is no worse off than a model that is taught today.
+            assert ours.confidence == pytest.approx(theirs.confidence, abs=5e-3)
+
+    for place in reversed(range(1, len(expected))):
+        check(Classifier.load(folder), place)
+        Classifier.update(folder, Classifier.undo)
+    check(model := Classifier.load(folder), 0)
+    assert model.next_undo is None
+    for _ in expected[1:]:
+        model = model.redo()
+    check(model, -1)
+
+
+def test_the_model_of_names_that_a_move_broke_now_answers(tmp_path):
+    model = Classifier.load(unpacked("models", tmp_path, "3523425") / "names-moved")
+    assert ("dairy", "pear") in model.named
+    assert len(model.predict(lesson("names", [0], 1, 0)[0], top=9)[0].top) == 5
+
+
+def test_photos_from_before_the_ledger_stay_and_are_found_again_in_a_whole_folder(tmp_path):
+    old = Classifier.load(unpacked("models", tmp_path, "3523425") / "both")
+    had, more = lesson("both", range(5), 5, 0)[0][20:], lesson("both", [4], 2, 7)[0]
+    label = "parent 1", "child 1"
+    part = old.teach(more, [label] * 2)
+    assert part.photo_counts[label] == 7 and part.notes[0].kind == "unrecognised"
+    assert part.forget_photos(more).photo_counts == old.photo_counts
+    whole = old.teach(np.r_[more, had], [label] * 7)
+    assert whole.photo_counts[label] == 7 and whole.notes[0].kind == "recognised"
+    np.testing.assert_allclose(*(x._now.leaves["means"] for x in (part, whole)), atol=1e-5)
+    assert whole.forget_photos(had).photo_counts[label] == 2
+    assert old.pooled(old).photo_counts == old.photo_counts
+
+
+def test_a_run_of_tree_is_redrawn_and_run_again(knowe, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder := unpacked("tree-run", tmp_path, "3523425"))
+    stored = read(folder / "out/results.json")
+    assert knowe("report", "out").status == 0
+    assert knowe(*TREE_RUN, "--data=data.npz", "--out=out").status == 0
+    assert not keys(stored) - keys(read(folder / "out/results.json"))
 
 
 def stages(folder):

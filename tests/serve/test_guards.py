@@ -62,6 +62,7 @@ def test_read_only_refuses_every_change(serve, shots):
         post("/move", json={"old": "oat", "new": "soya"}),
         post("/forget", json={"name": "oat"}),
         post("/undo"),
+        post("/redo"),
     ]
     assert all(x.status_code == 403 and "--read-only" in x.json()["detail"] for x in refused)
     assert post("/forget/", json={"name": "oat"}).status_code == 404

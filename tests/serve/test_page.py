@@ -154,6 +154,26 @@ def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
     assert user.page.locator("video").evaluate("(x) => x.srcObject") is None
 
 
+def test_a_large_photo_counts_once_moves_and_is_redone(serve, visit, shots):
+    server, photo = serve(), shots(ORANGE, size=(1200, 900))  # The page shrinks it to ask.
+    Classifier.update(server.folder, lambda model: model.teach([photo[0][1]], ["orange"]))
+    user, before = visit(server, **PHONE), server.stored()
+    user.drop(photo)
+    user.press("Confirm")
+    user.press("Teach")
+    user.is_told("1 photo already taught. Nothing changed.")
+    user.press("Correct it")
+    user.dialog.get_by_label("Name").fill("milk/oat")
+    user.press("Teach")
+    user.is_told("1 photo moved from juice/orange to milk/oat.")
+    user.press("Undo", user.notice)
+    user.is_told("Undone")
+    assert server.stored() == before and user.fits()
+    user.page.locator("#redo").click()
+    user.is_told("Redone: Taught milk/oat")
+    assert server.stored() == before | {"juice/orange": 4, "milk/oat": 5}
+
+
 def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     server = serve()
     user, before = visit(server, "classes"), server.stored()
@@ -172,7 +192,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     user.press("Use this name anyway")
     warnings = user.notice.get_by_role("listitem")
     expect(warnings).to_contain_text([f"Skipped {MARKUP}.jpg", "again.png of first.png"])
-    assert server.stored() == before | {"juice/ornage": 2}
+    assert server.stored() == before | {"juice/ornage": 1}
 
     user.press("Rename")
     dialog.get_by_label("New name").fill(MARKUP)
@@ -182,7 +202,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     dialog.get_by_label("Destination").select_option(label="milk")
     user.press("Move", dialog)
     expect(user.page.locator("#history")).to_contain_text(f"to milk/{MARKUP}")
-    assert server.stored() == before | {f"milk/{MARKUP}": 2}
+    assert server.stored() == before | {f"milk/{MARKUP}": 1}
     user.page.get_by_role("link", name="Identify").click()
     user.choose("Choose photos", shots(GREEN))
     expect(user.cards.locator("h3")).to_have_text(MARKUP)
@@ -193,7 +213,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     dialog.get_by_label("New name").fill("oat")
     user.press("Rename", dialog)
     user.press("Merge them")
-    expect(user.row("oat")).to_contain_text("6 photos")
+    expect(user.row("oat")).to_contain_text("5 photos")
     user.row("milk").click()
     user.press("Forget")
     expect(dialog).to_contain_text("the 2 classes inside it")

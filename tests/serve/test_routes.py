@@ -43,18 +43,30 @@ def test_a_lesson_is_saved_answered_from_and_undone(serve, shots):
     assert server.client.post("/undo").json()["change"] == outcome["change"]
     assert server.stored() == before
     assert "nothing to undo" in server.client.post("/undo").json()["detail"]
+    assert server.client.get("/classes").json()["next_redo"] == outcome["change"]
+    assert server.client.post("/redo", json={"revision": outcome["revision"]}).status_code == 409
+    assert server.client.post("/redo").json()["change"] == outcome["change"]
+    assert server.stored() == before | {"juice/lime": 3}
     kept = {path.name.partition("-")[0] for path in server.folder.iterdir()}
-    assert kept - {".lock"} == {"classifier.safetensors", "encoder"}
+    assert kept - {".lock"} == {"classifier.safetensors", "encoder", "history"}
 
 
-def test_photos_replace_earlier_ones_unless_added(serve, shots):
+def test_photos_add_once_each_unless_they_are_to_replace(serve, shots):
     server = serve()
-    server.send("/teach", shots(ORANGE, 2), label="orange", add=True)
+    revision = server.send("/teach", shots(ORANGE, 2), label="orange").json()["revision"]
+    again = server.send("/teach", shots(ORANGE, 2), label="orange").json()
+    assert (again["change"], again["revision"], again["notes"][0]["count"]) == (None, revision, 2)
     assert server.stored()["juice/orange"] == 6
-    warnings = server.send("/teach", shots(ORANGE, 2), label="orange").json()["warnings"]
+    warnings = server.send("/teach", shots(ORANGE, 2), label="orange", add=False).json()["warnings"]
     assert server.stored()["juice/orange"] == 2
-    assert warnings[0].startswith("Replacing juice/orange")
-    assert warnings[0].endswith("use add=true.")
+    assert warnings[0].startswith("Replaced the photos of juice/orange")
+
+
+def test_an_upload_is_the_photo_that_the_command_line_taught(serve, shop_photos):
+    server, photo = serve(), ("x.png", (shop_photos / "milk/oat/0.png").read_bytes())
+    note = server.send("/teach", [photo], label="milk/plain").json()["notes"][0]
+    assert note["kind"] == "moved" and note["classes"] == ["milk/oat", "milk/plain"]
+    assert (server.stored()["milk/oat"], server.stored()["milk/plain"]) == (3, 5)
 
 
 def test_warnings_name_the_uploads_and_leave_class_names_alone(serve, shots):
@@ -143,7 +155,7 @@ def test_bad_requests_get_a_reason_and_change_nothing(serve, shots):
 
 def test_openapi_describes_every_route(serve):
     described = serve(token="a-token-for-the-tests").client.get("/openapi.json").json()
-    routes = "/classes /discover /forget /health /move /predict /teach /undo"
+    routes = "/classes /discover /forget /health /move /predict /redo /teach /undo"
     assert sorted(described["paths"]) == routes.split()
     teach = described["paths"]["/teach"]["post"]
     name = teach["requestBody"]["content"]["multipart/form-data"]["schema"]["$ref"].split("/")[-1]

@@ -74,13 +74,13 @@ def test_predictions_go_on_during_a_lesson(serve, shots, hold, clients):
 
 
 def test_no_lesson_is_lost_among_others_and_the_command_lines(serve, shots, clients):
-    server, photo = serve(), shots(GREEN)
+    server, photos = serve(), shots(GREEN, 11)
 
-    def teach_outside():
-        Classifier.update(server.folder, lambda x: x.teach([photo[0][1]], ["lime"], add=True))
+    def teach_outside(photo):
+        Classifier.update(server.folder, lambda x: x.teach([photo[1]], ["lime"]))
 
-    work = [clients.submit(teach_outside) for _ in range(3)]
-    work += [clients.submit(server.send, "/teach", photo, label="lime", add=True) for _ in range(8)]
+    work = [clients.submit(teach_outside, photo) for photo in photos[:3]]
+    work += [clients.submit(server.send, "/teach", [x], label="lime") for x in photos[3:]]
     assert all(x.result() is None or x.result().is_success for x in work)
     assert server.stored()["lime"] == 11
     listed = server.client.get("/classes").json()["classes"]

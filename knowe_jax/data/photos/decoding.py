@@ -20,7 +20,6 @@ from knowe_jax.data.photos.arrays import one_picture
 from knowe_jax.data.photos.colour import MOST_CONVERTED, as_srgb
 from knowe_jax.data.photos.depth import load_deep_colour
 from knowe_jax.data.photos.jpeg_end import with_its_end
-from knowe_jax.data.photos.kinds import is_picture_name as is_picture_name
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead

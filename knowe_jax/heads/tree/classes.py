@@ -36,7 +36,7 @@ class Classes:
     @classmethod
     def of(cls, sums: Sums) -> Self:
         parents, capacity = sums.parents, len(sums.parents)
-        counts = np.bincount(sums.owners, sums.counts, capacity)
+        counts = np.bincount(sums.owners, sums.counts, capacity).astype(float)
         totals = _added_up(sums.owners, sums.counts, sums.means, capacity)
         depths, above = np.ones(capacity, int), parents
         while (above != NO_PARENT).any():

@@ -11,6 +11,7 @@ SMALLEST_CENTROID = 3  # The mean of fewer would be close to storing a photo's f
 # Pairs are compared within a block only, so that time grows with the photos and not their square.
 _BLOCK = 1024
 _ROUNDS = 4
+_NOTHING = 1e-4  # A count that rounding can leave.
 
 
 class Grouped(NamedTuple):
@@ -55,6 +56,27 @@ def grouped(points: np.ndarray, weights: np.ndarray) -> Grouped:
         counts, means = _centroids(points, weights, groups)
     residuals = (points - means[groups]) * np.sqrt(weights, dtype=np.float32)[:, None]
     return Grouped(counts, means, residuals)
+
+
+def centroids_without(
+    counts: np.ndarray, means: np.ndarray, points: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take photos [n, dim] out of the nearest of one class's centroids, [k] and [k, dim].
+
+    A centroid that is left too small joins its neighbour, as do those that few photos cannot fill.
+    """
+    nearest = np.argmax(points @ means.T - np.sum(means**2, 1) / 2, axis=1)
+    shares = (nearest == np.arange(len(counts))[:, None]) * weights.astype(float)
+    left, totals = counts - shares.sum(1), counts[:, None] * means.astype(float) - shares @ points
+    wanted = max(int(left.sum() / PHOTOS_PER_CENTROID + 1e-3), 1)
+    while len(left) > wanted or (len(left) > 1 and left.min() < SMALLEST_CENTROID - 1e-3):
+        small, kept = left.argmin(), np.arange(len(left)) != left.argmin()
+        other = np.where(kept, np.sum((means - means[small]) ** 2, 1), np.inf).argmin()
+        left[other] += left[small]
+        totals[other] += totals[small]
+        left, totals, means = left[kept], totals[kept], means[kept]
+    kept = left > _NOTHING
+    return left[kept].astype(np.float32), (totals[kept] / left[kept, None]).astype(np.float32)
 
 
 def _centroids(

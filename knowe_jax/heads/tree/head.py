@@ -1,6 +1,6 @@
 """The head: it keeps sums, and derives its scores from them when it is first asked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import final
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads.head import NO_PARENT, Head, Lesson
 from knowe_jax.heads.tree import blend, descent
-from knowe_jax.heads.tree.naming import Naming
+from knowe_jax.heads.tree.naming import derive_naming
 from knowe_jax.heads.tree.scorer import derive_scorer
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import Array
@@ -38,30 +38,34 @@ class Tree(Head[Sums]):
             features, labels = features[lesson.mask], labels[lesson.mask]
         is_given = lesson.new | (lesson.parents != NO_PARENT)
         parents = np.where(is_given, lesson.parents, state.parents)
-        return replace(state, parents=parents).with_photos(features, labels)
+        return state.with_parents(parents).with_photos(
+            features, labels, state.weights_of(features, labels)
+        )
 
     def logits(self, state: Sums, features: Array) -> jax.Array:
         """Return log probabilities [n, capacity]."""
         return self.scores(state, features)[0]
 
-    def scores(
-        self, state: Sums, features: Array, naming: Naming | None = None
-    ) -> tuple[jax.Array, jax.Array]:
+    def scores(self, state: Sums, features: Array) -> tuple[jax.Array, jax.Array]:
         """Return the logits, and familiarities [n]: below zero, a photo is of nothing known."""
         # A state never changes, so what is derived from it is kept beside its fields.
-        if (scorer := vars(state).get("scorer")) is None and (naming is None or len(state.owners)):
-            scorer = vars(state)["scorer"] = derive_scorer(jax.device_get(state))
-        options = self.settings.caution, self.settings.complete
+        if "derived" not in vars(state):
+            sums = jax.device_get(state)
+            naming = sums.texts and derive_naming(sums, sums.texts, sums.parents)
+            vars(state)["derived"] = derive_scorer(sums) if len(sums.owners) else None, naming
+        (scorer, naming), options = vars(state)["derived"], self.settings
         if naming is None:
-            return descent.scores(scorer, features, *options)
-        return blend.scores(scorer, naming, features, *options)
+            return descent.scores(scorer, features, options.caution, options.complete)
+        return blend.scores(scorer, naming, features, options.caution, options.complete)
 
     def forget(self, state: Sums, column: int) -> Sums:
-        return jax.device_get(state).without([column])
+        sums = jax.device_get(state).without([column])
+        is_free = (np.arange(len(sums.parents)) == column) & (column not in sums.parents)
+        return sums.with_parents(np.where(is_free, NO_PARENT, sums.parents))
 
     def grow(self, state: Sums, capacity: int) -> Sums:
-        spare = np.full(capacity - len(state.parents), NO_PARENT, np.int32)
-        return replace(state, parents=np.concatenate([state.parents, spare]))
+        spare = np.full(capacity - len(state.parents), NO_PARENT)
+        return state.with_parents(np.concatenate([state.parents, spare]))
 
     def base_head(self) -> Head[Sums]:
         return Tree(TreeSettings())

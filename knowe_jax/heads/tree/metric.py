@@ -40,6 +40,8 @@ def fit_metric(classes: Classes) -> Metric:
     freedom = classes.counts.sum() - classes.is_leaf.sum() - of_parents.sum()
     if freedom < 1e-3 or np.trace(scatter) < 1e-9:
         return Metric(np.eye(dim, dtype=np.float32), 1.0, USUAL_DIRECTIONS)
+    values, axes = np.linalg.eigh(scatter)  # Forgetting is not exact, and may overdraw it.
+    scatter = axes * np.maximum(values, 0) @ axes.T
     ridge = (RIDGE + PRIOR_PHOTOS / freedom) * np.trace(scatter) / dim
     whitening = solve_triangular(cholesky(scatter / ridge + np.eye(dim)), np.eye(dim))
     # The photos that shaped the whitening are damped more than new ones. Leaving each out in turn

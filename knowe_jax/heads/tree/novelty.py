@@ -12,7 +12,7 @@ import numpy as np
 
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.metric import fit_metric
-from knowe_jax.heads.tree.naming import Naming
+from knowe_jax.heads.tree.naming import Naming, derive_naming
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import host_unit, rows_by_value
 from knowe_jax.runtime.progress import Progress
@@ -43,11 +43,9 @@ class Cluster(NamedTuple):
         return cls(rows[np.argsort(squares, kind="stable")], mean, squares.sum() / (len(rows) - 1))
 
 
-def find_groups(
-    features: np.ndarray, sums: Sums, naming: Naming | None
-) -> tuple[list[np.ndarray], np.ndarray]:
+def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the rows of each group in features [n, dim], the best first, and which are known."""
-    classes = Classes.of(sums)
+    classes, naming = Classes.of(sums), sums.texts and derive_naming(sums, sums.texts, sums.parents)
     metric = fit_metric(classes)
     scale = metric.whitening / np.float32(np.sqrt(classes.within_variance() * metric.damping))
     centre = host_unit(features[:: 1 + len(features) // _AT_ONCE]).mean(0)

@@ -8,7 +8,15 @@ import numpy as np
 from flax import struct
 
 from knowe_jax.heads.head import NO_PARENT
-from knowe_jax.heads.tree.grouping import Grouped, blocks, grouped, photo_weights, sorting_keys
+from knowe_jax.heads.tree.grouping import (
+    Grouped,
+    blocks,
+    centroids_without,
+    grouped,
+    photo_weights,
+    sorting_keys,
+)
+from knowe_jax.heads.tree.texts import Texts
 from knowe_jax.numerics import host_unit, rows_by_value
 
 # Photos nearer than this cosine distance are partly one photo. Different photos of one product
@@ -29,6 +37,7 @@ class Sums:
         counts: [centroids], the photos behind each. Copies and burst shots share a count.
         means: [centroids, dim].
         scatter: [dim, dim], of all photos around their centroids.
+        texts: the names' vectors, under an encoder that reads them.
     """
 
     parents: np.ndarray
@@ -36,50 +45,99 @@ class Sums:
     counts: np.ndarray
     means: np.ndarray
     scatter: np.ndarray
+    texts: Texts | None = None
 
     @classmethod
     def empty(cls, dim: int, capacity: int) -> Self:
         shapes = (0,), (0, dim), (dim, dim)
         parents, owners = np.full(capacity, NO_PARENT, np.int32), np.zeros(0, np.int32)
-        return cls(parents, owners, *(np.zeros(shape, np.float32) for shape in shapes))
+        counts, means, scatter = (np.zeros(shape, np.float32) for shape in shapes)
+        return cls(parents, owners, counts, means, scatter)
 
-    def with_photos(self, features: np.ndarray, columns: np.ndarray) -> Self:
+    def with_parents(self, parents: np.ndarray) -> Self:
+        """Return the same sums in a tree of `parents` [capacity], which may have more columns."""
+        texts = self.texts and self.texts.grown(len(parents))
+        return replace(self, parents=parents.astype(np.int32), texts=texts)
+
+    def weights_of(self, features: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return what each of features [n, dim] of columns [n] would count for, up to 1."""
+        weights = np.ones(len(features), np.float32)
+        if len(features):
+            room = min(features.shape[1] / _ROOMY, 1) ** 2
+            reach = min(BURST_DISTANCE, _BURST_SHARE * self._variance_with(features) + 1e-6) * room
+            for _, block in _blocks_by_column(features, columns):
+                weights[block] = photo_weights(host_unit(features[block]), reach)
+        return weights
+
+    def with_photos(self, features: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> Self:
         """Add features [n, dim] of columns [n], holding only a block of them at a time."""
-        room = min(features.shape[1] / _ROOMY, 1) ** 2
-        reach = min(BURST_DISTANCE, _BURST_SHARE * self._variance_with(features) + 1e-6) * room
-        order = np.argsort(sorting_keys(features), kind="stable")
-        by_column = rows_by_value(columns[order]).items()
-        parts = [(column, block) for column, rows in by_column for block in blocks(order[rows])]
+        parts = _blocks_by_column(features, columns)
+        groups = ((c, grouped(host_unit(features[block]), weights[block])) for c, block in parts)
+        return self._extended(groups)._regrouped(
+            np.r_[np.unique(self.owners), [c for c, _ in parts]]
+        )
 
-        def summary(block: np.ndarray) -> Grouped:
-            points = host_unit(features[block])
-            return grouped(points, photo_weights(points, reach))
+    def without_photos(
+        self, features: np.ndarray, columns: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        """Undo `with_photos`. Each class's count and mean, and the scatter within classes, are
+        then as if it had never had these. Its centroids may lie otherwise."""
+        sums, rows = self._only(~np.isin(self.owners, columns)), rows_by_value(self.owners)
+        scatter, groups = self.scatter.astype(float), []
+        for column, own in rows_by_value(columns).items():
+            before = self.counts[rows[column]], self.means[rows[column]]
+            points = host_unit(features[own])
+            after = centroids_without(*before, points, weights[own])
+            # Sums of squares around any one point add up. The class's mean keeps them small.
+            offsets = np.concatenate([before[1], after[1], points], dtype=float)
+            offsets -= np.average(before[1], 0, before[0])
+            scatter += (offsets.T * np.r_[before[0], -after[0], -weights[own]]) @ offsets
+            groups.append((column, Grouped(*after, after[1][:0])))
+        sums = replace(sums, scatter=((scatter + scatter.T) / 2).astype(np.float32))
+        return sums._extended(groups)._regrouped(np.zeros(0))
 
-        added = self._extended((column, summary(block)) for column, block in parts)
-        return added._regrouped(np.r_[np.unique(self.owners), [column for column, _ in parts]])
+    def rearranged(self, sources: np.ndarray, targets: np.ndarray, parents: np.ndarray) -> Self:
+        """Give all that columns [k] have to their targets [k], in a tree of these `parents`.
 
-    def rearranged(self, targets: np.ndarray, parents: np.ndarray) -> Self:
-        """Give each column's photos to its target [capacity], in a tree of these `parents`."""
-        sources = np.unique(self.owners)
-        moved = replace(self, owners=targets[self.owners].astype(np.int32))
-        return replace(moved, parents=parents.astype(np.int32))._regrouped(targets[sources])
+        Every column that has photos is among the sources.
+        """
+        target_of = np.zeros(len(self.parents), np.int32)
+        target_of[sources] = targets
+        texts = self.texts and self.texts.rearranged(sources, targets, len(parents))
+        moved = replace(self, owners=target_of[self.owners], texts=texts).with_parents(parents)
+        return moved._regrouped(target_of[np.unique(self.owners)])
 
     def without(self, columns: Sequence[int]) -> Self:
-        """Drop these columns' own photos. One that has children stays as their parent.
+        """Drop these columns' own photos."""
+        return self.scaled(~np.isin(np.arange(len(self.parents)), columns))
+
+    def scaled(self, factors: np.ndarray) -> Self:
+        """Multiply the weights of each column's photos by its factor [capacity].
 
         Their part of the scatter is not known, only its size. So all of it shrinks by that share.
         """
-        kept = ~np.isin(self.owners, columns)
-        sizes = summed_squares(self.counts, self.means)
-        share = np.float32(sizes[kept].sum() / max(sizes.sum(), 1e-12))
-        sums = self._only(kept)
-        # A column with no photos at or below it is free, and must not keep its parent.
-        in_use, above = np.zeros(len(self.parents), bool), np.unique(sums.owners)
-        while len(above):
-            in_use[above] = True
-            above = np.setdiff1d(self.parents[above], [NO_PARENT])
-        parents = np.where(in_use, self.parents, NO_PARENT)
-        return replace(sums, parents=parents, scatter=share * self.scatter)
+        own, sizes = (
+            factors[self.owners].astype(np.float32),
+            summed_squares(self.counts, self.means),
+        )
+        if np.all(own == 1):
+            return self
+        share = np.float32(sizes @ own / max(sizes.sum(), 1e-12))
+        return replace(self, counts=own * self.counts, scatter=share * self.scatter)._only(own > 0)
+
+    def plus(self, other: Self) -> Self:
+        """Add the sums of other photos, whose columns mean the same classes."""
+        both = replace(
+            self,
+            owners=np.r_[self.owners, other.owners],
+            counts=np.r_[self.counts, other.counts],
+            means=np.r_[self.means, other.means],
+            scatter=self.scatter + other.scatter,
+            texts=self.texts.plus(other.texts)
+            if self.texts and other.texts
+            else self.texts or other.texts,
+        )
+        return both._regrouped(np.r_[np.unique(self.owners), np.unique(other.owners)])
 
     def _variance_with(self, features: np.ndarray) -> float:
         """The total variance of all photos, known and new."""
@@ -102,12 +160,12 @@ class Sums:
             waiting.append(group.residuals)
             if (rows := rows + len(group.residuals)) >= _ROWS_AT_ONCE:
                 scatter, waiting, rows = scatter + _scatter(waiting), [self.means[:0]], 0
-        return type(self)(
-            self.parents,
-            np.concatenate(owners),
-            np.concatenate(counts),
-            np.concatenate(means),
-            (scatter + _scatter(waiting)).astype(np.float32),
+        return replace(
+            self,
+            owners=np.concatenate(owners),
+            counts=np.concatenate(counts),
+            means=np.concatenate(means),
+            scatter=(scatter + _scatter(waiting)).astype(np.float32),
         )
 
     def _regrouped(self, sources: np.ndarray) -> Self:
@@ -129,6 +187,12 @@ def summed_squares(counts: np.ndarray, means: np.ndarray) -> np.ndarray:
     Features of length 1 need no stored sum of squares: the shorter their mean, the more they vary.
     """
     return counts * np.maximum(1 - np.einsum("kd,kd->k", means, means, dtype=float), 0)
+
+
+def _blocks_by_column(features: np.ndarray, columns: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    order = np.argsort(sorting_keys(features), kind="stable")
+    by_column = rows_by_value(columns[order]).items()
+    return [(column, block) for column, rows in by_column for block in blocks(order[rows])]
 
 
 def _scatter(parts: list[np.ndarray]) -> np.ndarray:

@@ -21,12 +21,25 @@ def threshold_in_words(wanted: int, threshold: Json | None) -> str:
     return f"{wanted}% right on the {min(share, 99)}% above {threshold['confidence']:g}."
 
 
+def taught_in_words(result: Json) -> str:
+    """Say how many photos of an evaluation were taught, if any were."""
+    taught, others = result["taught_photos"], result["coarse_photos"] + result["fine_photos"]
+    if not taught:
+        return ""
+    were = "was" if taught == 1 else "were"
+    rest = f"The figures are of the other {others:,}." if others else "Give some that were not."
+    return (
+        f"{taught:,} of the {taught + others:,} photos {were} taught, with "
+        f"{result['taught_accuracy']:.1f}% right, which says little about new ones. {rest}"
+    )
+
+
 def review_page(
     result: Json, confusions: Sequence[Json], worst: int, pictures: Mapping[str, str]
 ) -> str:
     """`result` is the JSON of `evaluate`, and `pictures` has a URL for each photo that is shown."""
     advice = {wanted: threshold_in_words(wanted, x) for wanted, x in result["thresholds"].items()}
-    lowest = min(min(x["accuracy"] for x in result["coverage"]) // 10 * 10, 90)
+    lowest = min(min((x["accuracy"] for x in result["coverage"]), default=0) // 10 * 10, 90)
     return _rendered(
         "review.html",
         **result,
@@ -35,6 +48,7 @@ def review_page(
         pictures=pictures,
         advice=advice,
         lowest=lowest,
+        taught=taught_in_words(result),
     )
 
 

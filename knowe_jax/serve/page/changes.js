@@ -4,19 +4,24 @@ import { post } from "./api.js";
 import { button } from "./dom.js";
 import { refresh } from "./model.js";
 import { complain, tell } from "./notices.js";
-import { described } from "./words.js";
+import { described, inWords } from "./words.js";
 
-export async function announce({ change, warnings, revision }) {
+export async function announce({ change, notes, revision }) {
   await refreshIfPossible();
-  tell(`${described(change)}.`, warnings, button("Undo", "small", () => undo(revision)));
+  const { news, doubts } = inWords(notes);
+  const text = [...news, change ? `${described(change)}.` : "Nothing changed."].join(" ");
+  tell(text, doubts, change && button("Undo", "small", () => undo(revision)));
 }
 
+export const undo = (revision) => step("undo", revision, "Undone", ["Redo", redo]);
+export const redo = (revision) => step("redo", revision, "Redone", ["Undo", undo]);
+
 /** The server refuses if `revision` is old, so nobody takes back a change that they have not seen. */
-export async function undo(revision) {
+async function step(route, revision, title, [opposite, goBack]) {
   try {
-    const { change } = await post("undo", { revision });
+    const outcome = await post(route, { revision });
     await refreshIfPossible();
-    tell(`Undone: ${described(change)}.`);
+    tell(`${title}: ${described(outcome.change)}.`, [], button(opposite, "small", () => goBack(outcome.revision)));
   } catch (error) {
     complain(error);
     await refreshIfPossible();

@@ -1,7 +1,7 @@
 // Starts the page: switches screens, routes dropped files, and keeps up with the server.
 
 import { get, isLockedOut, Refusal, setToken } from "./api.js";
-import { undo } from "./changes.js";
+import { redo, undo } from "./changes.js";
 import { addClass } from "./classes.js";
 import { ask } from "./dialogs.js";
 import { discover } from "./discover.js";
@@ -34,15 +34,16 @@ function showScreen() {
 
 function showHeader() {
   const photos = model.classes.reduce((sum, x) => sum + (x.photos ?? 0), 0);
-  const canUndo = model.history.length > 1;
   document.title = `${model.name} · knowe`;
   document.body.classList.toggle("read-only", model.read_only);
   byId("model-name").textContent = model.name;
   byId("model-size").textContent =
     count(model.classes.length, "class", "classes") + (photos ? ` from ${count(photos, "photo")}` : "");
   byId("read-only").hidden = !model.read_only;
-  byId("undo").disabled = !canUndo;
-  byId("undo").title = canUndo ? `Take back: ${described(model.history.at(-1))}` : "Nothing to undo";
+  byId("undo").disabled = !model.next_undo;
+  byId("undo").title = model.next_undo ? `Take back: ${described(model.next_undo)}` : "Nothing to undo";
+  byId("redo").hidden = !model.next_redo;
+  byId("redo").title = model.next_redo ? `Do again: ${described(model.next_redo)}` : "";
 }
 
 function signIn() {
@@ -78,6 +79,7 @@ onFilesGiven((files) => {
 });
 onChange(showHeader);
 byId("undo").onclick = () => undo(model.revision);
+byId("redo").onclick = () => redo(model.revision);
 addEventListener("hashchange", () => {
   showScreen();
   scrollTo(0, 0);

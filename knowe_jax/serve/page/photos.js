@@ -12,8 +12,21 @@ const SMALL_BYTES = 400_000;
 let shrinking = Promise.resolve();
 
 export function photoOf(file) {
-  shrinking = shrinking.then(() => shrunk(file)); // One at a time: each is decoded at full size.
-  return { name: file.name, blob: shrinking };
+  const photo = { name: file.name, file, pixels: 0 };
+  photo.blob = shrinking = shrinking.then(() => shrunk(photo)); // One at a time: each is decoded at full size.
+  return photo;
+}
+
+/** A lesson sends the files themselves while they fit, so that the model knows them again anywhere. */
+export async function asTaken(photos) {
+  const { request_bytes: mostBytes, photo_bytes: mostOfOne, photo_pixels: mostPixels } = model.limits;
+  const small = await Promise.all(photos.map((x) => x.blob));
+  let room = 0.9 * mostBytes - small.reduce((sum, x) => sum + x.size, 0); // The form takes some too.
+  return photos.map(({ name, file, pixels }, i) => {
+    const fits = file.size <= Math.min(room, mostOfOne) && pixels <= mostPixels;
+    if (fits) room -= file.size;
+    return { name, blob: fits ? file : small[i] };
+  });
 }
 
 export function thumbnail(photo) {
@@ -44,10 +57,12 @@ export async function prepare(photos, signal, onProgress) {
   if (bytes > mostBytes) throw new Refusal(`The photos are over ${mostBytes / 2 ** 20} MB together. Send fewer.`);
 }
 
-async function shrunk(file) {
+async function shrunk(photo) {
+  const { file } = photo;
   if (file.size <= SMALL_BYTES) return file;
   const image = await createImageBitmap(file).catch(() => null);
   if (!image) return file;
+  photo.pixels = image.width * image.height;
   const scale = Math.min(1, SHORTER_SIDE / Math.min(image.width, image.height));
   const [width, height] = [image.width, image.height].map((side) => Math.round(side * scale));
   const canvas = make("canvas", { width, height });

@@ -6,7 +6,7 @@ import { announce } from "./changes.js";
 import { ask, listClasses } from "./dialogs.js";
 import { button, byId, fill, icon, make, showProgress } from "./dom.js";
 import { find, keyOf, model, wholePath } from "./model.js";
-import { photoOf, prepare, thumbnail } from "./photos.js";
+import { asTaken, photoOf, prepare, thumbnail } from "./photos.js";
 import { chooseFiles } from "./picking.js";
 import { count, spoken } from "./words.js";
 
@@ -59,7 +59,7 @@ async function send(extra, signal) {
   const fields = {
     ...(find(lineage)
       ? { label: wholePath(lineage), add: !replace.checked }
-      : { label: lineage.at(-1), under: wholePath(lineage.slice(0, -1)), add: true }),
+      : { label: lineage.at(-1), under: wholePath(lineage.slice(0, -1)) }),
     by_name: !photos.length,
     description: description.value.trim(),
     skip_unreadable: true,
@@ -71,7 +71,7 @@ async function send(extra, signal) {
   try {
     await prepare(photos, signal, (done, total) => showProgress(progress, "Preparing photos", done, total));
     onProgress();
-    return await upload("teach", photos, fields, { signal, onProgress });
+    return await upload("teach", await asTaken(photos), fields, { signal, onProgress });
   } finally {
     progress.hidden = true;
   }

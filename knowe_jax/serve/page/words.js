@@ -11,8 +11,35 @@ export function percent(share) {
 
 export function described({ action, classes, photos }) {
   if (action === "move") return `Moved ${classes[0]} to ${classes[1]}`;
-  const verb = { teach: "Taught", forget: "Forgot" }[action] ?? "Learned";
+  const verb = { teach: "Taught", forget: "Forgot", pool: "Pooled" }[action] ?? "Learned";
   const what = classes.length > 2 ? count(classes.length, "class", "classes") : classes.join(" and ");
   if (action === "forget") return `${verb} ${what}`;
+  if (action === "take back") return `Took back ${count(photos, "photo")} of ${what}`;
   return `${verb} ${what} ${photos ? `from ${count(photos, "photo")}` : "by name"}`;
+}
+
+const NEWS = {
+  already: ({ photos }) => `${photos} already taught.`,
+  moved: ({ photos, one, other }) => `${photos} moved from ${one} to ${other}.`,
+  recognised: ({ photos }) => `${photos} already taught.`,
+};
+const DOUBTS = {
+  skipped: ({ files, cause }) => `Skipped ${files}: ${cause}.`,
+  replaced: ({ one }) => `The earlier photos of ${one} were replaced.`,
+  unrecognised: ({ one }) => `${one} has photos from an older release, which it cannot recognise. Any that you sent again now count twice.`,
+  code: ({ one }) => `${one} may say too little to be found. Add a description or photos.`,
+  copies: ({ one, files }) => `${one} has copies or burst shots, which count as one photo: ${files}.`,
+  stray: ({ one, files }) => `Unlike the rest of ${one}: ${files}.`,
+  twin: ({ one, other }) => `${one} looks like ${other}. If they are one, rename it to that on the Classes screen.`,
+  misplaced: ({ one, other, third }) => `${one} is more like ${other} than anything in ${third}.`,
+};
+
+/** Sort the notes of a change into sentences of news and of doubt. */
+export function inWords(notes) {
+  const worded = (table) => notes.filter((note) => table[note.kind]).map((note) => {
+    const [[one, other, third], rest] = [note.classes, note.count - note.photos.length];
+    const files = note.photos.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+    return table[note.kind]({ one, other, third, files, photos: count(note.count, "photo"), cause: note.cause });
+  });
+  return { news: worded(NEWS), doubts: worded(DOUBTS) };
 }

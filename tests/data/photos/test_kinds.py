@@ -10,9 +10,9 @@ from knowe_jax import UnreadablePhoto
 from knowe_jax.data.photos.decoding import (
     find_unreadable,
     has_photo_content,
-    is_picture_name,
     open_picture,
 )
+from knowe_jax.data.photos.kinds import is_picture_name
 from knowe_jax.data.photos.stored import InMemory
 
 ORIGINAL = picture(0, (200, 90, 30))

@@ -41,12 +41,14 @@ class Names:
         levels = max(len(_parsed(name)), 1)
         raise unknown("class", _text(name), ("/".join(x[-levels:]) for x in self.known))
 
-    def find_lowest(self, name: Name) -> Label:
-        """Like `find`, but a bare name means a child before it means a top-level class."""
+    def find_only(self, name: Name) -> Label:
+        """Like `find`, but a whole path that is also another class's ending is refused."""
         label = self.find(name)
-        if isinstance(name, str) and len(label) == 1 and not name.startswith("/"):
-            below = [x for x in self._by_ending[label.coarse] if x.fine]
-            return self._only(label.coarse, below) or label
+        if isinstance(name, str) and not name.startswith("/"):
+            rivals = self._by_ending[str(label)]
+            if len(rivals) > 1:
+                paths = first_few(f"/{x}" for x in sorted(rivals))
+                raise InputError(f"{name!r} could be {paths}. Give one of these whole paths.")
         return label
 
     def completed(self, label: Label) -> Label:
@@ -64,7 +66,7 @@ class Names:
         Its longest start that names a known class is taken for that class. With none, it is new
         from the top level down.
         """
-        label = Label(*map(self._respelled, _parsed(name)))
+        label = Label(*map(self.respelled, _parsed(name)))
         if isinstance(name, str):
             if name.startswith("/"):
                 wholes = self._by_ending.get(text := str(label), [])
@@ -111,7 +113,7 @@ class Names:
         found = beside if beside in self.known else self.place(new)
         return found if found in self.known else beside
 
-    def _respelled(self, name: str) -> str:
+    def respelled(self, name: str) -> str:
         spellings = self._spellings.get(self.key(name), ())
         return next(iter(spellings)) if len(spellings) == 1 else name
 

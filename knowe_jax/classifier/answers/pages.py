@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from knowe_jax.classifier.evaluation import Evaluation
+from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.errors import InputError, UnreadablePhoto

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knowe_jax.classifier.answers import Prediction
+from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.taxonomy import Label
 
 WANTED_ACCURACIES = (90, 95, 99)
@@ -52,6 +52,8 @@ class Confusion:
 class Evaluation:
     """Accuracies in percent, `None` where no photo is of that kind.
 
+    Photos that the model was taught are in `taught_photos` and `taught_accuracy` alone.
+
     Attributes:
         total: an answer is right if it is the deepest class that the model knows of the photo's
             label. It may go deeper than the label, but not where that names an untaught class.
@@ -65,10 +67,10 @@ class Evaluation:
         thresholds: for an accuracy of 90, 95 and 99, the lowest that gives it on these photos.
     """
 
-    total: float
+    total: float | None
     coarse: float | None
     fine: float | None
-    parent: float
+    parent: float | None
     coarse_photos: int
     fine_photos: int
     confused: tuple[Confusion, ...]
@@ -77,6 +79,8 @@ class Evaluation:
     mistakes: tuple[Mistake, ...] = ()
     coverage: tuple[Threshold, ...] = ()
     thresholds: dict[int, Threshold | None] = field(default_factory=dict, hash=False)
+    taught_photos: int = 0
+    taught_accuracy: float | None = None
 
 
 def evaluation(
@@ -91,8 +95,8 @@ def evaluation(
         (deepest[label], _cut_to(label, Label(*answer.lineage)))
         for label, answer in zip(labels, answers, strict=True)
     ]
-    right = np.array([truth == answer for truth, answer in pairs])
-    is_fine = np.array([truth.fine is not None for truth, _ in pairs])
+    right = np.array([truth == answer for truth, answer in pairs], bool)
+    is_fine = np.array([truth.fine is not None for truth, _ in pairs], bool)
     mistakes = collections.Counter(pair for pair in pairs if pair[0] != pair[1])
     by_class = collections.defaultdict(list)
     for (truth, _), is_right in zip(pairs, right, strict=True):
@@ -105,10 +109,10 @@ def evaluation(
         if (kept := confidences >= least).any()
     ]
     return Evaluation(
-        total=100 * float(right.mean()),
-        coarse=None if is_fine.all() else 100 * float(right[~is_fine].mean()),
-        fine=100 * float(right[is_fine].mean()) if is_fine.any() else None,
-        parent=100 * float(np.mean([truth.coarse == answer.coarse for truth, answer in pairs])),
+        total=_percentage(right),
+        coarse=_percentage(right[~is_fine]),
+        fine=_percentage(right[is_fine]),
+        parent=_percentage(np.array([truth.coarse == answer.coarse for truth, answer in pairs])),
         coarse_photos=int((~is_fine).sum()),
         fine_photos=int(is_fine.sum()),
         confused=tuple(
@@ -127,6 +131,10 @@ def evaluation(
             for wanted in WANTED_ACCURACIES
         },
     )
+
+
+def _percentage(right: np.ndarray) -> float | None:
+    return 100 * float(right.mean()) if len(right) else None
 
 
 def _cut_to(label: Label, answer: Label) -> Label:

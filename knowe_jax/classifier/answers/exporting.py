@@ -2,32 +2,24 @@
 
 import importlib.util
 from pathlib import Path
+from typing import cast
 
 import jax
 import numpy as np
 
-from knowe_jax.classifier.folder import Contents
+from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.errors import KnoweError
 from knowe_jax.heads.tree.head import Tree
-from knowe_jax.heads.tree.naming import Naming
 from knowe_jax.heads.tree.sums import Sums
-from knowe_jax.numerics import Array, PyTree, host_unit
+from knowe_jax.numerics import Array, host_unit
 
 _PACKAGES = ("onnx", "onnxruntime")
 _PROBES = 64
 
 
-def export_model(
-    contents: Contents,
-    state: PyTree,
-    naming: Naming | None,
-    path: Path,
-    *,
-    int8: bool,
-) -> None:
+def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
     """Write the model as one ONNX graph, which answers as `predict` does without options."""
-    if not contents.choice.is_tree:
-        contents.choice.refuse("be exported")
+    state = contents.driver.catalogue("be exported").sums
     if missing := [name for name in _PACKAGES if importlib.util.find_spec(name) is None]:
         raise KnoweError(
             f"Exporting needs {' and '.join(missing)}, of the extra `export`. Install it: "
@@ -36,8 +28,7 @@ def export_model(
 
     from knowe_jax.export.writing import write_onnx
 
-    head, column_of = contents.choice.head, contents.now.column_of
-    assert isinstance(head, Tree)
+    head, column_of = cast(Tree, contents.choice.head), contents.now.column_of
     classes = sorted(column_of)
     columns = np.array([column_of[label] for label in classes])
 
@@ -46,17 +37,17 @@ def export_model(
         return jax.nn.softmax(logits[:, columns])
 
     def scoring(features: Array) -> tuple[jax.Array, jax.Array]:
-        logits, familiarity = head.scores(state, features, naming)
+        logits, familiarity = head.scores(state, features)
         return among_classes(logits), familiarity
 
-    probes = _probes(state, naming)
+    probes = _probes(state)
     scoring(probes)  # The head keeps what it derives at its first call, which must not be a trace.
     write_onnx(path, contents.encoder, scoring, classes, probes, int8=int8)
 
 
-def _probes(state: Sums, naming: Naming | None) -> np.ndarray:
+def _probes(state: Sums) -> np.ndarray:
     """Return features [n, dim] at, between and around the classes, where answers are in doubt."""
-    known = np.concatenate([state.means, *([] if naming is None else [naming.vectors])])
+    known = np.concatenate([state.means, *([state.texts.vectors[:, :-1]] if state.texts else [])])
     known, random = host_unit(known[known.any(1)]), np.random.default_rng(0)
     first, second = known[random.integers(len(known), size=(2, _PROBES))]
     share, spread = random.random((2, _PROBES, 1))

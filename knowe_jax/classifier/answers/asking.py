@@ -11,15 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from knowe_jax.classifier.answers import Prediction, candidate, prediction
-from knowe_jax.classifier.folder import Contents
-from knowe_jax.classifier.names import Name
-from knowe_jax.errors import InputError, UnreadablePhoto
-from knowe_jax.heads import teaching
+from knowe_jax.classifier.answers.prediction import Prediction, candidate, prediction
+from knowe_jax.classifier.classes.names import Name
+from knowe_jax.classifier.heads.driver import Driver
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto, all_readable, first_line
 from knowe_jax.heads.head import Head
-from knowe_jax.heads.tree.head import Tree
-from knowe_jax.heads.tree.naming import Naming
-from knowe_jax.numerics import PyTree, pad_rows
+from knowe_jax.numerics import pad_rows
 from knowe_jax.taxonomy import Label
 
 _ROWS_AT_ONCE = 64
@@ -31,8 +29,8 @@ Embedded = tuple[np.ndarray | UnreadablePhoto, Path | None]
 class Question:
     """`columns` has the classes that may be answers, and `None` elsewhere."""
 
+    driver: Driver
     head: Head
-    dim: int
     columns: tuple[Label | None, ...]
     top: int
     min_confidence: float
@@ -61,25 +59,21 @@ class Question:
             for label in contents.now.columns
         )
         head = contents.choice.answering(caution, bool(complete))
-        return cls(head, contents.dim, columns, top, min_confidence)
+        return cls(contents.driver, head, columns, top, min_confidence)
 
     def answers(
-        self,
-        state: PyTree,
-        naming: Naming | None,
-        outcomes: Iterator[Embedded],
-        are_slow: bool = False,
+        self, outcomes: Iterator[Embedded], are_slow: bool = False
     ) -> Iterator[Prediction | UnreadablePhoto]:
-        blank = np.zeros(self.dim, np.float32)
+        blank = np.zeros(self.driver.dim, np.float32)
         is_barred = np.array([label is None for label in self.columns])
         if are_slow:
             with ThreadPoolExecutor(1) as pool:  # It compiles while the first photo is embedded.
-                pool.submit(self._scores, state, naming, blank[None])
+                pool.submit(self._scores, blank[None])
                 first = list(itertools.islice(outcomes, 1))
             outcomes = itertools.chain(first, outcomes)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
             features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
-            logits, familiarities = self._scores(state, naming, features)
+            logits, familiarities = self._scores(features)
             logits = np.where(is_barred, -np.inf, logits[: len(batch)].astype(float))
             odds = np.exp(logits - logits.max(1, keepdims=True))
             for (outcome, path), row, familiarity in zip(
@@ -114,12 +108,24 @@ class Question:
                 found[tuple(branch)].append(column)
         return found
 
-    def _scores(
-        self, state: PyTree, naming: Naming | None, features: np.ndarray
-    ) -> tuple[np.ndarray, list[float | None]]:
-        if isinstance(self.head, Tree):
-            rows = pad_rows(features, _ROWS_AT_ONCE)
-            logits, familiarity = self.head.scores(state, rows, naming)
-            return np.asarray(logits), np.asarray(familiarity).tolist()
-        batches = teaching.logits_in_batches(self.head, state, features, _ROWS_AT_ONCE)
-        return next(batches), [None] * len(features)
+    def _scores(self, features: np.ndarray) -> tuple[np.ndarray, list[float | None]]:
+        logits, familiarity = self.driver.scores(self.head, pad_rows(features, _ROWS_AT_ONCE))
+        return logits, [None] * len(features) if familiarity is None else familiarity.tolist()
+
+
+def require_answers(contents: Contents) -> None:
+    """Refuse a model that cannot answer, so that it never replaces one that can."""
+    if not contents.choice.is_at_hand:  # Only `undo` and `redo` work without the head.
+        return
+    probe = np.linspace(0.5, 1, contents.dim, dtype=np.float32)
+    try:
+        (answer,) = all_readable(
+            Question.of(contents, 1, 0, False, None).answers(iter([(probe, None)]))
+        )
+        if not np.isfinite([answer.confidence, answer.familiarity or 0]).all():
+            raise ArithmeticError("its scores are not finite")
+    except Exception as error:
+        raise KnoweError(
+            f"The model would not be able to answer ({first_line(error)}), so it was not saved. "
+            "That is a fault of its head. What is on the disk is as it was."
+        ) from error

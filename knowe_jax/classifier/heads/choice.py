@@ -1,19 +1,18 @@
 """Which head a model has: one of the catalogue, or the user's own."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NoReturn, Self
+from typing import Self
 
-import jax
-
+from knowe_jax.classifier.heads.driver import Driver
+from knowe_jax.classifier.heads.tree import TreeDriver
+from knowe_jax.classifier.heads.two_levels import TwoLevelDriver
+from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.config.schema import Config, HeadConfig
 from knowe_jax.errors import InputError, unknown
-from knowe_jax.heads import teaching
 from knowe_jax.heads.head import Head
 from knowe_jax.methods.catalogue import CATALOGUE, TEACHABLE
 from knowe_jax.methods.imported import import_head, is_import_path, require_stable_repr
-from knowe_jax.numerics import Array, PyTree, named_leaves
 
 TREE = "tree"
 
@@ -74,14 +73,16 @@ class HeadChoice:
         return self.own
 
     @property
-    def is_tree(self) -> bool:
-        return self.own_repr is None and self.name == TREE
+    def is_at_hand(self) -> bool:
+        """False for a user's head that was not named again."""
+        return self.own_repr is None or self.own is not None
 
-    def refuse(self, action: str, cause: str = "") -> NoReturn:
-        raise InputError(
-            f"{cause}The model's head, {self.name}, cannot {action}. A model made by `knowe new` "
-            "can: make one from your photos."
-        )
+    @property
+    def kind(self) -> type[Driver]:
+        return TreeDriver if self.own_repr is None and self.name == TREE else TwoLevelDriver
+
+    def driver(self, now: Snapshot, dim: int) -> Driver:
+        return self.kind(self.name, self.head, now, dim)
 
     def answering(self, caution: float, complete: bool) -> Head:
         """Return the head as it answers under these options. Only ours read `complete`."""
@@ -95,21 +96,6 @@ class HeadChoice:
         if caution and head == self.head:
             raise InputError(f"The head {self.name} has no caution. The head tree has.")
         return head
-
-    def state_of(self, leaves: Mapping[str, Array], dim: int) -> PyTree:
-        """Put named arrays back into the head's own containers."""
-        names, structure = _structure(self, dim)
-        if set(names) != leaves.keys():
-            raise InputError(f"The state of {self.name} has changed its form. Restore its code.")
-        arrays = [leaves[name] for name in names]
-        return jax.tree.unflatten(structure, jax.device_put(arrays) if self.own else arrays)
-
-
-@functools.lru_cache(8)
-def _structure(choice: HeadChoice, dim: int) -> tuple[list[str], jax.tree_util.PyTreeDef]:
-    make = functools.partial(teaching.empty_state, choice.head, dim, teaching.capacity_for(1), 0)
-    empty = make() if choice.own else jax.eval_shape(make)  # A user's head may not be traceable.
-    return list(named_leaves(empty)), jax.tree.structure(empty)
 
 
 def _own_head(head: object) -> Head:

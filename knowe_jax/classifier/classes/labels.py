@@ -2,44 +2,12 @@
 
 from collections.abc import Sequence
 
-from knowe_jax.classifier.head_choice import HeadChoice
-from knowe_jax.classifier.inputs import Given, Images, Labels, Named, gather_labelled
-from knowe_jax.classifier.names import Name, Names
-from knowe_jax.classifier.reading import NameList, gather_names
-from knowe_jax.classifier.snapshot import Snapshot
-from knowe_jax.classifier.spelling import bare, lookalikes
-from knowe_jax.data.photos.finding import Purpose
+from knowe_jax.classifier.classes.names import Name, Names
+from knowe_jax.classifier.classes.spelling import bare, lookalikes
+from knowe_jax.classifier.inputs import Named
 from knowe_jax.errors import InputError, first_few, unknown
 from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import MOST_CLASSES, Label, plain, visible
-
-
-def planned(
-    images: Images | None,
-    labels: Labels | None,
-    names: NameList | None,
-    known: Names | None,
-    under: Name | None,
-    force: bool,
-) -> tuple[Given, list[Label], dict[Label, str]]:
-    """Return a lesson's images, their classes, and the listed classes with their descriptions."""
-    if images is None and names is None:
-        raise InputError("There is nothing to learn. Give photos, a list of names, or both.")
-    (entries, notes), before = gather_names(names), known or Names(())
-    listed = placed(entries, before, under)
-    # The photos' folders may name a listed class by its last level alone.
-    after = (
-        Names({*before.known, *(x for label in listed for x in label.from_the_top())})
-        if listed
-        else before
-    )
-    purpose = Purpose(False, after.has, under is not None, may_name_class=known is not None)
-    inputs, given = gather_labelled(images, labels, purpose)
-    classes = placed(given, after, under if under is None else before.place(under))
-    if not force:
-        check_spelling([*listed, *classes], before)
-    described = {label: note for label, note in zip(listed, notes, strict=True) if note}
-    return inputs, classes, dict.fromkeys(listed, "") | described
 
 
 def placed(given: Sequence[Named], names: Names, under: Name | None = None) -> list[Label]:
@@ -54,7 +22,7 @@ def placed(given: Sequence[Named], names: Names, under: Name | None = None) -> l
         found = {name: Label(*top, *label) for name, label in written.items()}
     if not all(found.values()):
         raise InputError("A photo has no class. Put it in a class's folder, or use --under CLASS.")
-    merged = _without_twins(set(found.values()), names)
+    merged = without_twins(set(found.values()), names)
     return [merged[found[name]] for name in given]
 
 
@@ -66,22 +34,17 @@ def check_spelling(labels: Sequence[Label], names: Names) -> None:
         )
 
 
-def check_lesson(labels: Sequence[Label], now: Snapshot, choice: HeadChoice, add: bool) -> None:
-    """Refuse what the head cannot learn, and warn of what will be replaced."""
-    classes = sorted(set(labels))
-    known = [x for x in classes if x in now.column_of and now.photos[now.column_of[x]]]
-    if not choice.is_tree:
-        if misplaced := [label for label in classes if len(label) != 2]:
-            choice.refuse(f"learn {first_few(misplaced, 3)}: its lessons are COARSE/FINE")
-        for label in classes:
-            if label.parent not in now.column_of:
-                tops = (x.coarse for x in now.column_of if not x.fine)
-                choice.refuse("learn a new parent", f"{unknown('parent', label.coarse, tops)} ")
-        if add and known:
-            choice.refuse(f"add photos to {first_few(known, 3)}, only replace them")
-    if known and not add:
-        remedy = " To keep the old ones too, use --add." * choice.is_tree
-        log.warning("Replacing %s: only the new photos count.%s", first_few(known, 20), remedy)
+def checked_move(
+    names: Names, old: Name, new: Name, merge: bool, force: bool
+) -> tuple[Label, Label]:
+    """Return the class that moves, and its new path. A merge drops a class, as forgetting does."""
+    source = names.find_only(old) if merge else names.find(old)
+    target = names.destination(source, new, merge)
+    if not force and source.parent != target.parent:
+        check_spelling([target.parent], names)
+    if not force and source[-1] != target[-1]:
+        check_spelling([target], Names(set(names.known) - {source}))
+    return source, target
 
 
 def placed_for_test(given: Sequence[Named], names: Names) -> list[Label]:
@@ -115,7 +78,7 @@ def scorable(labels: Sequence[Label], names: Names) -> list[int]:
     return rows
 
 
-def _without_twins(labels: set[Label], names: Names) -> dict[Label, Label]:
+def without_twins(labels: set[Label], names: Names) -> dict[Label, Label]:
     """Give one spelling to new names that differ only invisibly, or by a quote's shape."""
     spelling: dict[str, str] = {}
     for name in sorted({name for label in labels for name in label}):

@@ -3,31 +3,17 @@
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from knowe_jax.classifier.names import Names
-from knowe_jax.heads.tree.texts import Texts
-from knowe_jax.storage.arrays import Arrays
+from knowe_jax.classifier.classes.names import Names
+from knowe_jax.classifier.lessons.ledger import Ledger
+from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import digest
 from knowe_jax.taxonomy import Label
 
 UNCOUNTED = -1  # Format 1 did not keep each class's number of photos.
-TEXTS = "@texts/"  # Starts the names of those leaves that are not the head's.
-
-
-@dataclass(frozen=True)
-class Change:
-    """One entry of a classifier's history.
-
-    `action` is new, fit, teach, move or forget, and `time` is UTC. The `classes` of a move are the
-    old path and the new one.
-    """
-
-    action: str
-    classes: tuple[str, ...]
-    photos: int
-    time: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +21,30 @@ class Snapshot:
     """Attributes:
     columns: the class in each column of the head, or `None` where it is free.
     photos: [capacity], how many photos had that very class for their label.
-    leaves: the head's state and any `texts`, as named arrays.
+    leaves: the head's state, as named arrays.
     """
 
     columns: tuple[Label | None, ...]
     photos: np.ndarray
+    ledger: Ledger
     leaves: Arrays
-    history: tuple[Change, ...]
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls((), np.zeros(0, int), Ledger.empty(), {})
+
+    @classmethod
+    def of(cls, columns: tuple[Label | None, ...], arrays: Arrays) -> Self:
+        """The inverse of `arrays`. Formats before 4 have no ledger."""
+        ledger = Ledger(**fields) if (fields := below("ledger/", arrays)) else Ledger.empty()
+        return cls(columns, arrays["photos"], ledger, below("state/", arrays))
+
+    def arrays(self) -> Arrays:
+        return (
+            {"photos": self.photos}
+            | {f"ledger/{name}": field for name, field in self.ledger._asdict().items()}
+            | {f"state/{name}": leaf for name, leaf in self.leaves.items()}
+        )
 
     @functools.cached_property
     def column_of(self) -> dict[Label, int]:
@@ -51,26 +54,21 @@ class Snapshot:
     def names(self) -> Names:
         return Names(self.column_of)
 
-    @property
-    def head_leaves(self) -> Arrays:
-        return {name: leaf for name, leaf in self.leaves.items() if not name.startswith(TEXTS)}
-
-    @property
-    def texts(self) -> Texts | None:
-        if f"{TEXTS}vectors" not in self.leaves:
-            return None
-        return Texts(*(self.leaves[TEXTS + name] for name in Texts._fields))
-
     @functools.cached_property
     def named(self) -> frozenset[Label]:
         """The classes whose names were read."""
-        is_read = () if self.texts is None else np.flatnonzero(self.texts.vectors.any(1))
+        is_read = np.flatnonzero(self.leaves.get("texts.vectors", np.zeros((0, 0))).any(1))
         return frozenset(label for column in is_read if (label := self.columns[column]))
 
+    @property
+    def unlisted_photos(self) -> np.ndarray:
+        """[capacity]: each class's photos from before the ledger."""
+        return self.photos - self.ledger.counts(len(self.columns))
+
     @functools.cached_property
-    def revision(self) -> str:
-        arrays = (self.leaves[name] for name in sorted(self.leaves))
-        return digest(self.columns, repr(self.history), *arrays)
+    def digest(self) -> str:
+        arrays = self.arrays()
+        return digest(self.columns, *(arrays[name] for name in sorted(arrays)))
 
     def photo_counts(self) -> dict[Label, int | None]:
         counts = {

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from knowe_jax.classifier.inputs import Named, parsed_label
-from knowe_jax.classifier.snapshot import Snapshot
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.data.name_lists import read_names
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.data.photos.manifests import Manifest
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.text import embed_texts, logit_scale_and_bias
-from knowe_jax.errors import InputError, first_few
+from knowe_jax.errors import InputError
 from knowe_jax.numerics import host_unit
-from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label
 
 READER = "siglip2-base"
@@ -60,30 +60,31 @@ def read(
     encoder: Encoder | None,
     photographed: Collection[Label],
     listed: Mapping[Label, str],
-    before: Snapshot | None,
+    before: Snapshot,
 ) -> Reading | None:
     """Read the `listed` names with their descriptions, and any new ones of `photographed`."""
     if encoder is None or not encoder.reads_text:
         return None
     parents = {ancestor for label in listed for ancestor in label.parent.from_the_top()}
-    notes = dict.fromkeys(set(photographed) - (before.named if before else set()), "")
+    notes = dict.fromkeys(set(photographed) - before.named, "")
     listed = {label: note for label, note in listed.items() if label not in parents}
     notes |= listed
-    if codes := [
-        x for x, note in notes.items() if x not in photographed and not note and _is_code(x)
-    ]:
-        log.warning(
-            "%s may say too little to be found. Add a description or photos.", first_few(codes)
-        )
     labels, blank = sorted(notes), None
     vectors = np.zeros((0, 0))
     if labels:
         scale, bias = logit_scale_and_bias(encoder)
         features = host_unit(embed_texts(encoder, [prompt(x, notes[x]) for x in labels]))
         vectors = np.c_[scale * features, np.full(len(labels), bias)]
-    if photographed and not (before and before.texts and before.texts.blank.any()):
+    if photographed and not np.any(before.leaves.get("texts.blank", False)):
         blank = host_unit(embed(encoder, [np.full((8, 8, 3), 128, np.uint8)], open_picture))[0]
     return Reading(dict(zip(labels, vectors, strict=True)), set(listed), blank)
+
+
+def unhelpful_names(listed: Mapping[Label, str], after: Snapshot) -> list[Note]:
+    """Note the listed classes that have only a code."""
+    bare = (x for x, note in listed.items() if not note and x not in after.names.parents)
+    codes = [x for x in bare if _is_code(x) and not after.photos[after.column_of[x]]]
+    return [Note.of("code", codes)] if codes else []
 
 
 def prompt(label: Label, description: str = "") -> str:

@@ -8,16 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from knowe_jax.classifier.asking import Question
-from knowe_jax.classifier.folder import Contents
+from knowe_jax.classifier.answers.asking import Question
+from knowe_jax.classifier.answers.pages import thumbnails
 from knowe_jax.classifier.inputs import Given
-from knowe_jax.classifier.pages import thumbnails
+from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.data.photos.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
-from knowe_jax.heads.tree.naming import Naming
 from knowe_jax.heads.tree.novelty import FEWEST, find_groups
-from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import host_unit
 from knowe_jax.report.review.page import contact_sheet
 from knowe_jax.runtime.progress import log
@@ -93,7 +91,8 @@ def check_unused(folder: Path) -> None:
         raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")
 
 
-def discovered(inputs: Given, contents: Contents, sums: Sums, naming: Naming | None) -> Discovery:
+def discovered(inputs: Given, contents: Contents) -> Discovery:
+    sums = contents.driver.catalogue("tell known photos from new ones").sums
     outcomes, faults = inputs.features(contents.encoder, contents.dim), []
     if isinstance(inputs.items, np.ndarray):
         features, rows = inputs.items, np.arange(len(inputs.items))
@@ -108,12 +107,12 @@ def discovered(inputs: Given, contents: Contents, sums: Sums, naming: Naming | N
                 features[row] = outcome
         rows = np.flatnonzero(is_read)
         features = features[rows] if faults else features
-    found, is_known = find_groups(features, sums, naming) if len(rows) else ([], np.zeros(0, bool))
+    found, is_known = find_groups(features, sums) if len(rows) else ([], np.zeros(0, bool))
     question, paths, groups = Question.of(contents, 1, 0, False, None), inputs.paths(), []
     is_left = ~is_known
     for members in found:
         voters = ((features[row], None) for row in members[:_VOTERS])
-        answers = all_readable(question.answers(sums, naming, voters))
+        answers = all_readable(question.answers(voters))
         votes = [Label() if x.unfamiliar else Label(*x.lineage) for x in answers]
         own, is_left[members] = rows[members].tolist(), False
         parent = _likely_parent(votes, contents)
@@ -126,7 +125,7 @@ def discovered(inputs: Given, contents: Contents, sums: Sums, naming: Naming | N
 def _likely_parent(votes: list[Label], contents: Contents) -> tuple[str, ...]:
     """A new thing is a sibling of what it is taken for. After `fit`, the top level is parents."""
     now = contents.now
-    is_fitted = now.history[0].action == "fit"
+    is_fitted = contents.history.changes[0].action == "fit"
     branches = {
         branch
         for vote in votes

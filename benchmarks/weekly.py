@@ -1,0 +1,80 @@
+"""Time a lesson of photos that were all taught before, and opening a model with a long history.
+
+    python benchmarks/weekly.py [--photos 10000] [--side 1600]
+
+The photos are made-up JPEGs, and lie in the system's cache when they are timed.
+"""
+
+import argparse
+import io
+import json
+import logging
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from knowe_jax import Classifier
+from knowe_jax.classifier.inputs import Given, Uploads
+from knowe_jax.classifier.lessons import digests
+
+DIM, CLASSES = 768, 100
+
+
+def teaching_again(folder: Path, count: int, side: int) -> dict[str, float]:
+    """The first lesson is given made-up features, since embedding them would take half an hour."""
+    random, paths = np.random.default_rng(0), []
+    noise = random.integers(0, 256, (side * 3 // 16, side // 4, 3), np.uint8)
+    Image.fromarray(noise).resize((side, side * 3 // 4)).save(content := io.BytesIO(), "JPEG")
+    for number in range(count):
+        paths.append(folder / "photos" / f"class {number % CLASSES}" / f"{number}.jpg")
+        paths[-1].parent.mkdir(parents=True, exist_ok=True)
+        paths[-1].write_bytes(content.getvalue() + str(number).encode())
+    files = digests.as_given([*paths])
+    lesson = Given(random.standard_normal((count, DIM), np.float32), Uploads(paths, files, files))
+    model = Classifier.new(lesson, [path.parent.name for path in paths], encoder="siglip2-base")
+    model.save(folder / "model")
+    command = [sys.executable, "-m", "knowe_jax.main", "teach", "photos", "--model=model"]
+    start = time.perf_counter()
+    said = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    seconds = time.perf_counter() - start
+    assert f"{count:,} photos already taught" in said, said
+    return {"gigabytes": count * len(content.getvalue()) / 1e9, "teach_again_seconds": seconds}
+
+
+def long_history(folder: Path) -> dict[str, float]:
+    random = np.random.default_rng(0)
+    model = Classifier.new(random.normal(size=(10 * CLASSES, DIM)), np.arange(1000) % CLASSES)
+    model.save(folder / "0")
+    for number in range(100):
+        model = model.teach(random.normal(size=(5, DIM)), [number] * 5)
+    model.save(folder / "100")
+    figures = {}
+    for name in ("0", "100"):
+        seconds = timeit.repeat(
+            lambda name=name: Classifier.load(folder / name), number=1, repeat=20
+        )
+        size = sum(path.stat().st_size for path in (folder / name).rglob("*"))
+        figures |= {f"open_{name}_ms": 1e3 * min(seconds), f"megabytes_{name}": size / 1e6}
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--photos", type=int, default=10_000)
+    parser.add_argument("--side", type=int, default=1600, help="the photos' width")
+    options = parser.parse_args()
+    logging.getLogger("knowe_jax").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as scratch:
+        figures = teaching_again(Path(scratch), options.photos, options.side)
+        figures |= long_history(Path(scratch))
+    print(json.dumps({name: float(f"{value:.3g}") for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()

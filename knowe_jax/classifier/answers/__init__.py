@@ -1,0 +1,1 @@
+"""Asking a model: predict, evaluate, discover and export."""

@@ -1,0 +1,1 @@
+"""Which class a name means, and moving, merging and forgetting classes."""

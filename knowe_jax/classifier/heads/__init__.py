@@ -1,0 +1,1 @@
+"""Which head a model has, and what that head can do."""

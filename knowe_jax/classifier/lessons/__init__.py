@@ -1,0 +1,1 @@
+"""A lesson goes one way: `plan`, then `lesson`, then `learning`, then `review`."""

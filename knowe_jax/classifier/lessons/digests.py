@@ -1,0 +1,60 @@
+"""The digests by which a model knows a photo again: 64 bits of a SHA-256."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from knowe_jax.classifier.lessons.ledger import UNKNOWN
+from knowe_jax.data.photos.decoding import Picture, open_picture
+from knowe_jax.data.photos.stored import Stored
+from knowe_jax.runtime.parallel import map_ahead
+from knowe_jax.runtime.progress import Progress
+
+_STRIP = 256  # Rows of pixels, so that a large photo is not held twice.
+_FILES_AT_ONCE = 32
+
+
+def of_bytes(content: bytes) -> int:
+    return _short(hashlib.sha256(content).digest())
+
+
+def of_pixels(image: Image.Image) -> int:
+    """The same for a decoded picture whatever its file's name, metadata or lossless format."""
+    hasher = hashlib.sha256(repr(image.size).encode())
+    for top in range(0, image.height, _STRIP):
+        strip = image.crop((0, top, image.width, min(top + _STRIP, image.height)))
+        hasher.update(strip.convert("RGB").tobytes())
+    return _short(hasher.digest())
+
+
+def as_given(items: list[Picture] | np.ndarray) -> np.ndarray:
+    """Return [n] for pictures or embeddings [n, dim], without decoding any file."""
+    if isinstance(items, np.ndarray):
+        return np.fromiter((of_bytes(row.tobytes()) for row in items), np.uint64, len(items))
+    parts = [items[i : i + _FILES_AT_ONCE] for i in range(0, len(items), _FILES_AT_ONCE)]
+    found: list[int] = []
+    with Progress("Reading", len(items), "photos") as progress:
+        for digests in map_ahead(lambda part: [*map(_of_picture, part)], parts):
+            found += digests
+            progress.advance(len(digests))
+    return np.array(found, np.uint64)
+
+
+def _of_picture(picture: Picture) -> int:
+    try:
+        if isinstance(picture, Stored):
+            return of_bytes(picture.read())
+        if not isinstance(picture, Path):
+            return of_pixels(open_picture(picture))
+        if not picture.is_file():  # A device may never end.
+            return UNKNOWN
+        with picture.open("rb") as file:
+            return _short(hashlib.file_digest(file, "sha256").digest())
+    except Exception:  # Decoding will meet the same fault, and name it.
+        return UNKNOWN
+
+
+def _short(digest: bytes) -> int:
+    return int.from_bytes(digest[:8], "little")

@@ -1,0 +1,56 @@
+"""What a lesson is to teach, decided before any photo is read."""
+
+from dataclasses import dataclass
+
+from knowe_jax.classifier.classes.labels import check_spelling, placed
+from knowe_jax.classifier.classes.names import Name, Names
+from knowe_jax.classifier.inputs import Given, Images, Labels, gather_labelled
+from knowe_jax.classifier.lessons.reading import NameList, gather_names
+from knowe_jax.data.photos.finding import Purpose
+from knowe_jax.errors import InputError
+from knowe_jax.taxonomy import Label
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Images with their classes, and the classes that are `listed`, with their descriptions."""
+
+    inputs: Given
+    labels: list[Label]
+    listed: dict[Label, str]
+
+
+def planned(
+    images: Images | None,
+    labels: Labels | None,
+    names: NameList | None,
+    known: Names | None,
+    under: Name | None,
+    force: bool,
+) -> Plan:
+    """`known` is `None` for a new model."""
+    if images is None and names is None:
+        raise InputError("There is nothing to learn. Give photos, a list of names, or both.")
+    (entries, notes), before = gather_names(names), known or Names(())
+    listed = placed(entries, before, under)
+    # The photos' folders may name a listed class by its last level alone.
+    after = (
+        Names({*before.known, *(x for label in listed for x in label.from_the_top())})
+        if listed
+        else before
+    )
+    purpose = Purpose(False, after.has, under is not None, may_name_class=known is not None)
+    inputs, given = gather_labelled(images, labels, purpose)
+    classes = placed(given, after, under if under is None else before.place(under))
+    if not force:
+        check_spelling([*listed, *classes], before)
+    described = {label: note for label, note in zip(listed, notes, strict=True) if note}
+    return Plan(inputs, classes, dict.fromkeys(listed, "") | described)
+
+
+def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, list[Label]]:
+    """Return the plan of `fit`, and the whole labels. A text is one name there."""
+    inputs, given = gather_labelled(images, labels, Purpose())
+    whole = placed([Label(x) if isinstance(x, str) else x for x in given], Names(()))
+    tops = {label: Label(label.coarse) for label in set(whole)}
+    return Plan(inputs, [tops[label] for label in whole], {}), whole

@@ -1,0 +1,93 @@
+"""Two catalogues as one."""
+
+import collections
+from dataclasses import replace
+
+import numpy as np
+
+from knowe_jax.classifier.classes.catalogue import Catalogue
+from knowe_jax.classifier.classes.columns import columns_of, parents_of
+from knowe_jax.classifier.classes.labels import check_spelling, without_twins
+from knowe_jax.classifier.classes.names import Names
+from knowe_jax.classifier.lessons.ledger import places_in
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.errors import InputError, first_few
+from knowe_jax.taxonomy import Label
+
+
+def pooled(
+    ours: Catalogue, theirs: Catalogue, names: Names, are_kin: bool, force: bool
+) -> tuple[Catalogue, list[Note]]:
+    """`are_kin` if both are copies of one model, and so share its photos from before the ledger."""
+    taught = theirs.taught_classes()
+    spelled = without_twins({Label(*map(names.respelled, x)) for x in taught}, names)
+    labels = [spelled[Label(*map(names.respelled, x))] for x in taught]
+    if not force:
+        check_spelling(labels, names)
+    ours = ours.holding(labels)
+    theirs, capacity = _in_columns_of(ours, theirs, taught, labels), len(ours.columns)
+    _refuse_disagreement(ours, theirs)
+
+    in_both = theirs.ledger.take(np.isin(theirs.ledger.keys, ours.ledger.keys)).counts(capacity)
+    older = np.minimum(ours.unlisted, theirs.unlisted) * are_kin
+    shared = in_both + older
+    alone = ours.photos - shared, theirs.photos - shared
+    our_share, their_share = _shares(*alone, shared)
+    mine, others = (
+        x.ledger._replace(weights=x.ledger.weights * share[x.ledger.columns])
+        for x, share in ((ours, our_share), (theirs, their_share))
+    )
+    sums = ours.sums.scaled(our_share).plus(theirs.sums.scaled(their_share))
+    unlisted = ours.unlisted + theirs.unlisted - older
+    notes = [Note.of("shared", count=shared.sum())] if shared.any() else []
+    if len(uneven := np.flatnonzero(shared * alone[0] * alone[1])):
+        notes.append(Note.of("overlap", sorted(x for c in uneven if (x := ours.columns[c]))))
+    return Catalogue(ours.columns, unlisted, mine.extended(others).merged(), sums).tidied(), notes
+
+
+def _in_columns_of(
+    ours: Catalogue, theirs: Catalogue, old: list[Label], new: list[Label]
+) -> Catalogue:
+    sources, targets = columns_of(old, theirs.columns), columns_of(new, ours.columns)
+    target_of = np.zeros(len(theirs.columns), np.int32)
+    target_of[sources] = targets
+    return replace(
+        ours,
+        unlisted=np.bincount(targets, theirs.unlisted[sources], len(ours.columns)).astype(int),
+        ledger=theirs.ledger._replace(columns=target_of[theirs.ledger.columns]).merged(),
+        sums=theirs.sums.rearranged(sources, targets, parents_of(ours.columns)),
+    )
+
+
+def _shares(ours: np.ndarray, theirs: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return what to scale each side's sums by [capacity], given how many photos only it has.
+
+    A shared photo cannot be subtracted, since neither model has its features. These factors bring
+    all photos' weights nearest to 1, by least squares. They give exactly 1 where the two sides
+    share nothing, and where one has all the other's photos.
+
+    >>> np.stack(_shares(*np.array([[3, 0, 2, 0], [4, 5, 2, 0], [0, 8, 8, 8]]))).round(2).tolist()
+    [[1.0, 0.0, 0.56, 1.0], [1.0, 1.0, 0.56, 0.0]]
+    """
+    total = np.maximum(ours * theirs + shared * (ours + theirs), 1)
+    our_share, their_share = 1 - shared * theirs / total, 1 - shared * ours / total
+    return our_share.astype(np.float32), (their_share * (theirs > 0)).astype(np.float32)
+
+
+def _refuse_disagreement(ours: Catalogue, theirs: Catalogue) -> None:
+    """A photo that the two have under different classes could be moved only with its features."""
+    places = places_in(ours.ledger.photos, theirs.ledger.photos)
+    rows = np.flatnonzero((places >= 0) & ~np.isin(theirs.ledger.keys, ours.ledger.keys))
+    pairs = collections.Counter(
+        zip(ours.ledger.columns[places[rows]], theirs.ledger.columns[rows], strict=True)
+    )
+    if pairs:
+        listed = first_few(
+            f"{count} as {ours.columns[here]} here and as {ours.columns[there]} there"
+            for (here, there), count in pairs.most_common()
+        )
+        raise InputError(
+            f"The two models have the same photos under different classes: {listed}. Nothing was "
+            "changed. In one of them, teach those photos as the other has them, or move or forget "
+            "that class. Then pool again."
+        )

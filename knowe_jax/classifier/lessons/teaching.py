@@ -1,0 +1,96 @@
+"""The changes that teach a model or take photos back, each from its start to its end."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from knowe_jax.classifier.heads.choice import HeadChoice
+from knowe_jax.classifier.inputs import Given
+from knowe_jax.classifier.lessons import pooling
+from knowe_jax.classifier.lessons.lesson import Lesson, prepared, to_take_back
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.lessons.plan import Plan
+from knowe_jax.classifier.lessons.reading import read, unhelpful_names
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.classifier.store.history import Change
+from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.encoders.encoder import Encoder, give_same_features
+from knowe_jax.errors import InputError
+
+
+class Outcome(NamedTuple):
+    contents: Contents
+    notes: list[Note]
+
+
+def made(
+    action: str,
+    choice: HeadChoice,
+    encoder: Encoder | None,
+    plan: Plan,
+    skip_unreadable: bool,
+    totals: Mapping[str, int],
+) -> Outcome:
+    """Learn a model's first lesson. `totals` has any known child counts."""
+    dim = encoder.dim if encoder and (plan.inputs.are_embeddings or not plan.labels) else None
+    lesson = prepared(
+        plan, Snapshot.empty(), encoder, dim, add=True, skip_unreadable=skip_unreadable
+    )
+    return _learned(
+        action, Contents(choice, lesson.features.shape[1], encoder), plan, lesson, totals
+    )
+
+
+def taught(before: Contents, plan: Plan, add: bool, skip_unreadable: bool) -> Outcome:
+    before.driver.check_classes(plan.labels)
+    lesson = prepared(
+        plan,
+        before.now,
+        before.encoder,
+        before.dim,
+        add=add,
+        skip_unreadable=skip_unreadable,
+        check=before.driver.check_adding,
+    )
+    return _learned("teach", before, plan, lesson, {})
+
+
+def taken_back(before: Contents, inputs: Given, skip_unreadable: bool) -> Outcome:
+    now, catalogue = before.now, before.driver.catalogue("take photos back")
+    leaving, notes = to_take_back(inputs, now, before.encoder, before.dim, skip_unreadable)
+    entries = now.ledger.take(leaving.entries)
+    classes = sorted({label for column in entries.columns if (label := now.columns[column])})
+    change = Change.now("take back", classes, len(set(entries.photos)))
+    return Outcome(
+        before.followed_by(change, catalogue.taken_back(*leaving).tidied().snapshot()), notes
+    )
+
+
+def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
+    ours, theirs = (x.driver.catalogue("be pooled with another") for x in (before, other))
+    if before.dim != other.dim or not give_same_features(before.encoder, other.encoder):
+        one, another = (x.encoder or f"embeddings {x.dim} wide" for x in (before, other))
+        raise InputError(
+            f"The models have different encoders: {one}, and {another}. Only those of one encoder "
+            "can be pooled. Teach the other model's photos instead."
+        )
+    are_kin = before.history.changes[0].time == other.history.changes[0].time
+    after, notes = pooling.pooled(ours, theirs, before.now.names, are_kin, force)
+    gained = int(after.photos.sum() - ours.photos.sum())
+    known, counts = before.now.photo_counts(), (snapshot := after.snapshot()).photo_counts()
+    changed = [x for x in sorted(after.taught_classes()) if counts[x] != known.get(x)]
+    return Outcome(before.followed_by(Change.now("pool", changed, gained), snapshot), notes)
+
+
+def _learned(
+    action: str, before: Contents, plan: Plan, lesson: Lesson, totals: Mapping[str, int]
+) -> Outcome:
+    driver, photographed = before.driver, set(lesson.labels)
+    reading = (
+        read(before.encoder, photographed, plan.listed, before.now) if driver.reads_names else None
+    )
+    after, notes = driver.taught(lesson, reading, len(before.history.changes), totals)
+    listed = [label for label in plan.listed if label in after.column_of]
+    change = Change.now(action, sorted({*photographed, *listed}), len(lesson.labels))
+    return Outcome(
+        before.followed_by(change, after), [*unhelpful_names(plan.listed, after), *notes]
+    )

@@ -1,0 +1,83 @@
+"""Notes in words. Each caller says how its users ask for the remedies."""
+
+import collections
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.errors import first_few
+
+_MOST_OF_A_KIND = 10
+
+
+class Remedies(NamedTuple):
+    replace: str
+    merge: str
+
+
+ON_THE_COMMAND_LINE = Remedies(replace="--replace", merge="move --merge")
+
+
+def in_words(notes: Iterable[Note], remedies: Remedies = ON_THE_COMMAND_LINE) -> list[str]:
+    """Return a sentence for each note, and count those of a kind that has many."""
+    by_kind = collections.defaultdict(list)
+    for note in notes:
+        by_kind[note.kind].append(note)
+    lines = []
+    for alike in by_kind.values():
+        lines += [_sentence(note, remedies) for note in alike[:_MOST_OF_A_KIND]]
+        if (rest := len(alike) - _MOST_OF_A_KIND) > 0:
+            lines.append(f"There are {rest} more of that kind.")
+    return lines
+
+
+def photos_in_words(count: int) -> str:
+    return f"{count:,} photo{'s' * (count != 1)}"
+
+
+def _sentence(note: Note, remedies: Remedies) -> str:
+    count, classes = photos_in_words(note.count), first_few(note.classes)
+    one, other, *_ = (*note.classes, "", "")
+    rest = note.count - len(note.photos[:3])
+    files = ", ".join(note.photos[:3]) + f" and {rest} more" * (rest > 0)
+    are = "is" if note.count == 1 else "are"
+    match note.kind:
+        case "already":
+            return f"{count} already taught."
+        case "moved":
+            return f"Moved {count} from {one} to {other}: {files}."
+        case "shared":
+            return f"Both models had {count}. Each counts once."
+        case "recognised":
+            return f"Found the {count} that {classes} had before the model kept a ledger."
+        case "replaced":
+            return f"Replaced the photos of {classes}: only those of this lesson count."
+        case "unrecognised":
+            return (
+                f"The model cannot recognise the photos that {classes} had before it kept a "
+                "ledger. If this lesson has any of them, they now count twice: undo, and teach all "
+                f"of their photos once with {remedies.replace}."
+            )
+        case "skipped":
+            return f"Skipped {files}: {note.cause}."
+        case "unreadable":
+            return f"No readable photo is left of {classes}."
+        case "untaught":
+            return f"{files} {are} not among the taught photos."
+        case "overlap":
+            return (
+                f"In {classes}, each model had photos of its own beside the shared ones, so those "
+                f"weigh a little more. To even that out, teach all of them with {remedies.replace}."
+            )
+        case "code":
+            return f"{classes} may say too little to be found. Add a description or photos."
+        case "copies":
+            return f"{one} has copies or burst shots, which count as one photo: {files}."
+        case "two-classes":
+            return f"{' and '.join(note.photos)} are one photo, as {one} and as {other}."
+        case "stray":
+            return f"{files} {are} unlike the rest of {one}."
+        case "twin":
+            return f"{one} ({files}) looks like {other}. If they are one, use {remedies.merge}."
+        case "misplaced":
+            return f"{one} ({files}) is more like {other} than anything in {note.classes[2]}."

@@ -1,0 +1,1 @@
+"""The model folder, its files and migrations, undo and redo."""

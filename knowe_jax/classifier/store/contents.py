@@ -1,0 +1,38 @@
+"""All of a model, in memory."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from knowe_jax.classifier.heads.choice import HeadChoice
+from knowe_jax.classifier.heads.driver import Driver
+from knowe_jax.classifier.store.history import Change, History
+from knowe_jax.classifier.store.model_file import revision_of
+from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.encoders.encoder import Encoder
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    choice: HeadChoice
+    dim: int
+    encoder: Encoder | None
+    now: Snapshot = field(default_factory=Snapshot.empty)
+    history: History = field(default_factory=History)
+
+    @functools.cached_property
+    def driver(self) -> Driver:
+        return self.choice.driver(self.now, self.dim)
+
+    @functools.cached_property
+    def revision(self) -> str:
+        return revision_of(self.now, self.history)
+
+    def followed_by(self, change: Change, after: Snapshot) -> Self:
+        """A change that changes nothing is not recorded, and so keeps what can be redone."""
+        if after.digest == self.now.digest:
+            return self
+        return self.at(self.history.followed_by(change, self.now, after), after)
+
+    def at(self, history: History, now: Snapshot) -> Self:
+        return replace(self, now=now, history=history)

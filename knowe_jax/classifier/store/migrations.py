@@ -1,0 +1,51 @@
+"""Model files of earlier formats, which held their own steps back and had no ledger.
+
+Format 1 held whole snapshots, and did not count photos. Formats 2 and 3 held differences, and
+`tree`'s own copy of each column's parent. Format 3 kept the names' vectors beside the head's state.
+"""
+
+import itertools
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from knowe_jax.classifier.lessons.ledger import Ledger
+from knowe_jax.classifier.store.difference import Difference
+from knowe_jax.classifier.store.snapshot import UNCOUNTED, Snapshot
+from knowe_jax.classifier.store.step_file import difference_of, stored_label
+from knowe_jax.storage.arrays import Arrays, below
+from knowe_jax.storage.files import Json
+
+Value = TypeVar("Value")
+
+
+def migrated(arrays: Arrays, header: Json) -> tuple[Snapshot, list[Difference]]:
+    """Return the present snapshot and the steps back from it, of which the last is the next."""
+    if header["format"] == 1:
+        return _from_format_1(arrays, header)
+    is_tree = header["head"] == "tree"
+    now = Snapshot.of(tuple(map(stored_label, header["columns"])), _renamed(arrays, is_tree))
+    steps = (difference_of(below(f"undo/{i}/", arrays), x) for i, x in enumerate(header["undo"]))
+    return now, [replace(step, patches=_renamed(step.patches, is_tree)) for step in steps]
+
+
+def _renamed(named: dict[str, Value], is_tree: bool) -> dict[str, Value]:
+    return {
+        name.replace("state/@texts/", "state/texts."): value
+        for name, value in named.items()
+        if not (is_tree and name == "state/parents")
+    }
+
+
+def _from_format_1(arrays: Arrays, header: Json) -> tuple[Snapshot, list[Difference]]:
+    snapshots = [
+        Snapshot(
+            tuple(map(stored_label, stored["columns"])),
+            np.array([UNCOUNTED if names else 0 for names in stored["columns"]]),
+            Ledger.empty(),
+            {name: arrays[key] for name, key in stored["arrays"].items()},
+        )
+        for stored in header["snapshots"]
+    ]
+    return snapshots[-1], [*itertools.starmap(Difference.between, itertools.pairwise(snapshots))]

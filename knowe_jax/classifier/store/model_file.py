@@ -1,0 +1,87 @@
+"""`classifier.safetensors`: the present snapshot and the list of changes. Reading it needs no JAX.
+
+It only names the steps of undo and redo, so a long history costs nothing until it is used.
+"""
+
+import dataclasses
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+from knowe_jax.classifier.store.history import Change, History, Step
+from knowe_jax.classifier.store.migrations import migrated
+from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.classifier.store.step_file import stored_label
+from knowe_jax.errors import DamagedError, InputError
+from knowe_jax.storage.arrays import load_arrays, save_arrays
+from knowe_jax.storage.files import Json, digest
+
+FORMAT = 4
+MODEL_FILE = "classifier.safetensors"
+HISTORY_FOLDER = "history"
+REMEDY = "Restore the folder from a copy, or make the model again."
+
+
+class ModelFile(NamedTuple):
+    """`about` names the head and the encoder."""
+
+    about: Json
+    now: Snapshot
+    history: History
+
+
+def revision_of(now: Snapshot, history: History) -> str:
+    return digest(now.digest, repr(history.changes))
+
+
+def holds_model(folder: Path) -> bool:
+    return (folder / MODEL_FILE).exists()
+
+
+def require_model(folder: Path) -> None:
+    if not holds_model(folder):
+        raise InputError(f"There is no model in {folder}. Make one with `knowe new`.")
+
+
+def step_path(folder: Path, name: str) -> Path:
+    return folder / HISTORY_FOLDER / Path(f"step-{name}.safetensors").name
+
+
+def write_model_file(folder: Path, content: ModelFile) -> None:
+    about, now, history = content
+    header = about | {
+        "format": FORMAT,
+        "columns": now.columns,
+        "history": [dataclasses.asdict(change) for change in history.changes],
+        "undone": [dataclasses.asdict(change) for change in history.undone],
+        "undo": [{"name": step.name, "classes": step.classes} for step in history.back],
+        "redo": [{"name": step.name, "classes": step.classes} for step in history.forward],
+    }
+    save_arrays(folder / MODEL_FILE, now.arrays(), header)
+
+
+def read_model_file(folder: Path) -> ModelFile:
+    require_model(folder)
+    try:
+        arrays, header = load_arrays(folder / MODEL_FILE, FORMAT)
+    except DamagedError as error:
+        raise DamagedError(f"{error} {REMEDY}") from error
+    changes = _changes(header["history"])
+    if header["format"] < FORMAT:
+        now, differences = migrated(arrays, header)
+        return ModelFile(header, now, History(changes, tuple(map(Step.of, differences))))
+    now = Snapshot.of(tuple(map(stored_label, header["columns"])), arrays)
+    back, forward = _steps(folder, header["undo"]), _steps(folder, header["redo"])
+    undone = _changes(header["undone"][len(header["redo"]) - len(forward) :])
+    return ModelFile(header, now, History(changes, back, undone, forward))
+
+
+def _changes(stored: list[Json]) -> tuple[Change, ...]:
+    return tuple(Change(x["action"], tuple(x["classes"]), x["photos"], x["time"]) for x in stored)
+
+
+def _steps(folder: Path, stored: list[Json]) -> tuple[Step, ...]:
+    """Keep those that can be reached. A model may have been copied without its history."""
+    root = folder.absolute()
+    steps = (Step(step_path(root, x["name"]), tuple(x["classes"]), x["name"]) for x in stored[::-1])
+    return (*itertools.takewhile(lambda step: step_path(root, step.name).exists(), steps),)[::-1]
