@@ -109,7 +109,7 @@ def test_the_history_is_cleared_at_once(knowe, folder):
 def test_a_model_goes_on_without_its_history(folder):
     Classifier.update(folder, lambda model: model.forget("a"))
     flip_a_bit(next(folder.glob("history/*")))
-    with pytest.raises(InputError, match="is damaged.*forget --history"):
+    with pytest.raises(InputError, match=r"is damaged.*forget --history"):
         Classifier.load(folder).undo()
     shutil.rmtree(folder / "history")
     assert Classifier.load(folder).next_undo is None

@@ -197,7 +197,7 @@ def test_copies_that_grew_apart_pool_to_each_photo_once_and_can_still_give_any_b
 
 def test_pooling_refuses_what_it_cannot_settle(tiny_encoder):
     model = taught(np.arange(9))
-    with pytest.raises(InputError, match="3 as b here and as c there.*move or forget"):
+    with pytest.raises(InputError, match=r"3 as b here and as c there.*move or forget"):
         model.pooled(model.move("b", "c"))
     with pytest.raises(InputError, match="different encoders: embeddings 40 wide, and narrow"):
         model.pooled(Classifier.new([picture(0)], ["b"], encoder=tiny_encoder))

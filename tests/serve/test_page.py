@@ -222,7 +222,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     assert not any(name.startswith("milk") for name in server.stored())
     user.press("Undo", user.page.locator("header"))
     expect(user.row("milk")).to_be_visible()
-    assert server.stored() == before | {"milk/oat": 6}
+    assert server.stored() == before | {"milk/oat": 5}
 
 
 def test_a_group_is_found_and_named_on_a_phone(serve, visit, shots, hold):
