@@ -1,4 +1,4 @@
-"""Time and size of a model with 1,000 and 10,000 classes, and the memory of a large lesson.
+"""Time and size of a model with 1,000 and 10,000 classes, and the memory of large jobs.
 
     python benchmarks/many_classes.py [HEAD]
 
@@ -8,6 +8,7 @@ API, after compilation.
 
 import json
 import logging
+import subprocess
 import sys
 import tempfile
 import time
@@ -35,7 +36,7 @@ def median_seconds(function: Callable[[], object]) -> float:
 def megabytes(model: Classifier) -> float:
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
-        return round(sum(path.stat().st_size for path in Path(folder).iterdir()) / 2**20, 1)
+        return round(sum(path.stat().st_size for path in Path(folder).rglob("*.*")) / 2**20, 1)
 
 
 def measure(head: str, known: int) -> dict[str, float]:
@@ -80,6 +81,23 @@ def large_lesson(classes: int, rows: int = 500_000) -> dict[str, float]:
     return {"rows": rows, "classes": classes, "seconds": seconds, "peak_megabytes": peak}
 
 
+def large_export(classes: int = 50_000, dim: int = 768) -> dict[str, float]:
+    """The peak is that of a process that loads the model and exports it."""
+    random, labels = np.random.default_rng(0), np.arange(classes).repeat(2)
+    features = random.standard_normal((classes, dim), np.float32)[labels]
+    features += random.standard_normal(features.shape, np.float32)
+    with tempfile.TemporaryDirectory() as folder:
+        Classifier.new(features, [(f"{x // CHILDREN}", f"{x}") for x in labels]).save(folder)
+        del features
+        # A child starts with its parent's peak, so it reports its own from /proc.
+        code = "import sys; from knowe_jax import Classifier; "
+        code += "Classifier.load(sys.argv[1]).export(sys.argv[1] + '/x.onnx'); "
+        code += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        start = time.perf_counter()
+        peak = int(subprocess.check_output([sys.executable, "-c", code, folder])) // 1024
+    return {"classes": classes, "seconds": round(time.perf_counter() - start), "megabytes": peak}
+
+
 if __name__ == "__main__":
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)
     head = sys.argv[1] if sys.argv[1:] else "tree"
@@ -87,3 +105,5 @@ if __name__ == "__main__":
         print(json.dumps(measure(head, known)), flush=True)
     for classes in (10, 1000) if head == "tree" else ():
         print(json.dumps(large_lesson(classes)), flush=True)
+    if head == "tree":
+        print(json.dumps(large_export()), flush=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.discovery import Discovery
+    from knowe_jax.classifier.answers.estimate import Estimate
     from knowe_jax.classifier.answers.evaluation import Evaluation
     from knowe_jax.classifier.answers.prediction import Guess, Prediction
     from knowe_jax.classifier.model import Classifier
@@ -24,6 +25,7 @@ __all__ = [
     "MASKED",
     "Classifier",
     "Discovery",
+    "Estimate",
     "Evaluation",
     "Guess",
     "Head",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "Classifier": "classifier.model",
     "Discovery": "classifier.answers.discovery",
+    "Estimate": "classifier.answers.estimate",
     "Evaluation": "classifier.answers.evaluation",
     "Guess": "classifier.answers.prediction",
     "Prediction": "classifier.answers.prediction",

@@ -28,6 +28,12 @@ def host_unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
+def host_log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Along the last axis of a NumPy array."""
+    shifted = logits - logits.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
 def mean_angle(before: np.ndarray, after: np.ndarray) -> float:
     """The mean angle between the rows of two arrays [n, dim], in degrees."""
     cosines = np.sum(host_unit(before.astype(float)) * host_unit(after.astype(float)), axis=1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question, require_answers
 from knowe_jax.classifier.answers.discovery import Discovery, discovered
+from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.prediction import Prediction
@@ -87,7 +88,8 @@ class Classifier:
             names: classes to know by their names, with photos or without: a file that lists
                 them, a list of labels, or a mapping from labels to descriptions.
             encoder: a published encoder's name, a folder of weights, or the output folder of
-                `knowe run`. By default `siglip2-base`, and none for embeddings without `names`.
+                `knowe run`, or two of these joined by `+`. By default `siglip2-base`, and none for
+                embeddings without `names`.
             image_size: the side that the encoder sees. By default 308 for photos under
                 `dinov2-small`, and otherwise the encoder's own.
             mirror: average each photo's features with its mirror image's, at twice the cost.
@@ -267,6 +269,13 @@ class Classifier:
         question = Question.of(self._contents, 1, caution, complete, None)
         page = None if report is None else user_path(report)
         return evaluated(self._contents, question, images, labels, skip_unreadable, page)
+
+    def estimate(self) -> Estimate:
+        """Say how well it expects to answer, and which classes need photos. It needs none.
+
+        That holds for photos like the taught ones. Those of another day or camera will do worse.
+        """
+        return estimated(self._contents)
 
     def discover(self, images: Images) -> Discovery:
         """Set aside the images of known classes, and group the rest by what they show."""

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.manifests import Manifest
 
+_VERBS = {"new": "Learned", "fit": "Fitted", "teach": "Taught", "pool": "Pooled", "move": "Moved"}
+_VERBS |= {"forget": "Forgot", "take back": "Took back"}
+
 
 def add_commands(commands: Commands) -> None:
     def command(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
@@ -29,7 +32,7 @@ def add_commands(commands: Commands) -> None:
             )
         if name in ("new", "fit", "teach", "evaluate"):
             described = "folders or zips with a folder for each class, to any depth, or manifests"
-            count = "*" if name in ("new", "teach") else "+"
+            count = "+" if name == "fit" else "*"
             parser.add_argument("photos", nargs=count, metavar="PHOTOS", help=described)
         if name in ("new", "fit", "teach", "evaluate", "forget"):
             parser.add_argument(
@@ -44,7 +47,9 @@ def add_commands(commands: Commands) -> None:
         "teach", _teach, "add classes, photos of known ones, or all that another model knows"
     )
     predict = command("predict", _predict, "label photos")
-    evaluate = command("evaluate", _evaluate, "score a model on labelled photos")
+    evaluate = command(
+        "evaluate", _evaluate, "score a model on labelled photos or, without any, by itself"
+    )
     discover = command(
         "discover", _discover, "group the photos that show nothing known, to teach next"
     )
@@ -110,7 +115,7 @@ def add_commands(commands: Commands) -> None:
             type=float,
             default=0.0,
             metavar="X",
-            help='above 0 answers "kind unknown" more often, below 0 guesses more; try 2 or -2',
+            help='above 0 answers "kind unknown" more often, below 0 guesses more; try 1 or -1',
         )
 
     a_class = "a path such as Fruit/Apple, or any ending of it that is unique"
@@ -157,7 +162,7 @@ def _add_making_options(parser: argparse.ArgumentParser) -> None:
         "--encoder",
         metavar="NAME",
         help="a published one, such as siglip2-base (the default of new) or dinov2-small (of fit), "
-        "a folder of its weights, or the --out folder of `knowe run`",
+        "a folder of its weights, or the --out folder of `knowe run`; or two, as A+B",
     )
     parser.add_argument(
         "--image-size",
@@ -187,10 +192,14 @@ def _load(options: argparse.Namespace) -> "Classifier":
     return _classifier().load(options.model, head=options.head)
 
 
+def _last(model: "Classifier") -> str:
+    return f"{_VERBS[model.history[-1].action]} {_summary(model.history[-1])}"
+
+
 def _update(
     options: argparse.Namespace,
     change: Callable[["Classifier"], "Classifier"],
-    news: Callable[["Classifier"], str],
+    news: Callable[["Classifier"], str] = _last,
 ) -> None:
     """Change the model and say so. `news` hears the changed model."""
     stored = []
@@ -204,20 +213,16 @@ def _update(
     _tell("Nothing changed." if is_same else f"{news(model)}.", model, options)
 
 
-def _last(verb: str) -> Callable[["Classifier"], str]:
-    return lambda model: f"{verb} {_summary(model.history[-1])}"
-
-
 def _new(options: argparse.Namespace) -> None:
     new = functools.partial(_classifier().new, names=_names(options), force=options.force)
-    _make("Learned", new, options)
+    _make(new, options)
 
 
 def _fit(options: argparse.Namespace) -> None:
-    _make("Fitted", functools.partial(_classifier().fit, head=options.head or "tree"), options)
+    _make(functools.partial(_classifier().fit, head=options.head or "tree"), options)
 
 
-def _make(verb: str, make: Callable[..., "Classifier"], options: argparse.Namespace) -> None:
+def _make(make: Callable[..., "Classifier"], options: argparse.Namespace) -> None:
     from knowe_jax.classifier.store.model_file import holds_model
 
     folder = user_path(options.model)
@@ -234,7 +239,7 @@ def _make(verb: str, make: Callable[..., "Classifier"], options: argparse.Namesp
         skip_unreadable=options.skip_unreadable,
     )
     model.save(folder, overwrite=options.overwrite)
-    _tell(f"{verb} {_summary(model.history[-1])}.", model, options)
+    _tell(f"{_last(model)}.", model, options)
 
 
 def _teach(options: argparse.Namespace) -> None:
@@ -242,7 +247,7 @@ def _teach(options: argparse.Namespace) -> None:
         return _pool(others, options)
     flags = {name: getattr(options, name) for name in ("under", "add", "force", "skip_unreadable")}
     photos, flags["names"] = _sources(options.photos, options) or None, _names(options)
-    _update(options, lambda before: before.teach(photos, **flags), _last("Taught"))
+    _update(options, lambda before: before.teach(photos, **flags))
 
 
 def _other_models(options: argparse.Namespace) -> list[Path]:
@@ -254,17 +259,24 @@ def _other_models(options: argparse.Namespace) -> list[Path]:
 
 
 def _pool(others: list[Path], options: argparse.Namespace) -> None:
+    from knowe_jax.classifier.store.folder import has_other_folders
+
+    if has_other_folders(others[0]):
+        raise InputError(
+            f"{others[0]} holds a model and other folders too, so either could be meant. Move the "
+            "model's files to a folder of their own, and teach the one or the other."
+        )
     if len(options.photos) > 1 or options.names or options.under or not options.add:
         raise InputError(
             f"{others[0]} is a model, which is pooled whole. Teach it by itself, and without "
             "--names, --under or --replace."
         )
-    _update(options, lambda before: before.pooled(others[0], force=options.force), _last("Pooled"))
+    _update(options, lambda before: before.pooled(others[0], force=options.force))
 
 
 def _move(options: argparse.Namespace) -> None:
     given = options.old, options.new, options.merge
-    _update(options, lambda before: before.move(*given, force=options.force), _last("Moved"))
+    _update(options, lambda before: before.move(*given, force=options.force))
 
 
 def _forget(options: argparse.Namespace) -> None:
@@ -273,11 +285,9 @@ def _forget(options: argparse.Namespace) -> None:
         _update(options, lambda before: before.forget_history(), lambda _: news)
     elif options.photos:
         photos, skip = _sources(options.photos, options), options.skip_unreadable
-        _update(
-            options, lambda x: x.forget_photos(photos, skip_unreadable=skip), _last("Took back")
-        )
+        _update(options, lambda x: x.forget_photos(photos, skip_unreadable=skip))
     else:
-        _update(options, lambda before: before.forget(options.name), _last("Forgot"))
+        _update(options, lambda before: before.forget(options.name))
 
 
 def _undo(options: argparse.Namespace) -> None:
@@ -317,6 +327,13 @@ def _predict(options: argparse.Namespace) -> int:
 
 def _evaluate(options: argparse.Namespace) -> None:
     model = _load(options)
+
+    from knowe_jax.cli import printing
+
+    if not options.photos:
+        if options.report or options.caution:
+            raise InputError("--report and --caution need PHOTOS. Give some, or leave those out.")
+        return print(printing.estimate_text(model.estimate(), options.format))
     result = model.evaluate(
         _sources(options.photos, options),
         caution=options.caution,
@@ -324,9 +341,6 @@ def _evaluate(options: argparse.Namespace) -> None:
         skip_unreadable=options.skip_unreadable,
         report=options.report,
     )
-
-    from knowe_jax.cli import printing
-
     print(printing.evaluation_text(result, options.format))
 
 

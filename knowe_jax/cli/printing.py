@@ -20,12 +20,14 @@ from knowe_jax.taxonomy import Label
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.discovery import Discovery
+    from knowe_jax.classifier.answers.estimate import Estimate
     from knowe_jax.classifier.model import Classifier
 
 Outcomes = Iterable[Prediction | UnreadablePhoto]
 Parents = Container[tuple[str, ...]]
 
 _MOST_GROUPS = 20
+_MOST_ROWS = 10
 _COLUMNS = (
     *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
     *("lineage", "familiarity", "unfamiliar", "unsure"),
@@ -35,8 +37,7 @@ _COLUMNS = (
 def write_predictions(outcomes: Outcomes, form: str, model: "Classifier", out: TextIO) -> None:
     if form == "jsonl":
         return _write_jsonl(outcomes, out)
-    # To a head of two levels, a coarse class is always a parent.
-    parents = {x[:-1] if model.head == "tree" else x[:1] for x in model.photo_counts}
+    parents = model._contents.driver.parents
     return (_write_table if form == "table" else _write_csv)(outcomes, parents, out)
 
 
@@ -113,6 +114,31 @@ def evaluation_text(result: Evaluation, form: str) -> str:
         tables.append(Table("Most confused", ["true class", "taken for", "photos"], rows, (0, 1)))
     advice = threshold_in_words(95, dataclasses.asdict(result)["thresholds"][95])
     return "\n\n".join(filter(None, [taught, *map(str, tables), advice]))
+
+
+def estimate_text(estimate: "Estimate", form: str) -> str:
+    if form == "json":
+        return json.dumps(dataclasses.asdict(estimate))
+    parts: list[object] = ["The model cannot measure itself yet. Teach two photos of a class."]
+    if estimate.accuracy is not None:
+        parts = [
+            f"By its own estimate, the model names {estimate.accuracy:.0f}% of further photos "
+            f"rightly, over {len(estimate.classes):,} of its classes.\n"
+            "That is for photos like the taught ones. Those of another day or camera will do "
+            "worse: give some to `knowe evaluate` to see how much."
+        ]
+    if confused := estimate.confused[:_MOST_ROWS]:
+        rows = [[x.truth, x.predicted, f"{x.share:.0f}%"] for x in confused]
+        parts.append(Table("Most confused", ["true class", "taken for", "of it"], rows, (0, 1)))
+    if count := len(estimate.need_photos):
+        title = "Need more photos" + f": the worst {_MOST_ROWS} of {count:,}" * (count > _MOST_ROWS)
+        worst = estimate.classes[: min(count, _MOST_ROWS)]
+        rows = [[x.label, str(x.photos), f"{x.accuracy:.0f}%"] for x in worst]
+        parts.append(Table(title, ["class", "photos", "right"], rows, (0,)))
+    if estimate.unmeasured:
+        listed = printable(first_few(estimate.unmeasured))
+        parts.append(f"Under two different photos, and so not measured: {listed}.")
+    return "\n\n".join(map(str, parts))
 
 
 def discovery_text(found: "Discovery", folder: Path) -> str:

@@ -3,7 +3,7 @@
 import flax.linen as nn
 
 from knowe_jax.config.schema import EncoderSettings
-from knowe_jax.encoders.networks import dinov2, narrow, resnet, resnet12, siglip
+from knowe_jax.encoders.networks import dinov2, joined, narrow, resnet, resnet12, siglip
 from knowe_jax.errors import unknown
 
 FAMILIES = (dinov2.FAMILY, narrow.FAMILY, resnet12.FAMILY, resnet.FAMILY, siglip.FAMILY)
@@ -16,6 +16,8 @@ PUBLISHED = {name: x.published for x in FAMILIES if x.published for name in x.pu
 def build_network(settings: EncoderSettings) -> nn.Module:
     if isinstance(settings, siglip.Tower):
         return siglip.ImageTower(settings)
+    if isinstance(settings, joined.Joined):
+        return joined.SideBySide(settings)
     if settings.name not in _FAMILY_OF:
         raise unknown("encoder", settings.name, _FAMILY_OF)
     return _FAMILY_OF[settings.name].networks[settings.name](settings)

@@ -4,6 +4,8 @@ from knowe_jax.storage.files import Json
 
 
 def in_words(description: Json, fingerprint: str) -> str:
+    if "parts" in description:
+        return " + ".join(in_words(part, fingerprint) for part in description["parts"])
     hub, seen = (
         description.get("hub") or description.get("checkpoint"),
         description["preprocessing"],

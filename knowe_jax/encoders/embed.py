@@ -13,6 +13,7 @@ from PIL import Image
 
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.networks.joined import SideBySide
 from knowe_jax.encoders.networks.siglip import ImageTower
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.pytorch import Variables
@@ -90,7 +91,7 @@ def batch_size(encoder: Encoder, count: int) -> int:
 def _images_per_device(encoder: Encoder) -> int:
     # A CPU is fastest while a batch's feature maps fit its cache; an accelerator needs many.
     pixels = 2**17 if on_cpu() else 2**22
-    if on_cpu() and isinstance(build_network(encoder.settings), ImageTower):
+    if on_cpu() and isinstance(build_network(encoder.settings), ImageTower | SideBySide):
         pixels *= 2  # Its weights outweigh its maps, and are read once for each batch.
     most = max(1, pixels // (encoder.preprocessing.height * encoder.preprocessing.width))
     return min(1 << (most.bit_length() - 1), 64 if on_cpu() else 1024)

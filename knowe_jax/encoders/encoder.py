@@ -20,7 +20,7 @@ from knowe_jax.encoders.weights.hub import HubFile
 from knowe_jax.encoders.weights.pytorch import Variables, read_tensors, to_flax
 from knowe_jax.errors import InputError
 from knowe_jax.runtime.devices import local_mesh, replicated
-from knowe_jax.storage.arrays import Arrays, load_arrays, save_arrays
+from knowe_jax.storage.arrays import Arrays, save_arrays
 from knowe_jax.storage.files import Json, digest
 from knowe_jax.storage.paths import Location
 
@@ -40,6 +40,11 @@ class Encoder:
     def reads_text(self) -> bool:
         """Whether `embed_texts` takes it. Asking loads nothing."""
         return isinstance(self.weights, Checkpoint) and self.weights.tokenizer_file is not None
+
+    @property
+    def reader(self) -> tuple["Encoder", int, float]:
+        """The part of it that would read text, and where its features start, and their length."""
+        return self, 0, 1.0
 
     @property
     def is_on_hub(self) -> bool:
@@ -63,15 +68,12 @@ class Encoder:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A hash of all that decides its features."""
-        arrays = self._own_arrays()
+        arrays = self.own_arrays()
         return digest(self.description(), *(arrays[name] for name in sorted(arrays)))[:16]
 
-    @functools.cached_property
+    @property
     def dim(self) -> int:
-        shape = self.preprocessing
-        images = np.zeros((1, shape.height, shape.width, len(shape.mean)), np.float32)
-        network = build_network(self.settings)
-        return jax.eval_shape(network.init_with_output, jax.random.key(0), images)[0].shape[1]
+        return _width(self.settings, self.preprocessing)
 
     @functools.cached_property
     def flops(self) -> float:
@@ -125,21 +127,19 @@ class Encoder:
 
     def save(self, path: Location) -> None:
         """Write it. A checkpoint from a folder is copied into a folder named as `path` is."""
+        self.copy_files(path.with_suffix(""))
+        save_arrays(path, self.own_arrays(), self.description())
+
+    def copy_files(self, folder: Location) -> None:
         if isinstance(self.weights, Checkpoint):
-            self.weights.copy_to(path.with_suffix(""))
-        save_arrays(path, self._own_arrays(), self.description())
+            self.weights.copy_to(folder)
 
-    @classmethod
-    def load(cls, path: Location) -> Self:
-        arrays, description = load_arrays(path, FORMAT)
-        encoder = cls.from_description(description, arrays)
-        if isinstance(encoder.weights, Checkpoint):
-            return dataclasses.replace(
-                encoder, weights=encoder.weights.located(path.with_suffix(""))
-            )
-        return encoder
+    def with_files_in(self, folder: Location) -> Self:
+        if isinstance(self.weights, Checkpoint):
+            return dataclasses.replace(self, weights=self.weights.located(folder))
+        return self
 
-    def _own_arrays(self) -> Arrays:
+    def own_arrays(self) -> Arrays:
         if isinstance(self.weights, HubFile | Checkpoint):
             return {}
         return jax.device_get(traverse_util.flatten_dict(self.weights, sep="/"))
@@ -149,5 +149,12 @@ def give_same_features(one: Encoder | None, other: Encoder | None) -> bool:
     """Whether they differ at most in how they take in very long pictures."""
     if one is None or other is None:
         return one is other
-    seen = dataclasses.replace(other.preprocessing, whole_from=one.preprocessing.whole_from)
-    return one.fingerprint == dataclasses.replace(other, preprocessing=seen).fingerprint
+    view = View.of_model("", None, mirror=False, of_photos=True)
+    return one.with_view(view).fingerprint == other.with_view(view).fingerprint
+
+
+@functools.lru_cache(8)
+def _width(settings: EncoderSettings, shape: Preprocessing) -> int:
+    images = np.zeros((1, shape.height, shape.width, len(shape.mean)), np.float32)
+    network = build_network(settings)
+    return jax.eval_shape(network.init_with_output, jax.random.key(0), images)[0].shape[1]

@@ -7,6 +7,7 @@ from pathlib import Path
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.catalogue import PUBLISHED, TRAINABLE, build_network
 from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
+from knowe_jax.encoders.pair import EncoderPair, load_encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.siglip_checkpoints import siglip_from_folder, siglip_from_hub
 from knowe_jax.encoders.siglip_config import is_siglip
@@ -23,11 +24,16 @@ OfRun = Callable[[Location], Location | None]
 def open_encoder(name: str, of_run: OfRun = lambda _: None) -> Encoder:
     """Return a published encoder by name, the one in a folder, or a SigLIP by its Hub id.
 
+    Two of these may be joined by `+`.
     `of_run` maps the folder of a finished run to that of its encoder, and any other to `None`.
     """
     if name in PUBLISHED:
         published = PUBLISHED[name]
         return Encoder(EncoderSettings(name), published.preprocessing, published.sources[name])
+    if len(parts := name.split("+")) > 1 and all(parts) and not user_path(name).exists():
+        if len(parts) > 2 or parts[0] == parts[1]:
+            raise InputError(f"`+` joins two different encoders, and {name} is not that.")
+        return EncoderPair.of([open_encoder(part.strip(), of_run) for part in parts])
     if is_in_bucket(name):
         if encoder := _saved(user_location(name), of_run):
             return encoder
@@ -69,12 +75,12 @@ def open_encoder(name: str, of_run: OfRun = lambda _: None) -> Encoder:
 def _saved(folder: Location, of_run: OfRun) -> Encoder | None:
     """Return the encoder that a run saved, given its own folder or the run's."""
     if (folder / ENCODER_FILE).is_file():
-        return Encoder.load(folder / ENCODER_FILE)
+        return load_encoder(folder / ENCODER_FILE)
     if not (inner := of_run(folder)):
         return None
     if not (inner / ENCODER_FILE).is_file():
         raise InputError(f"The run in {folder} has no encoder. Give one that was run on images.")
-    return Encoder.load(inner / ENCODER_FILE)
+    return load_encoder(inner / ENCODER_FILE)
 
 
 def _from_torch_folder(folder: Path) -> Encoder:

@@ -27,7 +27,8 @@ def embed_texts(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
 
     Each call loads the text tower and lets it go, so give all texts at once.
     """
-    checkpoint = encoder.weights
+    reader, start, _ = encoder.reader
+    checkpoint = reader.weights
     if not isinstance(checkpoint, Checkpoint) or not checkpoint.tokenizer_file:
         raise InputError(f"The encoder {encoder} cannot read text. Use siglip2-base, which can.")
     if not len(texts):
@@ -65,17 +66,20 @@ def embed_texts(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
             f"The text tower in {config.parent} gives features that are not finite. Make the model "
             "again with another encoder."
         )
-    return features[places.ravel()]
+    # Beside the reader's, a pair has features that no text speaks of.
+    rest = 0 if reader is encoder else encoder.dim - start - features.shape[1]
+    return np.pad(features[places.ravel()], ((0, 0), (start, rest)))
 
 
 def logit_scale_and_bias(encoder: Encoder) -> tuple[float, float]:
     """Return what turns the cosine of an image and a text into the log odds that they fit."""
-    checkpoint = cast(Checkpoint, encoder.weights)
+    reader, _, length = encoder.reader
+    checkpoint = cast(Checkpoint, reader.weights)
     tensors = list_tensors(checkpoint.paths(checkpoint.shards))
     if not {"logit_scale", "logit_bias"} <= tensors.keys():
         raise InputError(f"The weights of {encoder} lack logit_scale. Save the whole SiglipModel.")
     scale, bias = (float(tensors[name].read().item()) for name in ("logit_scale", "logit_bias"))
-    return float(np.exp(scale)), bias
+    return float(np.exp(scale)) / length, bias
 
 
 @functools.partial(jax.jit, static_argnums=0)

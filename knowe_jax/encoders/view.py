@@ -31,15 +31,16 @@ class View:
             raise InputError(f"Set data.image_size to at least {_SMALLEST}, not {data.image_size}.")
         if needs_pretraining(encoder):
             return cls(data.image_size, data.crop)
-        is_resized = encoder.name in PUBLISHED and not PUBLISHED[encoder.name].keeps_size
+        is_resized = any(not PUBLISHED[x].keeps_size for x in _published_in(encoder.name))
         size = data.image_size or (encoder.image_size if is_resized else 0)
         return cls(size, encoder.crop, encoder.mirror)
 
     @classmethod
     def of_model(cls, encoder: str, size: int | None, mirror: bool, of_photos: bool) -> Self:
         """Embeddings made elsewhere were most likely made at the encoder's own size."""
-        if not size and of_photos and encoder in PUBLISHED:
-            size = PUBLISHED[encoder].photo_sizes.get(encoder)
+        if not size and of_photos:
+            sizes = (PUBLISHED[x].photo_sizes.get(x, 0) for x in _published_in(encoder))
+            size = max(sizes, default=0)
         return cls(size or 0, mirror=mirror, whole_from=_LONG if of_photos else 0.0)
 
     def pretraining_size(self, own: tuple[int, int] | None) -> int:
@@ -65,3 +66,7 @@ class View:
             # An encoder that sees every picture whole goes on doing so.
             whole_from=own.whole_from or self.whole_from,
         )
+
+
+def _published_in(name: str) -> list[str]:
+    return [part for part in name.split("+") if part in PUBLISHED]

@@ -9,6 +9,7 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Embeddings, Images, Inputs
 from knowe_jax.encoders.catalogue import build_network, needs_pretraining
 from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.view import View
 from knowe_jax.errors import DamagedError
@@ -49,7 +50,8 @@ def ready_encoder(config: Config) -> Encoder | None:
     settings, view = config.encoder, View.of_run(config)
     if needs_pretraining(settings):
         return None
-    if len(Path(settings.name).parts) == 1 and not user_path(settings.name).exists():
+    is_one_name = len(Path(settings.name).parts) == 1 and "+" not in settings.name
+    if is_one_name and not user_path(settings.name).exists():
         build_network(settings)  # A mistyped name is matched against the trainable ones too.
     return open_encoder(settings.name, encoder_folder_of_run).with_view(view)
 
@@ -110,7 +112,7 @@ def _pretrained(
 ) -> tuple[Encoder, dict[str, list[float]]]:
     done = None
     try:
-        encoder = Encoder.load(folder / ENCODER_FILE)
+        encoder = load_encoder(folder / ENCODER_FILE)
         done = encoder, read_json(folder / "curves.json", FORMAT)["curves"]
     except FileNotFoundError:
         pass

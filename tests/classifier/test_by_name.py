@@ -44,7 +44,6 @@ def new(tiny_siglip, monkeypatch):
 
     make.read = []
     monkeypatch.setattr(reading, "embed_texts", embed_texts)
-    monkeypatch.setattr(reading, "embed", lambda *_: COMMON[None])
     monkeypatch.setattr(reading, "logit_scale_and_bias", lambda _: (25.0, -16.0))
     return make
 

@@ -3,7 +3,7 @@ import pytest
 from support import clustered_arrays, picture, write_photos
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.heads.tree import novelty
+from knowe_jax.classifier.answers import clustering
 
 ARRAYS = clustered_arrays(dim=48, train=6, test=20)
 POOL, TRUTH = ARRAYS["test_features"], ARRAYS["test_labels"]
@@ -18,7 +18,7 @@ def model():
 
 @pytest.mark.parametrize("at_once", [3000, 50])
 def test_each_untaught_class_is_one_group_under_its_parent(model, monkeypatch, at_once):
-    monkeypatch.setattr(novelty, "_AT_ONCE", at_once)
+    monkeypatch.setattr(clustering, "_AT_ONCE", at_once)
     found = model.discover(POOL)
     groups = {(*{*TRUTH[list(x.rows)].tolist()}, *x.parent) for x in found.groups}
     assert groups == {(6, "c0"), (7, "c1"), (8, "c2")} and len(found.groups) == 3
@@ -31,7 +31,7 @@ def test_small_and_odd_piles(model, monkeypatch, tmp_path):
     assert [len(x.rows) for x in model.discover(POOL[TRUTH == 7][:8]).groups] == [8]
     assert model.discover(POOL[TRUTH == 7][:3]).ungrouped == (0, 1, 2)
     assert not model.discover(np.random.default_rng(0).normal(size=(8, 48))).groups
-    monkeypatch.setattr(novelty, "_AT_ONCE", 50)
+    monkeypatch.setattr(clustering, "_AT_ONCE", 50)
     copies = model.discover(np.tile(POOL[TRUTH == 7][0], (120, 1)))
     assert [len(x.rows) for x in copies.groups] == [120]
     with pytest.raises(InputError, match="no photos to save"):

@@ -44,14 +44,14 @@ def test_a_hundred_changes_are_undone_and_redone_exactly_and_none_is_read_to_ope
     model = Classifier.load(folder.with_name("copy"))
     for earlier in models[-2:1:-1]:
         model = model.undo()
-        assert model._contents.revision == earlier._contents.revision
+        assert (model._now.digest, model.history) == (earlier._now.digest, earlier.history)
     with pytest.raises(InputError, match="kept no step"):
         model.undo()
     model.save(folder, overwrite=True)
     model = Classifier.load(folder)
     for later in models[3:]:
         model = model.redo()
-        assert model._contents.revision == later._contents.revision
+        assert (model._now.digest, model.history) == (later._now.digest, later.history)
 
 
 def test_the_commands_redo_until_something_else_changes(knowe, folder):
@@ -136,3 +136,12 @@ def test_a_model_that_cannot_answer_is_never_saved(folder, monkeypatch, scores):
     with pytest.raises(KnoweError, match="not be able to answer"):
         Classifier.update(folder, lambda model: model.forget("a"))
     assert all_bytes(folder) == before
+
+
+def test_a_stale_copy_does_not_bring_back_a_history_that_was_cleared(folder):
+    Classifier.update(folder, lambda model: model.teach(FEATURES[5:6], ["Hidden"]).undo())
+    stale = Classifier.load(folder)
+    Classifier.update(folder, Classifier.forget_history)
+    with pytest.raises(InputError, match="was changed after"):
+        stale.save(folder)
+    assert b"Hidden" not in all_bytes(folder)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,6 +214,29 @@ def test_the_command_pools_another_model(shop, knowe, tmp_path, tiny_encoder):
     out = shop("teach", "other").out
     assert "Both models had 8 photos" in out and "Pooled old/juice/plain from 3 photos." in out
     assert "Nothing changed" in shop("teach", "other").out and count("milk/oat") == 8
+
+
+def test_a_folder_with_photos_and_a_model_is_not_pooled_on_a_guess(shop, tmp_path):
+    shutil.copytree(tmp_path / "shop", tmp_path / "photos", dirs_exist_ok=True)
+    shop("teach", "photos").refused("holds a model and other folders")
+
+
+def test_a_copy_in_a_second_folder_is_doubted_and_can_be_deleted_again(shop, tmp_path):
+    copy = shutil.copy(
+        next(tmp_path.glob("photos/milk/oat/*")), tmp_path / "photos/juice/plain/copy.png"
+    )
+    assert "are one photo, as milk/oat and as juice/plain" in shop("teach", "photos").err
+    Path(copy).unlink()
+    assert "Took back 1 photo of juice/plain." in shop("teach", "photos").out
+
+
+def test_a_photo_whose_metadata_changed_is_not_embedded_every_week(shop, tmp_path, monkeypatch):
+    path = next(tmp_path.glob("photos/milk/oat/*"))
+    path.write_bytes(path.read_bytes() + b"tagged")
+    write_photos(tmp_path / "photos", ["juice/plain"], seed=1)
+    assert "from 3 photos" in shop("teach", "photos").out
+    monkeypatch.setattr(lesson_photos, "embed_each", None)
+    assert "Nothing changed" in shop("teach", "photos").out
 
 
 def test_the_ledger_takes_24_bytes_a_photo_and_no_array_is_a_photo(tmp_path):

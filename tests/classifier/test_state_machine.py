@@ -221,7 +221,6 @@ def test_a_model_follows_a_plain_dictionary(names, photos, tiny_siglip, monkeypa
         return np.stack([np.random.default_rng(list(x.encode())).normal(size=DIM) for x in texts])
 
     monkeypatch.setattr(reading, "embed_texts", embed_texts)
-    monkeypatch.setattr(reading, "embed", lambda *_: np.ones((1, DIM), "f"))
     encoder = open_encoder(str(tiny_siglip))
     monkeypatch.setattr(facade, "_opened", lambda name, *_: name and encoder)
     options = settings(

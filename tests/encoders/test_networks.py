@@ -10,6 +10,7 @@ from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, drop_blocks, halve
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
 
 KEY = jax.random.key(0)
@@ -143,7 +144,7 @@ def test_a_saved_encoder_embeds_each_image_as_it_would_alone(tmp_path):
     images = np.random.default_rng(0).integers(0, 256, (67, 64, 64, 1), np.uint8)
     variables = jax.jit(network.init)(KEY, jnp.zeros((1, 64, 64, 1)))
     Encoder(settings, shape, variables).save(tmp_path / "encoder")
-    features = embed(Encoder.load(tmp_path / "encoder"), images, open_picture)
+    features = embed(load_encoder(tmp_path / "encoder"), images, open_picture)
     assert features.shape == (67, 8)
     alone = jax.jit(network.apply)(variables, (images[-1:] / 255 - 0.4) / 0.2)
     np.testing.assert_allclose(features[-1:], alone, atol=1e-5)

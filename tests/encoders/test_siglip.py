@@ -23,7 +23,7 @@ from knowe_jax.classifier.store.folder import read_model
 from knowe_jax.config.schema import Config
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.encoders.embed import embed
-from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.text import embed_texts
 from knowe_jax.encoders.tokens import tokenize
@@ -104,7 +104,7 @@ def test_the_first_siglips_tokenizer_and_other_settings_match_transformers(folde
     EXPECTED["spiece.model"].tofile(folder / "spiece.model")
     (folder / "processor_config.json").write_text('{"image_processor": {"resample": 3}}')
     open_encoder(str(folder)).save(folder / "saved.safetensors")
-    check_against_transformers(Encoder.load(folder / "saved.safetensors"), "first")
+    check_against_transformers(load_encoder(folder / "saved.safetensors"), "first")
 
 
 def test_weights_in_bfloat16_are_read(tmp_path):

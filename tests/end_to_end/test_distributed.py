@@ -16,7 +16,7 @@ import pytest
 from object_store import BUCKET, serving_bucket
 from support import ROOT, read_results
 
-from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.storage.checkpoints import Checkpoints
 
 # A low rate keeps rounding from growing, so that one host can be compared with two.
@@ -130,7 +130,7 @@ def test_two_hosts_stop_resume_and_agree_with_one(store, on_both, knowe, tmp_pat
         results, (path,) = read_results(tmp_path / name), tmp_path.glob(f"{name}/*/*/encoder.*")
         (encoder,) = results["encoders"].values()
         totals = [session["total"] for run in results["runs"] for session in run["sessions"]]
-        return np.array(totals), [np.array(encoder["curves"]["loss"]), Encoder.load(path).weights]
+        return np.array(totals), [np.array(encoder["curves"]["loss"]), load_encoder(path).weights]
 
     expected = figures("one")
     for totals, trained in map(figures, ("two", "moved", "bucket")):

@@ -89,7 +89,7 @@ def test_a_stopped_run_resumes_to_the_same_bits_in_calls_of_any_length(
     assert "Resuming pretraining at step 33" in knowe("run", "--out=broken", **SHORT).err
     assert read_results(tmp_path / "broken") == read_results(tmp_path / "whole")
     a, b = (
-        features.Encoder.load(path) for path in tmp_path.glob("*/encoders/*/encoder.safetensors")
+        features.load_encoder(path) for path in tmp_path.glob("*/encoders/*/encoder.safetensors")
     )
     jax.tree.map(np.testing.assert_array_equal, a.variables, b.variables)
 
@@ -105,7 +105,7 @@ def test_mirrored_features_are_the_mean_of_the_plain_encoders_two_views(knowe, t
     images = np.random.default_rng(0).integers(0, 256, (4, 28, 28, 3), np.uint8)
 
     def seen(path, pixels):
-        return embed(features.Encoder.load(path), pixels, open_picture)
+        return embed(features.load_encoder(path), pixels, open_picture)
 
     views = seen(plain, images), seen(plain, images[:, :, ::-1])
     assert not np.allclose(*views, atol=1e-2)
@@ -183,7 +183,7 @@ def test_all_methods_train_each_encoder_once_and_resume(knowe, tmp_path, monkeyp
 
 
 def test_embedding_resumes_where_it_stopped(tiny_encoder, tmp_path, monkeypatch):
-    encoder = features.Encoder.load(tiny_encoder / "encoder.safetensors")
+    encoder = features.load_encoder(tiny_encoder / "encoder.safetensors")
     images = np.random.default_rng(0).integers(0, 256, (200, 16, 16, 3), np.uint8)
     split, starts, embed_each = (
         Split(Pixels(images), np.zeros(200, int)),

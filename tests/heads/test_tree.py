@@ -3,14 +3,18 @@
 import jax
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
+from scipy.special import log_softmax
 from support import unit
 
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads import teaching
-from knowe_jax.heads.tree import descent, metric, scorer, untaught
+from knowe_jax.heads.tree.calibration import stand_ins_for
 from knowe_jax.heads.tree.classes import Classes
+from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.head import Tree
+from knowe_jax.heads.tree.metric import fit_metric
+from knowe_jax.heads.tree.scorer import derive_scorer
+from knowe_jax.heads.tree.untaught import untaught_shares
 
 KEY, HEAD, DIM = jax.random.key(0), Tree(TreeSettings()), 24
 # 0 has photos and the children 1 and 2; 2 has none, and the children 3 and 4; 5 stands alone.
@@ -32,106 +36,94 @@ def ragged(seed=0):
     return unit(features), np.r_[np.zeros(50, int), kinds[50:]], unit(queries)
 
 
-def plain_probabilities(features, columns, state, queries, caution):
-    """Takes from the state only which centroid each photo is in, and the untaught estimate."""
-    photos = {c: features[columns == c] for c in np.unique(columns)}
-    groups = {}
-    for c, rows in photos.items():
-        nearest = np.linalg.norm(rows[:, None] - state.means[state.owners == c], axis=2).argmin(1)
-        groups[c] = [rows[nearest == k] for k in np.unique(nearest)]
-    children = {c: list(np.flatnonzero(PARENTS[:6] == c)) for c in range(-1, 6)}
-
-    def below(c):
-        return np.vstack([photos.get(c, features[:0]), *map(below, children[c])])
-
-    def scatter(rows):
-        return (rows - rows.mean(0)).T @ (rows - rows.mean(0))
-
-    around = sum(map(scatter, groups[0]))
-    pooled = around + metric.PARENT_NOISE * (scatter(photos[0]) - around)
-    pooled += sum(scatter(photos[c]) for c in (1, 3, 4, 5))
-    freedom = len(features) - 4 - len(groups[0])
-    ridge = (metric.RIDGE + metric.PRIOR_PHOTOS / freedom) * np.trace(pooled) / DIM
-    precision = np.linalg.inv(pooled / ridge + np.eye(DIM))
-    within = sum(np.trace(scatter(photos[c])) for c in (1, 3, 4))
-    within = (within + np.trace(around) / (50 - len(groups[0]))) / (4 + 1 + 0 + 1)
-    leverage = np.trace(pooled @ precision) / ridge / freedom
-    s = within * np.trace(pooled @ precision) / np.trace(pooled) / (1 - leverage)
-    ratio = np.trace(pooled @ pooled) / np.trace(pooled) ** 2 - 1 / freedom
-    directions = (freedom + 10) / (freedom * max(ratio, 1 / DIM) + 10 / metric.USUAL_DIRECTIONS)
-    sureness = np.sqrt(directions / metric.USUAL_DIRECTIONS)
-    blending = descent.BLENDING
-    chance, log_count = untaught.estimate_untaught(Classes.of(state), within, directions)
-    s *= scorer.NOISE_REMOVED
-
-    def distance(x, point, noise):
-        d = (x - point) @ precision @ (x - point) - s * noise
-        return (d + np.hypot(d, s / 2)) / 2
-
-    def evidence(x, c):
-        own, total = photos.get(c, []), 0
-        for group in groups.get(c, []):
-            trust = len(group) / (len(group) + scorer.CENTROID_PRIOR)
-            point = own.mean(0) + trust * (group.mean(0) - own.mean(0))
-            noise = 1 / len(own) + trust**2 * (1 / len(group) - 1 / len(own))
-            total += len(group) / len(below(c)) * distance(x, point, noise) ** -blending
-        if children[c]:
-            power = sharpness_of(c) / blending
-            theirs = [evidence(x, child) ** power for child in children[c]]
-            joined = (np.mean if len(own) else np.sum)(theirs) ** (1 / power)
-            total += (1 - len(own) / len(below(c))) * joined
-        return total
-
-    def sharpness_of(parent):
-        return scorer.SHARPNESS * sureness * np.mean([reliability(c) for c in children[parent]])
-
-    def reliability(c):
-        n = len(photos.get(c, []))
-        theirs = np.mean([reliability(child) for child in children[c]] or 0)
-        return max(n / (n + scorer.TRUSTED_PHOTOS), theirs)
-
-    def tilt(x, c, parent):
-        middle, n = below(parent).mean(0), len(below(c))
-        steps = {k: below(k).mean(0) - middle for k in children[parent]}
-        lengths = {k: v @ precision @ v - s / len(below(k)) for k, v in steps.items()}
-        evened = np.clip(lengths[c] - np.mean(list(lengths.values())), -s / n, s / n)
-        offsets = [(g.mean(0) - photos[parent].mean(0)) * len(g) ** 0.5 for g in groups[parent]]
-        spread = sum(np.outer(v, v) for v in offsets) @ precision
-        axes = precision @ spread / np.sqrt(np.trace(spread @ spread))
-        return evened + scorer.TILT / n * steps[c] @ axes @ (2 * (x - middle) - steps[c])
-
-    def descend(x, parent, mass, found):
-        family = children[parent]
-        if not family:
-            return found | {parent: mass}
-        sharpness = sharpness_of(parent)
-        scores = np.log([evidence(x, c) for c in family]) / blending
-        stop = 0
-        if parent >= 0:
-            to_middle = distance(x, below(parent).mean(0), 1 / len(below(parent)))
-            if parent in photos:
-                scores += np.array([tilt(x, c, parent) for c in family]) / to_middle
-            rivals = np.exp(log_count[parent] - descent.UNTAUGHT_PENALTY) * to_middle**-sharpness
-            rivals *= chance[parent] ** (1 - descent.CEILING)
-            stop = chance[parent] ** descent.CEILING * rivals
-            stop /= rivals + np.exp(sharpness * scores).sum()
-            stop = expit(np.log(stop / (1 - stop)) + caution)
-            found = found | {parent: mass * stop}
-        for child, share in zip(family, softmax(sharpness * scores), strict=True):
-            found = descend(x, child, mass * (1 - stop) * share, found)
-        return found
-
-    return np.array([[descend(x, -1, 1, {})[c] for c in range(6)] for x in queries])
+def plain_cosines(photos, queries):
+    """Return [n, classes], for each class's photos, of which there are under 12."""
+    counts, means = np.array([len(x) for x in photos]), np.array([x.mean(0) for x in photos])
+    centre, freedom = means.mean(0), np.sum(counts - 1)
+    residuals = np.vstack([x - x.mean(0) for x in photos])
+    scatter, offsets = residuals.T @ residuals, means - centre
+    between, within = np.sum(offsets**2, 0), np.diag(scatter)
+    sphere = np.sqrt((between + within) / np.mean(between + within) + CONSTANTS.ridge)
+    variance = np.sum((within + between / len(photos)) / sphere) / (freedom + 1)
+    lone = offsets[counts == 1]
+    precision = np.linalg.inv(
+        scatter + CONSTANTS.ridge * (variance * np.diag(sphere) + lone.T @ lone)
+    )
+    leverage = np.trace(scatter @ precision) / freedom
+    noise, squares = leverage / (1 - leverage), np.diag(offsets @ precision @ offsets.T)
+    signal = np.mean(squares - noise / counts)
+    lift, seen = CONSTANTS.lift * (signal + noise), queries - centre
+    true_lengths = np.sqrt(squares * signal / (signal + noise / counts) + lift)
+    lengths = np.sqrt(np.diag(seen @ precision @ seen.T) + lift)
+    return (seen @ precision @ offsets.T + lift) / true_lengths / lengths[:, None]
 
 
-@pytest.mark.parametrize(("seed", "caution"), [(0, 0.0), (1, 2.0)])
-def test_it_matches_a_plain_version_of_its_formula(seed, caution):
-    features, columns, queries = ragged(seed)
-    state = learned(features, columns)
-    expected = plain_probabilities(features, columns, state, queries, caution)
-    found = np.exp(Tree(TreeSettings(caution)).logits(state, queries))
-    assert len(set(expected.argmax(1))) >= 4 and np.sum(state.owners == 0) > 3
-    np.testing.assert_allclose(found, np.pad(expected, [(0, 0), (0, 2)]), atol=2e-4)
+def flat(counts, seed, noise=0.7, dim=DIM):
+    """Return each class's photos, and 100 more of each."""
+    random = np.random.default_rng(seed)
+    centres, scales = 1 + random.normal(size=(len(counts), dim)), 2 * random.random(dim)
+    photos = [unit(x + noise * scales * random.normal(size=(120, dim))) for x in centres]
+    return [x[:n] for x, n in zip(photos, counts, strict=True)], [x[20:] for x in photos]
+
+
+def flat_state(photos):
+    columns = np.repeat(np.arange(len(photos)), [len(x) for x in photos])
+    return learned(np.vstack(photos), columns, np.full(8, -1))
+
+
+def calibration_of(state):
+    return derive_scorer(state).prototypes.calibration
+
+
+@pytest.mark.parametrize("counts", [[5, 5, 5, 5], [1, 11, 2, 7, 1, 3]])
+def test_it_matches_a_plain_version_of_its_formula(counts):
+    photos, others = flat(counts, seed=0)
+    state, queries = flat_state(photos), np.vstack([x[:5] for x in others])
+    cosines, usual = plain_cosines(photos, queries), calibration_of(state)
+    logits, familiarity = Tree(TreeSettings(complete=True)).scores(state, queries)
+    expected = log_softmax(float(usual.sharpness) * cosines, axis=1)
+    np.testing.assert_allclose(logits[:, : len(counts)], expected, atol=0.02)
+    np.testing.assert_allclose(familiarity, cosines.max(1) / float(usual.limit) - 1, atol=2e-3)
+
+
+@pytest.mark.parametrize(("seed", "count", "dim"), [(0, 3, 64), (1, 8, 24), (2, 8, 200)])
+def test_stand_ins_score_as_real_photos_do_that_are_left_out(seed, count, dim):
+    photos, _ = flat([count] * 8, seed, noise=1.2, dim=dim)
+    real = [
+        plain_cosines([*photos[:c], np.delete(own, row, 0), *photos[c + 1 :]], own[[row]])[0, c]
+        for c, own in enumerate(photos)
+        for row in range(count)
+    ]
+    classes = Classes.of(flat_state(photos))
+    held = stand_ins_for(classes, fit_metric(classes), None).held_out(np.arange(8))
+    assert held.usual[:, 0].mean() == pytest.approx(np.mean(real), abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_class_of_one_photo_takes_few_of_the_others_and_finds_its_own(seed):
+    photos, others = flat([1] + [16] * 7, seed, noise=1.2)
+    is_taken = HEAD.logits(flat_state(photos), np.vstack(others)).argmax(1) == 0
+    assert is_taken[100:].mean() < 0.02 and is_taken[:100].mean() > 0.25
+
+
+def test_an_untaught_class_is_marked_and_never_named_surely():
+    photos, others = flat([5] * 8, seed=0, dim=64)
+    state = flat_state(photos[:6])
+    (_, known), (logits, untaught) = (
+        HEAD.scores(state, np.vstack(x)) for x in (others[:6], others[6:])
+    )
+    assert np.mean(known < 0) < 0.03 and np.mean(untaught < 0) > 0.85
+    assert np.exp(logits).max() < 0.9
+
+
+def test_a_parent_answers_for_its_untaught_kind_and_caution_adds_to_those_odds():
+    features, columns, _ = ragged()
+    state, unseen, taught = learned(features, columns), features[:20], features[20:30]
+    assert set(HEAD.logits(state, unseen).argmax(1).tolist()) == {0}
+    assert np.mean(HEAD.logits(state, taught).argmax(1) == 1) >= 0.8
+    usual, cautious = (Tree(TreeSettings(x)).logits(state, taught) for x in (0.0, 2.0))
+    gains = (cautious - usual)[:, 0] - (cautious - usual)[:, 1]
+    assert np.median(gains) == pytest.approx(2, abs=0.1)
 
 
 def test_told_that_all_is_taught_it_gives_parents_nothing():
@@ -184,13 +176,12 @@ def test_a_parents_photos_show_whether_a_child_is_untaught(shares_photos):
     random = np.random.default_rng(0)
     kinds = np.tile(np.arange(5), 25)
     features = 2 + random.normal(size=(5, 64))[kinds] + random.normal(size=(125, 64))
-    for taught, bounds in ((2, (0.9, 1)), (5, (0, 0.2))):
+    for taught, bounds in ((2, (0.5, 1)), (5, (0, 0.1))):
         parents = np.array([-1] + [0] * taught + [-1] * (7 - taught))
         rows = np.flatnonzero(kinds[:25] < taught) + (0 if shares_photos else 100)
         state = learned(features[:100], [0] * 100, parents)
         classes = Classes.of(learned(features[rows], 1 + kinds[rows], parents, state))
-        chance = untaught.estimate_untaught(classes, classes.within_variance(), 64).chance[0]
-        assert bounds[0] <= chance <= bounds[1]
+        assert bounds[0] <= untaught_shares(classes)[0] <= bounds[1]
 
 
 @pytest.mark.parametrize(

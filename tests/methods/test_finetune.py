@@ -11,8 +11,8 @@ from support import read_results, write_photos
 
 from knowe_jax.config.schema import Config
 from knowe_jax.encoders.catalogue import build_network
-from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.layers.convolutional import Training
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.heads.head import Lesson
 from knowe_jax.methods.catalogue import PAPER, build_method
 from knowe_jax.methods.finetune import Distillation, FineTune
@@ -27,7 +27,7 @@ TUNED = [name for name in PAPER if build_method(name, ONE_STEP).tunes_encoder]
 
 @pytest.fixture(scope="module")
 def encoder(tiny_encoder):
-    return Encoder.load(tiny_encoder / "encoder.safetensors")
+    return load_encoder(tiny_encoder / "encoder.safetensors")
 
 
 def coarse_state(head):

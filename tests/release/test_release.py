@@ -11,7 +11,7 @@ import pytest
 from catalogues import TREE_RUN, lesson, shown, states
 from released import COMMANDS, MODELS, answers, going_on, interface, keys, outputs
 
-from knowe_jax import Classifier
+from knowe_jax import Classifier, InputError
 
 HERE = Path(__file__).parent
 RELEASES = ("5c6817d", "d5da03b", "3523425")
@@ -116,7 +116,24 @@ def test_photos_from_before_the_ledger_stay_and_are_found_again_in_a_whole_folde
     assert whole.photo_counts[label] == 7 and whole.notes[0].kind == "recognised"
     np.testing.assert_allclose(*(x._now.leaves["means"] for x in (part, whole)), atol=1e-5)
     assert whole.forget_photos(had).photo_counts[label] == 2
-    assert old.pooled(old).photo_counts == old.photo_counts
+    assert "twin" in {note.kind for note in old.teach(had, ["renamed"] * 5).notes}
+
+
+def test_photos_from_before_the_ledger_are_pooled_once_or_not_at_all(tmp_path):
+    old = Classifier.load(unpacked("models", tmp_path, "3523425") / "both")
+    had, more = lesson("both", range(5), 5, 0)[0][20:], lesson("both", [4], 2, 7)[0]
+    label = "parent 1", "child 1"
+    listed, grown = old.teach(had, [label] * 5), old.teach(more, [label] * 2)
+    for model in (old.pooled(listed), listed.pooled(old).pooled(old)):
+        assert model.photo_counts == old.photo_counts
+        assert model.forget_photos(had[:1]).photo_counts[label] == 4
+    with pytest.raises(InputError, match="parent 1/child 1 got photos before"):
+        old.pooled(grown)
+    anew = grown.teach(np.r_[had, more], [label] * 7, add=False)
+    assert listed.pooled(anew).photo_counts[label] == 7
+    assert old.pooled(old.teach(more, [label] * 2, add=False), force=True).photo_counts[label] == 7
+    with pytest.raises(InputError, match="5 as parent 1/child 1 here and as parent 1/other there"):
+        old.pooled(old.move(label, "parent 1/other"))
 
 
 def test_a_run_of_tree_is_redrawn_and_run_again(knowe, tmp_path, monkeypatch):

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
+from knowe_jax.classifier.answers.clustering import FEWEST, find_groups
 from knowe_jax.classifier.answers.pages import thumbnails
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.data.photos.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
-from knowe_jax.heads.tree.novelty import FEWEST, find_groups
 from knowe_jax.numerics import host_unit
 from knowe_jax.report.review.page import contact_sheet
 from knowe_jax.runtime.progress import log
@@ -24,6 +24,7 @@ from knowe_jax.storage.paths import require_room_for, user_path
 from knowe_jax.taxonomy import Label
 
 _VOTERS = 32
+_RELATED = -0.35  # A familiarity. A new sibling may be unfamiliar, but it is not far below.
 _LIKELY = 0.7  # The share of a group's answers that must lie under its parent.
 _SHOWN, _GROUPS_SHOWN = 14, 100
 _NOT_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|\.$')
@@ -113,7 +114,7 @@ def discovered(inputs: Given, contents: Contents) -> Discovery:
     for members in found:
         voters = ((features[row], None) for row in members[:_VOTERS])
         answers = all_readable(question.answers(voters))
-        votes = [Label() if x.unfamiliar else Label(*x.lineage) for x in answers]
+        votes = [Label(*x.lineage) if (x.familiarity or 0) > _RELATED else Label() for x in answers]
         own, is_left[members] = rows[members].tolist(), False
         parent = _likely_parent(votes, contents)
         tightness = float(np.linalg.norm(host_unit(features[members]).mean(0)))

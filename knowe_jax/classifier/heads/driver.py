@@ -1,7 +1,7 @@
 """What a model's head can do. Nothing else asks which head it is."""
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NoReturn
 
@@ -31,6 +31,11 @@ class Driver(abc.ABC):
     @property
     @abc.abstractmethod
     def state(self) -> PyTree: ...
+
+    @property
+    @abc.abstractmethod
+    def parents(self) -> Container[Label]:
+        """The classes that, as an answer, mean "kind unknown"."""
 
     @abc.abstractmethod
     def scores(self, head: Head, features: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -35,6 +35,10 @@ class TreeDriver(Driver):
         own = {name: leaves[name] for name in ("owners", "counts", "means", "scatter")}
         return Sums(parents, **own, texts=Texts(*texts) if texts else None)
 
+    @property
+    def parents(self) -> set[Label]:
+        return {label.parent for label in self.now.column_of}
+
     def scores(self, head: Head, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logits, familiarity = cast(Tree, head).scores(self.state, features)
         return np.asarray(logits), np.asarray(familiarity)

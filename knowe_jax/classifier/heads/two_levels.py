@@ -44,6 +44,10 @@ class TwoLevelDriver(Driver):
         arrays = [leaves[name] for name in names]
         return jax.tree.unflatten(structure, jax.device_put(arrays) if is_own else arrays)
 
+    @property
+    def parents(self) -> set[Label]:
+        return {label for label in self.now.column_of if not label.fine}
+
     def scores(self, head: Head, features: np.ndarray) -> tuple[np.ndarray, None]:
         return next(teaching.logits_in_batches(head, self.state, features, len(features))), None
 

@@ -19,7 +19,8 @@ _ROUNDING = 2e-3  # Between one photo's unit features on two machines.
 def learned(
     before: Catalogue, lesson: Lesson, reading: Reading | None
 ) -> tuple[Catalogue, list[Note]]:
-    after = before.taken_back(*lesson.leaving).emptied(lesson.replaced)
+    after = replace(before, ledger=lesson.ledger).taken_back(*lesson.leaving)
+    after = after.emptied(lesson.replaced)
     after = after.holding({*lesson.labels, *(reading.listed if reading else ())})
     columns = columns_of(lesson.labels, after.columns)
     held, unlisted, notes = _held_before_the_ledger(after, lesson.features, columns)
@@ -30,10 +31,8 @@ def learned(
     if reading:
         texts = sums.texts or Texts.empty(len(sums.scatter), len(after.columns))
         read, listed = (columns_of([*x], after.columns) for x in (reading.vectors, reading.listed))
-        texts = texts.with_names(read, [*reading.vectors.values()], listed)
-        sums = replace(
-            sums, texts=texts if reading.blank is None else texts._replace(blank=reading.blank)
-        )
+        vectors = np.array([*reading.vectors.values()])
+        sums = replace(sums, texts=texts.with_names(read, vectors, listed))
     ledger = after.ledger.extended(Ledger.of(lesson.photos, lesson.files, columns, held))
     return Catalogue(after.columns, unlisted, ledger, sums).tidied(), notes
 

@@ -52,6 +52,12 @@ class Ledger(NamedTuple):
         weights = np.bincount(places, self.weights, len(first)).astype(np.float32)
         return self.take(first)._replace(weights=weights).take(np.argsort(first))
 
+    def in_files(self, photos: np.ndarray, files: np.ndarray) -> Self:
+        """Follow these photos [n] to their files [n], as after their metadata were edited."""
+        places = places_in(photos, self.photos)
+        is_kept = (places < 0) | np.isin(self.files, files)
+        return self._replace(files=np.where(is_kept, self.files, files[places]))
+
     def counts(self, capacity: int) -> np.ndarray:
         """Return [capacity]: the entries of each column."""
         return np.bincount(self.columns, minlength=capacity)

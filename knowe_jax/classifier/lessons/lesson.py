@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowe_jax.classifier.inputs import Given
-from knowe_jax.classifier.lessons.ledger import UNKNOWN, entry_keys, places_in
+from knowe_jax.classifier.lessons.ledger import UNKNOWN, Ledger, entry_keys, places_in
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.photos import Embedded, classes_left_out, embedded, file_digests
 from knowe_jax.classifier.lessons.plan import Plan
@@ -36,6 +36,7 @@ class Lesson:
     name_of: each of those, by its row.
     leaving: photos to take out of their classes first.
     replaced: classes to empty first.
+    ledger: the model's, with this lesson's files for the photos that it had in others.
     """
 
     features: np.ndarray
@@ -45,6 +46,7 @@ class Lesson:
     name_of: Callable[[int], str]
     leaving: Leaving
     replaced: Sequence[Label]
+    ledger: Ledger
     notes: Sequence[Note]
 
 
@@ -94,6 +96,7 @@ def prepared(
         notes.append(Note.of("already", count=held))
     notes += _moves(plan, now, rows[places_in(photos[rows], leaving)], found.leaving)
     notes += _copies(plan, rows, entry_keys(photos[rows], columns[rows]), found.is_new)
+    notes += _second_classes(plan, rows[found.is_held], new, photos)
     in_hand = now.ledger.take(found.leaving).counts(len(now.columns))
     if losing := [x for x in replaced if now.photos[c := now.column_of[x]] != in_hand[c]]:
         notes.append(Note.of("replaced", losing))
@@ -105,6 +108,8 @@ def prepared(
         lambda row: inputs.name_of(new[row]),
         Leaving(found.leaving, _features_of(leaving, seen)),
         replaced,
+        # Other files alone are no change that is worth a step of the history.
+        now.ledger.in_files(photos[rows], files[rows]) if len(new) else now.ledger,
         notes,
     )
 
@@ -168,3 +173,14 @@ def _copies(plan: Plan, rows: np.ndarray, keys: np.ndarray, is_new: np.ndarray) 
         copy, original = (plan.inputs.name_of(rows[x]) for x in (place, first[place]))
         by_class[plan.labels[rows[place]]].append(f"{copy} of {original}")
     return (Note.of("copies", [label], pairs) for label, pairs in sorted(by_class.items()))
+
+
+def _second_classes(
+    plan: Plan, held: np.ndarray, new: np.ndarray, photos: np.ndarray
+) -> Iterator[Note]:
+    """Name the `new` rows whose photo stays in another class too, by one of the `held` rows."""
+    places = places_in(photos[held], photos[new])
+    for rows in zip(held[places[places >= 0]], new[places >= 0], strict=True):
+        one, other = labels = [plan.labels[row] for row in rows]
+        if not (one.is_within(other) or other.is_within(one)) and rows[0] not in new:
+            yield Note.of("two-classes", labels, map(plan.inputs.name_of, rows))

@@ -1,6 +1,7 @@
 """Two catalogues as one."""
 
 import collections
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,13 @@ from knowe_jax.classifier.classes.names import Names
 from knowe_jax.classifier.lessons.ledger import places_in
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.errors import InputError, first_few
+from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.taxonomy import Label
 
 
 def pooled(
-    ours: Catalogue, theirs: Catalogue, names: Names, are_kin: bool, force: bool
+    ours: Catalogue, theirs: Catalogue, names: Names, force: bool
 ) -> tuple[Catalogue, list[Note]]:
-    """`are_kin` if both are copies of one model, and so share its photos from before the ledger."""
     taught = theirs.taught_classes()
     spelled = without_twins({Label(*map(names.respelled, x)) for x in taught}, names)
     labels = [spelled[Label(*map(names.respelled, x))] for x in taught]
@@ -27,10 +28,9 @@ def pooled(
     ours = ours.holding(labels)
     theirs, capacity = _in_columns_of(ours, theirs, taught, labels), len(ours.columns)
     _refuse_disagreement(ours, theirs)
+    ours, theirs, older = _with_older_photos_once(ours, theirs, force)
 
-    in_both = theirs.ledger.take(np.isin(theirs.ledger.keys, ours.ledger.keys)).counts(capacity)
-    older = np.minimum(ours.unlisted, theirs.unlisted) * are_kin
-    shared = in_both + older
+    shared = theirs.ledger.take(np.isin(theirs.ledger.keys, ours.ledger.keys)).counts(capacity)
     alone = ours.photos - shared, theirs.photos - shared
     our_share, their_share = _shares(*alone, shared)
     mine, others = (
@@ -38,8 +38,8 @@ def pooled(
         for x, share in ((ours, our_share), (theirs, their_share))
     )
     sums = ours.sums.scaled(our_share).plus(theirs.sums.scaled(their_share))
-    unlisted = ours.unlisted + theirs.unlisted - older
-    notes = [Note.of("shared", count=shared.sum())] if shared.any() else []
+    unlisted = ours.unlisted + theirs.unlisted
+    notes = [Note.of("shared", count=count)] if (count := shared.sum() + older) else []
     if len(uneven := np.flatnonzero(shared * alone[0] * alone[1])):
         notes.append(Note.of("overlap", sorted(x for c in uneven if (x := ours.columns[c]))))
     return Catalogue(ours.columns, unlisted, mine.extended(others).merged(), sums).tidied(), notes
@@ -56,6 +56,36 @@ def _in_columns_of(
         unlisted=np.bincount(targets, theirs.unlisted[sources], len(ours.columns)).astype(int),
         ledger=theirs.ledger._replace(columns=target_of[theirs.ledger.columns]).merged(),
         sums=theirs.sums.rearranged(sources, targets, parents_of(ours.columns)),
+    )
+
+
+def _with_older_photos_once(
+    ours: Catalogue, theirs: Catalogue, force: bool
+) -> tuple[Catalogue, Catalogue, int]:
+    """Photos from before the ledger are known only by their class's mean. Where both sides have
+    that very mean, one side gives the class up. Returns how many photos that spares, too."""
+    here, there = (
+        {mean.tobytes(): c for c, mean in enumerate(Classes.of(x.sums).means) if x.photos[c]}
+        for x in (ours, theirs)
+    )
+    is_old = ours.unlisted + theirs.unlisted > 0
+    pairs = [(c, there[x]) for x, c in here.items() if x in there and is_old[[c, there[x]]].any()]
+    if renamed := [(one, other) for one, other in pairs if one != other]:
+        raise _disagreement(ours, {pair: ours.photos[pair[0]] for pair in renamed})
+    same = {c: x for c, _ in pairs if (x := ours.columns[c])}
+    unsure = np.setdiff1d(np.flatnonzero(is_old * ours.photos * theirs.photos), [*same])
+    if len(unsure) and not force:
+        raise InputError(
+            f"{first_few(ours.columns[c] for c in unsure)} got photos before the models kept a "
+            "ledger, so those that both have cannot be told. Nothing was changed. Teach each model "
+            "all its photos of these classes with --replace, and pool again. If the two share "
+            "none of them, add --force instead."
+        )
+    is_ours_kept = ours.unlisted <= theirs.unlisted
+    return (
+        ours.emptied(x for c, x in same.items() if not is_ours_kept[c]),
+        theirs.emptied(x for c, x in same.items() if is_ours_kept[c]),
+        int(ours.photos[[*same]].sum()),
     )
 
 
@@ -82,12 +112,16 @@ def _refuse_disagreement(ours: Catalogue, theirs: Catalogue) -> None:
         zip(ours.ledger.columns[places[rows]], theirs.ledger.columns[rows], strict=True)
     )
     if pairs:
-        listed = first_few(
-            f"{count} as {ours.columns[here]} here and as {ours.columns[there]} there"
-            for (here, there), count in pairs.most_common()
-        )
-        raise InputError(
-            f"The two models have the same photos under different classes: {listed}. Nothing was "
-            "changed. In one of them, teach those photos as the other has them, or move or forget "
-            "that class. Then pool again."
-        )
+        raise _disagreement(ours, dict(pairs.most_common()))
+
+
+def _disagreement(ours: Catalogue, counts: Mapping[tuple[int, int], int]) -> InputError:
+    listed = first_few(
+        f"{count} as {ours.columns[here]} here and as {ours.columns[there]} there"
+        for (here, there), count in counts.items()
+    )
+    return InputError(
+        f"The two models have the same photos under different classes: {listed}. Nothing was "
+        "changed. In one of them, teach those photos as the other has them, or move or forget "
+        "that class. Then pool again."
+    )

@@ -11,9 +11,7 @@ from knowe_jax.classifier.inputs import Named, parsed_label
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.data.name_lists import read_names
-from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.data.photos.manifests import Manifest
-from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.text import embed_texts, logit_scale_and_bias
 from knowe_jax.errors import InputError
@@ -27,11 +25,10 @@ NameList = str | os.PathLike[str] | Iterable[_Name] | Mapping[_Name, str | None]
 
 
 class Reading(NamedTuple):
-    """What a lesson adds to `Texts`: vectors [dim + 1], and `blank` [dim] if that is new."""
+    """What a lesson adds to `Texts`: vectors [dim + 1], and the listed classes."""
 
     vectors: dict[Label, np.ndarray]
     listed: Collection[Label]
-    blank: np.ndarray | None
 
 
 def gather_names(names: NameList | None) -> tuple[list[Named], list[str]]:
@@ -69,15 +66,12 @@ def read(
     notes = dict.fromkeys(set(photographed) - before.named, "")
     listed = {label: note for label, note in listed.items() if label not in parents}
     notes |= listed
-    labels, blank = sorted(notes), None
-    vectors = np.zeros((0, 0))
+    labels, vectors = sorted(notes), np.zeros((0, 0))
     if labels:
         scale, bias = logit_scale_and_bias(encoder)
         features = host_unit(embed_texts(encoder, [prompt(x, notes[x]) for x in labels]))
         vectors = np.c_[scale * features, np.full(len(labels), bias)]
-    if photographed and not np.any(before.leaves.get("texts.blank", False)):
-        blank = host_unit(embed(encoder, [np.full((8, 8, 3), 128, np.uint8)], open_picture))[0]
-    return Reading(dict(zip(labels, vectors, strict=True)), set(listed), blank)
+    return Reading(dict(zip(labels, vectors, strict=True)), set(listed))
 
 
 def unhelpful_names(listed: Mapping[Label, str], after: Snapshot) -> list[Note]:

@@ -10,8 +10,8 @@ from knowe_jax.classifier.classes.columns import columns_of
 from knowe_jax.classifier.lessons.lesson import Lesson
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.heads.tree.classes import Classes
+from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.grouping import blocks, sorting_keys
-from knowe_jax.heads.tree.sums import BURST_DISTANCE
 from knowe_jax.numerics import host_unit, rows_by_value
 from knowe_jax.taxonomy import Label
 
@@ -46,7 +46,7 @@ def review(lesson: Lesson, before: Catalogue, after: Catalogue) -> list[Note]:
 
 def _copies(lesson: Lesson, variance: float) -> list[Note]:
     """Find near copies within a class, and one photo in two classes."""
-    reach = np.clip(_COPY * variance, 1e-6, BURST_DISTANCE)
+    reach = np.clip(_COPY * variance, 1e-6, CONSTANTS.burst_distance)
     same: dict[Label, list[str]] = collections.defaultdict(list)
     clashes = []
     for block in blocks(np.argsort(sorting_keys(lesson.features), kind="stable")):

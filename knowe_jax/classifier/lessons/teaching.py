@@ -6,7 +6,7 @@ from typing import NamedTuple
 from knowe_jax.classifier.heads.choice import HeadChoice
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.classifier.lessons import pooling
-from knowe_jax.classifier.lessons.lesson import Lesson, prepared, to_take_back
+from knowe_jax.classifier.lessons.lesson import Leaving, Lesson, prepared, to_take_back
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.lessons.reading import read, unhelpful_names
@@ -57,12 +57,8 @@ def taught(before: Contents, plan: Plan, add: bool, skip_unreadable: bool) -> Ou
 def taken_back(before: Contents, inputs: Given, skip_unreadable: bool) -> Outcome:
     now, catalogue = before.now, before.driver.catalogue("take photos back")
     leaving, notes = to_take_back(inputs, now, before.encoder, before.dim, skip_unreadable)
-    entries = now.ledger.take(leaving.entries)
-    classes = sorted({label for column in entries.columns if (label := now.columns[column])})
-    change = Change.now("take back", classes, len(set(entries.photos)))
-    return Outcome(
-        before.followed_by(change, catalogue.taken_back(*leaving).tidied().snapshot()), notes
-    )
+    after = catalogue.taken_back(*leaving).tidied().snapshot()
+    return Outcome(before.followed_by(_taking_back(now, leaving), after), notes)
 
 
 def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
@@ -73,8 +69,7 @@ def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
             f"The models have different encoders: {one}, and {another}. Only those of one encoder "
             "can be pooled. Teach the other model's photos instead."
         )
-    are_kin = before.history.changes[0].time == other.history.changes[0].time
-    after, notes = pooling.pooled(ours, theirs, before.now.names, are_kin, force)
+    after, notes = pooling.pooled(ours, theirs, before.now.names, force)
     gained = int(after.photos.sum() - ours.photos.sum())
     known, counts = before.now.photo_counts(), (snapshot := after.snapshot()).photo_counts()
     changed = [x for x in sorted(after.taught_classes()) if counts[x] != known.get(x)]
@@ -91,6 +86,14 @@ def _learned(
     after, notes = driver.taught(lesson, reading, len(before.history.changes), totals)
     listed = [label for label in plan.listed if label in after.column_of]
     change = Change.now(action, sorted({*photographed, *listed}), len(lesson.labels))
+    if not change.classes:  # At most a photo's copy has left its second class.
+        change = _taking_back(before.now, lesson.leaving)
     return Outcome(
         before.followed_by(change, after), [*unhelpful_names(plan.listed, after), *notes]
     )
+
+
+def _taking_back(now: Snapshot, leaving: Leaving) -> Change:
+    entries = now.ledger.take(leaving.entries)
+    classes = sorted({label for column in entries.columns if (label := now.columns[column])})
+    return Change.now("take back", classes, len(set(entries.photos)))

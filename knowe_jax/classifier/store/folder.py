@@ -25,6 +25,7 @@ from knowe_jax.classifier.store.model_file import (
 from knowe_jax.classifier.store.step_file import write_step
 from knowe_jax.config.schema import HeadConfig
 from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.pair import described_encoder, load_encoder
 from knowe_jax.errors import DamagedError, KnoweError
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json, atomic_file
@@ -70,6 +71,11 @@ def read_model(folder: Path) -> Contents:
     return Contents(choice, about["dim"], encoder, now, history)
 
 
+def has_other_folders(folder: Path) -> bool:
+    names = {path.name for path in folder.iterdir() if path.is_dir()} - {HISTORY_FOLDER}
+    return any(not (x.startswith(".") or _CHECKPOINT_FOLDER.fullmatch(x)) for x in names)
+
+
 def _keep_step(folder: Path, step: Step) -> bool:
     """See that the folder has this step, and no more open than the model. Return if it could."""
     path, model = step_path(folder, step.name), folder / MODEL_FILE
@@ -87,8 +93,8 @@ def _keep_step(folder: Path, step: Step) -> bool:
     return True
 
 
-def _permissions(path: Path) -> int | None:
-    return path.stat().st_mode if path.exists() else None
+def _permissions(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mode, path.stat().st_gid) if path.exists() else None
 
 
 def _remove_unused(folder: Path, encoder_file: str | None, steps: set[Path]) -> None:
@@ -104,11 +110,11 @@ def _remove_unused(folder: Path, encoder_file: str | None, steps: set[Path]) -> 
 
 def _read_encoder(folder: Path, header: Json) -> Encoder | None:
     if not header["encoder_file"]:
-        return header["encoder"] and Encoder.from_description(header["encoder"], {})
+        return header["encoder"] and described_encoder(header["encoder"], {})
     path = folder / Path(header["encoder_file"]).name
     if not path.is_file():
         raise DamagedError(f"The model's encoder, {path}, is missing.")
-    encoder = Encoder.load(path)
+    encoder = load_encoder(path)
     if encoder.fingerprint not in path.name:
         raise DamagedError(f"{path} is not the encoder that this model was fitted with.")
     return encoder

@@ -1,7 +1,8 @@
 """Model files of earlier formats, which held their own steps back and had no ledger.
 
 Format 1 held whole snapshots, and did not count photos. Formats 2 and 3 held differences, and
-`tree`'s own copy of each column's parent. Format 3 kept the names' vectors beside the head's state.
+`tree`'s own copy of each column's parent. Format 3 kept the names' vectors beside the head's state,
+with the features of a blank picture, which no score needs now.
 """
 
 import itertools
@@ -34,7 +35,7 @@ def _renamed(named: dict[str, Value], is_tree: bool) -> dict[str, Value]:
     return {
         name.replace("state/@texts/", "state/texts."): value
         for name, value in named.items()
-        if not (is_tree and name == "state/parents")
+        if not (is_tree and name in ("state/parents", "state/@texts/blank"))
     }
 
 

@@ -31,7 +31,7 @@ class ModelFile(NamedTuple):
 
 
 def revision_of(now: Snapshot, history: History) -> str:
-    return digest(now.digest, repr(history.changes))
+    return digest(now.digest, repr((history.changes, history.undone)))
 
 
 def holds_model(folder: Path) -> bool:

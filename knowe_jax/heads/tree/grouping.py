@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_CENTROIDS = 48
-PHOTOS_PER_CENTROID = 6
-SMALLEST_CENTROID = 3  # The mean of fewer would be close to storing a photo's features.
+from knowe_jax.heads.tree.constants import CONSTANTS
 
 # Pairs are compared within a block only, so that time grows with the photos and not their square.
 _BLOCK = 1024
-_ROUNDS = 4
-_NOTHING = 1e-4  # A count that rounding can leave.
 
 
 class Grouped(NamedTuple):
@@ -32,6 +28,12 @@ def sorting_keys(features: np.ndarray) -> np.ndarray:
     return np.einsum("nd,d->n", features, axis) / np.maximum(lengths, 1e-12)
 
 
+def spaced_rows(means: np.ndarray, rows: np.ndarray, most: int = 128) -> np.ndarray:
+    """Return a sample of `rows` of means [k, dim] that does not depend on their order."""
+    ordered = rows[np.argsort(sorting_keys(means)[rows], kind="stable")]
+    return ordered[:: -(-len(rows) // most)]
+
+
 def blocks(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, -(-len(rows) // _BLOCK))
 
@@ -46,11 +48,15 @@ def photo_weights(points: np.ndarray, reach: float) -> np.ndarray:
 
 def grouped(points: np.ndarray, weights: np.ndarray) -> Grouped:
     """Cluster photos or centroids [n, dim] by Ward's method, refined by k-means."""
-    wanted = min(MOST_CENTROIDS, int(weights.sum() / PHOTOS_PER_CENTROID + 1e-3), len(points))
+    wanted = min(
+        CONSTANTS.most_centroids,
+        int(weights.sum() / CONSTANTS.photos_per_centroid + 1e-3),
+        len(points),
+    )
     groups = _ward(points, wanted) if wanted > 1 else np.zeros(len(points), int)
     counts, means = _centroids(points, weights, groups)
-    for _ in range(_ROUNDS * (wanted > 1)):
-        means = means[counts >= SMALLEST_CENTROID - 1e-3]
+    for _ in range(4 * (wanted > 1)):
+        means = means[_are_large(counts)]
         nearest = np.argmax(points @ means.T - np.sum(means**2, 1) / 2, axis=1)
         groups = np.unique(nearest, return_inverse=True)[1]
         counts, means = _centroids(points, weights, groups)
@@ -68,15 +74,19 @@ def centroids_without(
     nearest = np.argmax(points @ means.T - np.sum(means**2, 1) / 2, axis=1)
     shares = (nearest == np.arange(len(counts))[:, None]) * weights.astype(float)
     left, totals = counts - shares.sum(1), counts[:, None] * means.astype(float) - shares @ points
-    wanted = max(int(left.sum() / PHOTOS_PER_CENTROID + 1e-3), 1)
-    while len(left) > wanted or (len(left) > 1 and left.min() < SMALLEST_CENTROID - 1e-3):
+    wanted = max(int(left.sum() / CONSTANTS.photos_per_centroid + 1e-3), 1)
+    while len(left) > wanted or (len(left) > 1 and not _are_large(left).all()):
         small, kept = left.argmin(), np.arange(len(left)) != left.argmin()
         other = np.where(kept, np.sum((means - means[small]) ** 2, 1), np.inf).argmin()
         left[other] += left[small]
         totals[other] += totals[small]
         left, totals, means = left[kept], totals[kept], means[kept]
-    kept = left > _NOTHING
+    kept = left > 1e-4  # Rounding can leave less.
     return left[kept].astype(np.float32), (totals[kept] / left[kept, None]).astype(np.float32)
+
+
+def _are_large(counts: np.ndarray) -> np.ndarray:
+    return counts >= CONSTANTS.photos_per_centroid / 2 - 1e-3
 
 
 def _centroids(

@@ -8,9 +8,9 @@ import numpy as np
 
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads.head import NO_PARENT, Head, Lesson
-from knowe_jax.heads.tree import blend, descent
-from knowe_jax.heads.tree.naming import derive_naming
+from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.scorer import derive_scorer
+from knowe_jax.heads.tree.scores import scores
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import Array
 
@@ -27,6 +27,10 @@ class Tree(Head[Sums]):
     """
 
     settings: TreeSettings
+
+    def __repr__(self) -> str:
+        """Saved sessions are filed under this, so other constants must change it."""
+        return f"Tree({self.settings!r}, {CONSTANTS!r})"
 
     def init(self, key: jax.Array, dim: int, capacity: int) -> Sums:
         return Sums.empty(dim, capacity)
@@ -49,14 +53,11 @@ class Tree(Head[Sums]):
     def scores(self, state: Sums, features: Array) -> tuple[jax.Array, jax.Array]:
         """Return the logits, and familiarities [n]: below zero, a photo is of nothing known."""
         # A state never changes, so what is derived from it is kept beside its fields.
-        if "derived" not in vars(state):
-            sums = jax.device_get(state)
-            naming = sums.texts and derive_naming(sums, sums.texts, sums.parents)
-            vars(state)["derived"] = derive_scorer(sums) if len(sums.owners) else None, naming
-        (scorer, naming), options = vars(state)["derived"], self.settings
-        if naming is None:
-            return descent.scores(scorer, features, options.caution, options.complete)
-        return blend.scores(scorer, naming, features, options.caution, options.complete)
+        if "scorer" not in vars(state):
+            vars(state)["scorer"] = derive_scorer(jax.device_get(state))
+        return scores(
+            vars(state)["scorer"], features, self.settings.caution, self.settings.complete
+        )
 
     def forget(self, state: Sums, column: int) -> Sums:
         sums = jax.device_get(state).without([column])

@@ -1,162 +1,132 @@
-"""What is derived from the sums to answer with. `docs/reproducing/tree.md` has the equations."""
+"""What is derived from the sums to answer with. `docs/reproducing/tree.md` explains it."""
 
 import jax
 import numpy as np
 from flax import struct
 
 from knowe_jax.heads.head import NO_PARENT
+from knowe_jax.heads.tree.calibration import Calibration, calibrated
 from knowe_jax.heads.tree.classes import Classes
-from knowe_jax.heads.tree.metric import USUAL_DIRECTIONS, fit_metric
+from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.metric import fit_metric
+from knowe_jax.heads.tree.naming import Naming, fit_naming
 from knowe_jax.heads.tree.sums import Sums
-from knowe_jax.heads.tree.untaught import estimate_untaught
-from knowe_jax.numerics import MASKED, Array, bucket, host_unit, pad_rows, rows_by_value
-
-SHARPNESS = 31.0  # Log odds for each unit of log distance, between classes of many photos.
-TRUSTED_PHOTOS = 10.0  # Classes of so many photos get half of that.
-CENTROID_PRIOR = 4.0  # A centroid is drawn towards its class's mean with the weight of so many.
-NOISE_REMOVED = 0.9  # Of what few photos add to distances: all would favour the least known class.
-TILT = 10.0  # The weight of a parent's main axes, for a child of one photo.
-FAMILIAR = 0.65  # The share of a member's expected correlation below which a photo is unfamiliar.
+from knowe_jax.heads.tree.untaught import untaught_shares
+from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
 
 
 @struct.dataclass
-class Scorer:
-    """All vectors are whitened. A family is a parent's children; family 0 is the top level.
-
-    Attributes:
-        centre, whitening: [dim] and [dim, dim], from a unit feature to a whitened one.
-        variance: of a whitened photo around its class's true mean, times `NOISE_REMOVED`.
-        points, offsets, log_shares, owners: for each centroid, its place [dim], what is added to
-            squared distances from it, its share of its class's photos, and its column.
-        likenesses: [centroids, dim], whose product with a feature is 1 where it turns familiar.
-        depths, families: for each column, 0 if it is unknown, and the family that it is in.
-        heads: for each column, the family of its children, or 0.
-        own_weights, below_weights: [capacity], the logs of the shares of a branch's photos that
-            are its own and its children's.
-        tilts, tilt_offsets: [capacity, dim] and [capacity], each child's linear correction.
-        middles, middle_offsets: for each family, its parent's branch mean and what is added.
-        log_sizes: for each family, of its members if its parent has photos, and else 0. Such a
-            parent weighs as one class, and another as all its children.
-        sharpness, chance, log_count: for each family, with the estimate of its untaught members.
+class Prototypes:
+    """Attributes:
+    centre, whitening, lift: as in `Metric`.
+    points, heights: [k, dim] and [k], each centroid's whitened mean and `lift`, over its length.
+        The first `capacity` are each column's first centroid.
+    log_shares: [k], of its class's photos.
+    owners: [k − capacity], the columns of the further centroids.
     """
 
     centre: Array
     whitening: Array
-    variance: Array
+    lift: Array
     points: Array
-    offsets: Array
+    heights: Array
     log_shares: Array
     owners: Array
-    likenesses: Array
+    calibration: Calibration
+
+
+@struct.dataclass
+class Families:
+    """A host is a class with photos of its own and other classes below. Each array is [capacity].
+
+    Attributes:
+        hosts, depths: each class's nearest host, and how many it has above it.
+        log_unknown: the weight of a host's "kind unknown" against one child.
+        log_sizes: of how many children its own photos weigh as: at least those that it has.
+    """
+
+    hosts: Array
     depths: Array
-    families: Array
-    heads: Array
-    own_weights: Array
-    below_weights: Array
-    tilts: Array
-    tilt_offsets: Array
-    middles: Array
-    middle_offsets: Array
+    log_unknown: Array
     log_sizes: Array
-    sharpness: Array
-    chance: Array
-    log_count: Array
     levels: int = struct.field(pytree_node=False)
 
 
-def derive_scorer(sums: Sums) -> Scorer:
-    classes, owners, counts = Classes.of(sums), sums.owners, sums.counts
-    metric, raw_variance = fit_metric(classes), classes.within_variance()
-    variance = NOISE_REMOVED * raw_variance * metric.damping
-    centre = counts @ sums.means / counts.sum()
-    # The ratio of two distances is surer the more directions it is summed over.
-    sureness = np.sqrt(metric.directions / USUAL_DIRECTIONS)
-
-    trust, own_counts = counts / (counts + CENTROID_PRIOR), classes.counts[owners]
-    places = classes.means[owners] + trust[:, None] * (sums.means - classes.means[owners])
-    # A mean of few photos is farther from a new one than the true mean is. That is taken off.
-    noises = variance * (1 / own_counts + trust**2 * (1 / counts - 1 / own_counts))
-    # An encoder whose features are never negative makes all photos alike, unless that is removed.
-    shapes = host_unit((places - places.mean(1, keepdims=True)) @ metric.whitening)
-    least = FAMILIAR * np.sqrt(max(1 - raw_variance, 0.01)) * own_counts / (own_counts + 0.5)
-
-    parents = np.array([x for x in classes.children if x != NO_PARENT], int)
-    heads = np.zeros(len(sums.parents), np.int32)
-    heads[parents] = 1 + np.arange(len(parents))
-    sizes = np.array([len(classes.children[x]) if classes.counts[x] else 1 for x in parents])
-    own_share = classes.counts / np.maximum(classes.branch_counts, 1e-9)
-    tilts, tilt_offsets = _tilts(classes, centre, metric.whitening, variance)
-    untaught = estimate_untaught(classes, raw_variance, metric.directions)
-    middles = (classes.branch_means[parents] - centre) @ metric.whitening
-
-    def by_centroid(values: np.ndarray, padding: float = 0) -> np.ndarray:
-        padded = pad_rows(values, bucket(len(owners)))
-        return np.concatenate([values, padded[len(owners) :] + padding])
-
-    def by_family(values: np.ndarray) -> np.ndarray:
-        return pad_rows(np.insert(values, 0, 0, axis=0), bucket(1 + len(parents)))
-
-    scorer = Scorer(
-        centre=centre,
-        whitening=metric.whitening,
-        variance=np.array(variance, np.float32),
-        points=by_centroid((places - centre) @ metric.whitening),
-        offsets=by_centroid(-noises),
-        log_shares=by_centroid(np.log(counts / own_counts), MASKED),
-        owners=by_centroid(owners),
-        likenesses=by_centroid(shapes / least[:, None].astype(np.float32)),
-        depths=classes.depths,
-        families=np.where(sums.parents == NO_PARENT, 0, heads[sums.parents]),
-        heads=heads,
-        own_weights=_log(own_share),
-        below_weights=_log((1 - own_share) * (heads > 0)),
-        tilts=tilts,
-        tilt_offsets=tilt_offsets,
-        middles=by_family(middles),
-        middle_offsets=by_family(-variance / classes.branch_counts[parents]),
-        log_sizes=by_family(np.log(sizes)),
-        sharpness=pad_rows(SHARPNESS * sureness * _reliability(classes), bucket(1 + len(parents))),
-        chance=by_family(untaught.chance[parents]),
-        log_count=by_family(untaught.log_count[parents]),
-        levels=int(classes.depths.max()),
-    )
-    return jax.device_put(scorer)
-
-
-def _tilts(
-    classes: Classes, centre: np.ndarray, whitening: np.ndarray, variance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Correct the children of a parent that has photos, by what those show.
-
-    Siblings differ along the axes on which its centroids spread, while the noise of a few photos
-    is everywhere. And they lie about equally far from it, so as much of the difference between
-    those distances as noise could explain is removed.
+@struct.dataclass
+class Scorer:
+    """Attributes:
+    parents, is_answer: [capacity], as in `Sums`, and whether it has photos or only a name.
     """
-    sums, rows = classes.sums, rows_by_value(classes.sums.owners)
-    tilts, offsets = np.zeros_like(classes.means), np.zeros(len(classes.means))
-    for parent in rows.keys() & classes.children.keys():
-        children, own = classes.children[parent], rows[parent]
-        middle, counts = classes.branch_means[parent], classes.branch_counts[children]
-        steps = (classes.branch_means[children] - middle) @ whitening
-        lengths = np.sum(steps**2, 1) - variance / counts
-        offsets[children] = np.clip(lengths - lengths.mean(), -variance / counts, variance / counts)
-        if len(own) > 1:
-            axes = (sums.means[own] - classes.means[parent]) * np.sqrt(sums.counts[own])[:, None]
-            axes = axes @ whitening
-            axes /= np.sqrt(np.linalg.norm(axes @ axes.T)) + 1e-12
-            pulls = TILT / counts[:, None] * (steps @ axes.T @ axes)
-            tilts[children] = 2 * pulls
-            offsets[children] -= np.sum(pulls * (steps + 2 * (middle - centre) @ whitening), 1)
-    return tilts, offsets
+
+    parents: Array
+    is_answer: Array
+    prototypes: Prototypes | None
+    naming: Naming | None
+    families: Families | None
 
 
-def _reliability(classes: Classes) -> np.ndarray:
-    """Return [families]: how well, from 0 to 1, the members of each are known on average."""
-    known = classes.counts / (classes.counts + TRUSTED_PHOTOS)
-    for parent in sorted(classes.children.keys() - {NO_PARENT}, key=lambda x: -classes.depths[x]):
-        known[parent] = max(known[parent], known[classes.children[parent]].mean())
-    return np.array([known[children].mean() for children in classes.children.values()])
+def derive_scorer(sums: Sums) -> Scorer:
+    classes = Classes.of(sums)
+    naming = sums.texts and fit_naming(classes, sums.texts)
+    is_answer = classes.has_photos | (naming.is_name_only if naming else False)
+    prototypes = _prototypes(classes, naming) if len(sums.owners) else None
+    scorer = Scorer(sums.parents, is_answer, prototypes, naming, _families(classes, is_answer))
+    return jax.device_put(jax.tree.map(_narrowed, scorer))
 
 
-def _log(values: np.ndarray) -> np.ndarray:
-    return np.where(values > 0, np.log(np.maximum(values, 1e-30)), MASKED)
+def _prototypes(classes: Classes, naming: Naming | None) -> Prototypes:
+    sums, metric, capacity = classes.sums, fit_metric(classes), len(classes.counts)
+    calibration, totals = calibrated(classes, metric, naming), classes.counts[sums.owners]
+    is_first = np.diff(sums.owners, prepend=-1) > 0
+    extra = int((~is_first).sum())
+    places = np.where(is_first, sums.owners, capacity + np.cumsum(~is_first) - 1)
+    size = capacity + (extra and bucket(extra))
+
+    # A centroid of few photos is drawn towards its class's mean, and so has less noise.
+    trust = sums.counts / (sums.counts + CONSTANTS.photos_per_centroid)
+    counts = 1 / (1 / totals + trust**2 * (1 / sums.counts - 1 / totals))
+    points, parts = metric.means[sums.owners], np.flatnonzero(sums.counts < totals)
+    offsets = sums.means[parts] - classes.means[sums.owners[parts]]
+    points[parts] += trust[parts, None] * offsets @ metric.whitening
+    lengths = metric.lengths(np.einsum("kd,kd->k", points, points), counts)
+
+    def placed(values: np.ndarray, padding: float = 0) -> np.ndarray:
+        rows = np.full((size, *values.shape[1:]), padding, np.float32)
+        rows[places] = values
+        return rows
+
+    return Prototypes(
+        metric.centre,
+        metric.whitening,
+        np.array(metric.lift),
+        placed(points / lengths[:, None]),
+        placed(metric.lift / lengths),
+        placed(np.log(sums.counts / totals), MASKED),
+        pad_rows(sums.owners[~is_first], size - capacity),
+        calibration,
+    )
+
+
+def _families(classes: Classes, is_answer: np.ndarray) -> Families | None:
+    hosts = np.where(is_answer, classes.hosts, NO_PARENT)
+    depths, above = np.zeros(len(hosts), int), hosts
+    while (above != NO_PARENT).any():
+        depths += above != NO_PARENT
+        above = np.where(above == NO_PARENT, NO_PARENT, hosts[above])
+    if not depths.any():
+        return None
+    sizes = np.bincount(hosts[depths > 0], minlength=len(hosts))
+    photographed = np.bincount(hosts[(depths > 0) & classes.has_photos], minlength=len(hosts))
+    # Its photos cannot show whether children that have only a name are all there are.
+    shares = untaught_shares(classes) * photographed / np.maximum(sizes, 1)
+    unknown = np.maximum(CONSTANTS.untaught_kinds * np.sqrt(shares), CONSTANTS.untaught**2)
+    below = np.bincount(hosts[depths > 0], classes.counts[depths > 0], len(hosts))
+    worth = classes.counts * photographed / np.maximum(below, 1)
+    log_sizes = np.where(sizes > 0, np.log(np.maximum(sizes + unknown, worth)), 0)
+    log_unknown = np.where(sizes > 0, np.log(unknown), 0)
+    return Families(np.maximum(hosts, 0), depths, log_unknown, log_sizes, int(depths.max()))
+
+
+def _narrowed(leaf: Array | float) -> np.ndarray:
+    array = np.asarray(leaf)
+    return array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array

@@ -8,6 +8,7 @@ import numpy as np
 from flax import struct
 
 from knowe_jax.heads.head import NO_PARENT
+from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.grouping import (
     Grouped,
     blocks,
@@ -19,11 +20,6 @@ from knowe_jax.heads.tree.grouping import (
 from knowe_jax.heads.tree.texts import Texts
 from knowe_jax.numerics import host_unit, rows_by_value
 
-# Photos nearer than this cosine distance are partly one photo. Different photos of one product
-# are hardly ever so near. Where all features are close together, their variance sets the scale.
-BURST_DISTANCE = 0.03
-_BURST_SHARE = 0.2
-_ROOMY = 32  # In fewer dimensions, different rows are that near by chance.
 _ROWS_AT_ONCE = 4096
 
 
@@ -63,8 +59,14 @@ class Sums:
         """Return what each of features [n, dim] of columns [n] would count for, up to 1."""
         weights = np.ones(len(features), np.float32)
         if len(features):
-            room = min(features.shape[1] / _ROOMY, 1) ** 2
-            reach = min(BURST_DISTANCE, _BURST_SHARE * self._variance_with(features) + 1e-6) * room
+            room = min(features.shape[1] / CONSTANTS.burst_dimensions, 1) ** 2
+            reach = (
+                min(
+                    CONSTANTS.burst_distance,
+                    CONSTANTS.burst_share * self._variance_with(features) + 1e-6,
+                )
+                * room
+            )
             for _, block in _blocks_by_column(features, columns):
                 weights[block] = photo_weights(host_unit(features[block]), reach)
         return weights

@@ -9,7 +9,7 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Pixels
 from knowe_jax.data.photos.decoding import open_picture
 from knowe_jax.encoders.embed import embed
-from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.experiments.features import Features
 from knowe_jax.experiments.sessions.augmented import with_augmented
 
@@ -20,7 +20,7 @@ IMAGES = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
 def source(tiny_encoder):
     split = Split(Pixels(IMAGES), np.arange(8))
     dataset = Dataset(None, split, split)
-    return Features(dataset, dataset, Encoder.load(tiny_encoder / "encoder.safetensors"))
+    return Features(dataset, dataset, load_encoder(tiny_encoder / "encoder.safetensors"))
 
 
 def test_each_support_image_is_shifted_over_black_and_may_be_mirrored(source):

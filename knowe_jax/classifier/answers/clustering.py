@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from knowe_jax.heads.tree.classes import Classes
+from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import fit_metric
-from knowe_jax.heads.tree.naming import Naming, derive_naming
+from knowe_jax.heads.tree.naming import Naming, fit_naming
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import host_unit, rows_by_value
 from knowe_jax.runtime.progress import Progress
@@ -45,9 +46,8 @@ class Cluster(NamedTuple):
 
 def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the rows of each group in features [n, dim], the best first, and which are known."""
-    classes, naming = Classes.of(sums), sums.texts and derive_naming(sums, sums.texts, sums.parents)
-    metric = fit_metric(classes)
-    scale = metric.whitening / np.float32(np.sqrt(classes.within_variance() * metric.damping))
+    classes = Classes.of(sums)
+    naming, scale = sums.texts and fit_naming(classes, sums.texts), _in_variances(classes, features)
     centre = host_unit(features[:: 1 + len(features) // _AT_ONCE]).mean(0)
     taught, noises = (sums.means - centre) @ scale, 1 / sums.counts
     points = np.empty(features.shape, np.float32)
@@ -57,7 +57,7 @@ def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.
         units = host_unit(features[own])
         points[own] = (units - centre) @ scale
         apart[own] = np.min(_squares(points[own], taught) - noises, 1, initial=np.inf)
-        fits[own] = _best_fits(units, naming, classes.counts == 0)
+        fits[own] = _best_fits(units, naming)
 
     is_known, new = (apart < KNOWN_PHOTO) | (fits > 0), []
     for cluster in _clusters(points):
@@ -65,18 +65,31 @@ def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.
         is_near = nearest - cluster.spread / len(cluster.rows) < KNOWN_GROUP
         is_known[cluster.rows] = is_old = is_near or np.median(fits[cluster.rows]) > 0
         new += [] if is_old else [cluster]
+    groups = _with_the_rest(_merged(new, points), points, np.where(is_known, 0, apart))
     # Copies of one photo are no tighter than a class can be.
-    ranked = sorted(_merged(new, points), key=lambda x: -len(x.rows) / max(x.spread, SAME_GROUP))
+    ranked = sorted(groups, key=lambda x: -len(x.rows) / max(x.spread, SAME_GROUP))
     return [cluster.rows for cluster in ranked], is_known
 
 
-def _best_fits(units: np.ndarray, naming: Naming | None, lacks_photos: np.ndarray) -> np.ndarray:
+def _in_variances(classes: Classes, features: np.ndarray) -> np.ndarray:
+    """Return [dim, dim]: the model's metric, in which a photo is about 1 from its class's mean."""
+    if classes.freedom < 1:  # The pile must then show how much a class varies.
+        sample = host_unit(features[:: 1 + len(features) // _AT_ONCE])
+        nearest = np.sort(_squares(sample, sample))[:, min(FEWEST - 1, len(sample) - 1)]
+        return np.eye(features.shape[1], dtype=np.float32) / np.float32(
+            np.sqrt(np.median(nearest) / 2 + 1e-6)
+        )
+    metric = fit_metric(classes)
+    return metric.whitening / np.float32(np.sqrt(metric.noise + 1e-9))
+
+
+def _best_fits(units: np.ndarray, naming: Naming | None) -> np.ndarray:
     """Return [n]: how much better than usual each photo fits a class that has only a name."""
     if naming is None:
         return np.full(len(units), -np.inf)
-    chosen = lacks_photos & (np.asarray(naming.weights) > 0)
-    vectors, offsets = np.asarray(naming.vectors)[chosen], np.asarray(naming.offsets)[chosen]
-    return np.max(units @ vectors.T + offsets, 1, initial=-np.inf)
+    chosen = naming.is_name_only
+    offsets = naming.familiar_offsets[chosen] - CONSTANTS.name_slack
+    return np.max(units @ naming.vectors[chosen].T + offsets, 1, initial=-np.inf)
 
 
 def _clusters(points: np.ndarray) -> Iterator[Cluster]:
@@ -146,6 +159,23 @@ def _merged(clusters: list[Cluster], points: np.ndarray) -> list[Cluster]:
     members = rows_by_value(joining.fit_predict(apart)).values()
     joined = [Cluster.of(np.concatenate([large[i].rows for i in own]), points) for own in members]
     return joined + clusters[_MOST_MERGED:]
+
+
+def _with_the_rest(groups: list[Cluster], points: np.ndarray, apart: np.ndarray) -> list[Cluster]:
+    """HDBSCAN keeps only each group's core. Other photos join the nearest, if it is near enough,
+    and nearer than they are `apart` [n] from the known classes."""
+    if not groups:
+        return groups
+    means, owners = np.stack([x.mean for x in groups]), np.full(len(points), -1)
+    noises = np.array([x.spread / len(x.rows) for x in groups])
+    for start in range(0, len(points), _AT_ONCE):
+        own = slice(start, start + _AT_ONCE)
+        squares = _squares(points[own], means) - noises
+        is_near = squares.min(1) < np.minimum(apart[own], LOOSEST)
+        owners[own] = np.where(is_near, squares.argmin(1), -1)
+    for place, group in enumerate(groups):
+        owners[group.rows] = place
+    return [Cluster.of(rows, points) for k, rows in rows_by_value(owners).items() if k >= 0]
 
 
 def _squares(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

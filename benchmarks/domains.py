@@ -1,0 +1,203 @@
+"""The head `tree` across domains, against scikit-learn.
+
+    python benchmarks/domains.py DATA                 # The tables of docs/reproducing/tree.md
+    python benchmarks/domains.py DATA --choose        # Each constant, with one domain left out
+
+DATA has a folder for each domain, with `train/` and `test/` trees of classes. Beside those,
+`catalogue/` may hold one studio picture of each class.
+"""
+
+import argparse
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import domain_trials as trials
+import jax
+import numpy as np
+from domain_photos import Domain, embedded, read_names_once
+from domain_trials import LESSONS, Answers
+
+from knowe_jax import Classifier
+from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.metrics import calibration_error
+
+Rows = Iterator[tuple[str, Sequence[str]]]
+
+
+def drawn(trial: Callable, draws: int, *arguments: object) -> list:
+    return [trial(*arguments, np.random.default_rng(seed)) for seed in range(draws)]
+
+
+def mean_of(trial: Callable, draws: int, *arguments: object) -> np.ndarray:
+    return np.nanmean(drawn(trial, draws, *arguments), 0)
+
+
+def answered(domain: Domain, kind: str, draws: int) -> tuple[float, float, float]:
+    """Return the accuracy, the calibration error and the share of photos marked unfamiliar."""
+    lessons = drawn(trials.lesson_of, draws, domain, kind)
+    found = [Answers.of(domain.taught(lesson), asked) for lesson, asked in lessons]
+    error = calibration_error([(x.confidence, x.is_right) for x in found])
+    return (
+        np.mean([x.accuracy for x in found]),
+        error,
+        100 * np.mean([x.is_marked.mean() for x in found]),
+    )
+
+
+def draws_for(domain: Domain, options: argparse.Namespace) -> int:
+    """Draws of a few classes differ more, and cost less."""
+    return options.draws * (1 if len(domain.classes) > 30 else 4)
+
+
+def taught_classes(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    cells = np.zeros((len(LESSONS), len(domains), 7))
+    for row, kind in zip(cells, LESSONS, strict=True):
+        for cell, domain in zip(row, domains, strict=True):
+            draws = 4 * options.draws if "two" in kind else draws_for(domain, options)
+            lessons = drawn(trials.lesson_of, draws, domain, kind)
+            cell[0] = np.mean([trials.baselines(*lesson) for lesson in lessons], 0).max()
+            cell[1::2], cell[2::2] = (
+                answered(x, kind, draws) for x in (domain, domain.without_names())
+            )
+    cells[..., 1:3] -= cells[..., :1]
+    for title, form in (
+        ("Baseline: gain with names / with codes", "{0:.1f}: {1:+.1f} / {2:+.1f}"),
+        ("Calibration error", "{3:.2f} / {4:.2f}"),
+        ("Known photos marked", "{5:.1f} / {6:.1f}"),
+    ):
+        yield f"**{title}**", []
+        for row, kind in zip(cells, LESSONS, strict=True):
+            yield kind, [form.format(*cell) for cell in (*row, row.mean(0))]
+
+
+def across(measure: Callable[[Domain], np.ndarray | None], domains: list[Domain]) -> list[str]:
+    found = [measure(domain) for domain in domains]
+    found.append(np.mean([x for x in found if x is not None], 0))
+    return ["" if cell is None else " / ".join(f"{x:.1f}" for x in cell) for cell in found]
+
+
+def doubts(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    def kinds(domain: Domain) -> np.ndarray | None:
+        is_deep = len(domain.classes[0]) > 1
+        return mean_of(trials.untaught, 4 * options.draws, domain, 1) if is_deep else None
+
+    def row(trial: Callable, *arguments: object) -> list[str]:
+        return across(lambda x: mean_of(trial, 4 * options.draws, x, *arguments), domains)
+
+    yield "Untaught kinds: marked / named at 0.9", across(kinds, domains)
+    yield "Untaught siblings: marked / named at 0.9", row(trials.untaught, 2)
+    yield "A class of one: others' photos taken / its own found", row(trials.lone_class)
+    yield "Own estimate / same source / test photos", row(trials.own_estimate)
+
+
+def names(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    def alone(domain: Domain) -> np.ndarray:
+        model = Classifier.new(names=domain.classes, encoder=domain.encoder, force=True)
+        found = Answers.of(model, domain.test)
+        return np.array([found.accuracy, 100 * found.is_marked.mean()])
+
+    def from_catalogue(domain: Domain) -> np.ndarray | None:
+        if not (folder := options.data / domain.name / "catalogue").exists():
+            return None
+        lesson = embedded(folder, domain.encoder, options.cache)
+        found = Answers.of(domain.taught(lesson), domain.test)
+        best = trials.baselines(lesson, domain.test).max()
+        return np.array([best, found.accuracy, 100 * found.is_marked.mean()])
+
+    def halves(count: int) -> list[str]:
+        return across(
+            lambda x: mean_of(trials.half_by_name, draws_for(x, options), x, count), domains
+        )
+
+    yield "Names alone: right / marked", across(alone, domains)
+    yield "A catalogue picture: baseline / right / marked", across(from_catalogue, domains)
+    yield "Half by five photos / half by name", halves(5)
+    yield "Half by one photo / half by name", halves(1)
+
+
+def sessions(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    for method in ("tree", "parent-first"):
+
+        def measure(domain: Domain, method: str = method) -> list[float] | None:
+            return trials.sessions(domain, method) if domain.name == "groceries" else None
+
+        yield f"The paper's sessions, `{method}`: average / last", across(measure, domains)
+
+
+def discovery(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    found = {x.name: mean_of(trials.discovery, options.draws, x) for x in domains}
+    for title, part in (
+        ("Untaught pile: purity of the first ten groups / of all / ungrouped", np.s_[:3]),
+        ("Mixed pile: purity of the first ten / known set aside / untaught set aside", np.s_[3:]),
+    ):
+        yield title, across(lambda x, part=part: found[x.name][part], domains)
+
+
+def shortfall(domain: Domain, draws: int) -> float:
+    """One number to choose by: mistakes, plus a half of each other fault, in points."""
+    accuracy, error, marked = np.mean(
+        [answered(domain, x, draws) for x in LESSONS[:3] + LESSONS[4:5]], 0
+    )
+    strangers_marked, siblings_named = mean_of(trials.untaught, draws, domain, 2)
+    faults = 100 * error + marked + (siblings_named + (100 - strangers_marked)) / 5
+    return 100 - accuracy + faults / 2 - mean_of(trials.half_by_name, draws, domain, 5).mean() / 5
+
+
+def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    """For each domain, the factor on a constant that the other domains prefer, and what it would
+    gain this one."""
+
+    def shortfalls(name: str, factor: float) -> list[float]:
+        usual = getattr(CONSTANTS, name)
+        object.__setattr__(CONSTANTS, name, type(usual)(usual * factor))
+        jax.clear_caches()  # Compiled scores hold the constants.
+        found = [shortfall(domain, draws_for(domain, options)) for domain in domains]
+        object.__setattr__(CONSTANTS, name, usual)
+        return found
+
+    factors, shipped = (1, 2 / 3, 3 / 2), shortfalls("ridge", 1)
+    for name in options.choose or [field.name for field in fields(CONSTANTS)]:
+        found = np.array([shipped, *(shortfalls(name, factor) for factor in factors[1:])])
+        best = (found.sum(1, keepdims=True) - found).argmin(0)
+        gains = found[0] - found[best, np.arange(len(domains))]
+        cells = [f"×{factors[i]:.2g}: {gain:+.1f}" for i, gain in zip(best, gains, strict=True)]
+        yield f"`{name}`", [*cells, f"{gains.mean():+.1f}"]
+
+
+TABLES = {x.__name__: x for x in (taught_classes, doubts, names, sessions, discovery)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--domains", nargs="+", help="by default, every folder in DATA")
+    parser.add_argument("--encoder", default="siglip2-base")
+    parser.add_argument("--cache", type=Path, default=Path("runs/domains"), help="of features")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=[*TABLES])
+    parser.add_argument("--draws", type=int, default=5, help="four times as many for few classes")
+    parser.add_argument("--validation", action="store_true", help="use no test photo")
+    parser.add_argument("--choose", nargs="*", metavar="CONSTANT", help="implies --validation")
+    options = parser.parse_args()
+    logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
+    read_names_once(options.cache)
+
+    is_choosing = options.choose is not None
+    domains = [
+        Domain.load(
+            options.data / name, options.encoder, options.cache, options.validation or is_choosing
+        )
+        for name in options.domains or sorted(path.name for path in options.data.iterdir())
+    ]
+    print("| |", " | ".join(domain.name for domain in domains), "| Mean |")
+    print("|---" * (len(domains) + 2) + "|")
+    for table in [choose] if is_choosing else map(TABLES.get, options.tables):
+        for title, cells in table(domains, options):
+            print("|", title, "|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

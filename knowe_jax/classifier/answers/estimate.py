@@ -1,0 +1,62 @@
+"""What a model expects of itself, from the sums of its taught photos alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knowe_jax.classifier.answers.evaluation import ClassScore
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.heads.tree.estimate import expected_answers
+
+ENOUGH = 90.0  # The accuracy below which a class needs more photos.
+
+_RARE = 5.0  # Percent.
+
+
+@dataclass(frozen=True)
+class ExpectedConfusion:
+    """`share` is the percentage of the true class's photos."""
+
+    truth: str
+    predicted: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Accuracies in percent, on further photos like the taught ones, of taught classes.
+
+    Attributes:
+        accuracy: the mean over `classes`, or `None` if there are none.
+        classes: those that can be measured, with their taught photos, the worst first.
+        confused: the commonest first.
+        unmeasured: the classes without children that have under two different photos.
+        need_photos: those of `classes` that are under 90%.
+    """
+
+    accuracy: float | None
+    classes: tuple[ClassScore, ...]
+    confused: tuple[ExpectedConfusion, ...]
+    unmeasured: tuple[str, ...]
+    need_photos: tuple[str, ...]
+
+
+def estimated(contents: Contents) -> Estimate:
+    catalogue, now = contents.driver.catalogue("measure itself without photos"), contents.now
+    classes, confused = [], []
+    for columns, shares in expected_answers(catalogue.sums):
+        (own, right), *rivals = (
+            (str(now.columns[column]), 100 * float(share))
+            for column, share in zip(columns, shares, strict=True)
+        )
+        classes.append(ClassScore(own, int(now.photos[columns[0]]), right))
+        confused += [ExpectedConfusion(own, *rival) for rival in rivals if rival[1] >= _RARE]
+    classes.sort(key=lambda x: (x.accuracy, x.label))
+    leaves = {str(label) for label in now.column_of if label not in now.names.parents}
+    return Estimate(
+        float(np.mean([x.accuracy for x in classes])) if classes else None,
+        tuple(classes),
+        tuple(sorted(confused, key=lambda x: (-x.share, x.truth, x.predicted))),
+        tuple(sorted(leaves - {x.label for x in classes})),
+        tuple(x.label for x in classes if x.accuracy < ENOUGH),
+    )

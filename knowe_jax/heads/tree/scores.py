@@ -1,0 +1,124 @@
+"""From a feature to the probability of each class."""
+
+import jax
+import jax.numpy as jnp
+
+from knowe_jax.heads.head import NO_PARENT
+from knowe_jax.heads.tree.calibration import Calibration
+from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.naming import Naming
+from knowe_jax.heads.tree.scorer import Families, Prototypes, Scorer
+from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
+
+
+@jax.jit
+def scores(
+    scorer: Scorer, features: Array, caution: float, complete: bool
+) -> tuple[jax.Array, jax.Array]:
+    """Map features [n, dim] to log probabilities [n, capacity] and familiarities [n]."""
+    points, seen, naming = unit(features), scorer.prototypes, scorer.naming
+    odds = jnp.where(complete, MASKED, caution)
+    logits, familiarity = jnp.zeros((1, len(scorer.parents))), jnp.array(MASKED)
+    if seen:
+        logits, best = _by_photos(seen, points, len(scorer.parents))
+        familiarity = best[:, 0] / seen.calibration.limit - 1
+    if naming:
+        products = exact_product(points, naming.vectors.T)
+        fits, logits = products + naming.biases, logits + naming.weight * products + naming.offsets
+        if seen:
+            unseen = _by_name_alone(
+                scorer, naming, logits, fits, _strangeness(seen.calibration, best)
+            )
+        logits = jnp.where(naming.is_name_only, unseen if seen else fits, logits)
+        vouched = jnp.max(products + naming.familiar_offsets, 1) / (2 * CONSTANTS.name_slack)
+        familiarity = jnp.maximum(familiarity, vouched)
+    logits = jnp.where(scorer.is_answer, logits, MASKED)
+    if scorer.families:
+        logits = _shared_out(scorer.families, logits, odds)
+    if seen:
+        logits = _with_doubt(scorer, logits, _doubt(seen.calibration, best) + odds)
+    return jnp.maximum(jax.nn.log_softmax(logits), MASKED), familiarity
+
+
+def _by_photos(seen: Prototypes, points: jax.Array, capacity: int) -> tuple[jax.Array, jax.Array]:
+    """Return log odds [n, capacity] against the best centroid, and its cosine [n, 1]."""
+    whitened = exact_product(points - seen.centre, seen.whitening)
+    lengths = jnp.sqrt(jnp.sum(whitened**2, 1, keepdims=True) + seen.lift)
+    cosines = (exact_product(whitened, seen.points.T) + seen.heights) / lengths
+    best = jnp.max(jnp.where(seen.log_shares > MASKED / 2, cosines, -1), 1, keepdims=True)
+    logits = seen.calibration.sharpness * (cosines - best) + seen.log_shares
+    if not len(seen.owners):
+        return logits, best
+    further = segment_logsumexp(logits[:, capacity:], seen.owners, capacity)
+    return jnp.logaddexp(logits[:, :capacity], further), best
+
+
+def _strangeness(usual: Calibration, best: jax.Array) -> jax.Array:
+    """Return [n, 1]: the log odds that a photo is of no photographed class, by its best cosine."""
+    known, deviation = usual.known, usual.deviation
+    stranger = jnp.maximum(usual.stranger, usual.limit)  # Any that are further off are unfamiliar.
+    if_measured = (known - stranger) / deviation**2 * ((known + stranger) / 2 - best)
+    guessed = (stranger - best) / deviation
+    return jnp.where(usual.measured > 0, if_measured - CONSTANTS.photos_first, guessed)
+
+
+def _by_name_alone(
+    scorer: Scorer, naming: Naming, logits: jax.Array, fits: jax.Array, strangeness: jax.Array
+) -> jax.Array:
+    """Return logits [n, capacity] for the classes without photos. Their fits rank them.
+
+    Between the best of them and the best photographed class, the names have their weight's share
+    of the say. The photos have the rest: as much as for its host, or for any stranger.
+    """
+    rival = jnp.max(logits, 1, keepdims=True)
+    rival_fit = jnp.sum(jax.nn.softmax(logits) * fits, 1, keepdims=True)
+    best_fit = jnp.max(jnp.where(naming.is_name_only, fits, MASKED), 1, keepdims=True)
+    by_names, by_photos = rival + best_fit - rival_fit, rival + strangeness
+    if families := scorer.families:
+        by_photos = jnp.where(families.depths > 0, logits[:, families.hosts], by_photos)
+    return fits - best_fit + naming.weight * by_names + (1 - naming.weight) * by_photos
+
+
+def _shared_out(families: Families, own: jax.Array, caution: jax.Array) -> jax.Array:
+    """A host competes for its whole branch. Its children and "kind unknown" then share that."""
+    branches, is_host = own, families.log_sizes > 0
+    unknown, totals = own + families.log_unknown + caution, own
+    for depth in range(families.levels, 0, -1):
+        members = jnp.where(families.depths == depth, branches, MASKED)
+        below = segment_logsumexp(members, families.hosts, own.shape[1])
+        is_theirs = is_host & (families.depths == depth - 1)
+        totals = jnp.where(is_theirs, jnp.logaddexp(unknown, below), totals)
+        branches = jnp.where(is_theirs, jnp.logaddexp(own, below - families.log_sizes), branches)
+    for depth in range(1, families.levels + 1):
+        gains = (branches - totals)[:, families.hosts]
+        branches = jnp.where(families.depths == depth, branches + gains, branches)
+    return jnp.where(is_host, branches - totals + unknown, branches)
+
+
+def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
+    """Return [n, 1]: the log odds that a photo is of an untaught class, and not of its best.
+
+    Most siblings cannot be told from poor photos of the class. So as far up as their cosines
+    reach, the odds are those of the prior. They are even for a photo that is unfamiliar.
+    """
+    reach = jnp.maximum(usual.stranger, usual.limit) + 1.25 * usual.deviation
+    below = (jax.nn.log_sigmoid(8 * (x - best) / usual.deviation) for x in (reach, usual.limit))
+    return jnp.maximum(next(below) + jnp.log(CONSTANTS.untaught), next(below))
+
+
+def _with_doubt(scorer: Scorer, logits: jax.Array, doubt: jax.Array) -> jax.Array:
+    """See that the log odds against the best photographed class are at least `doubt` [n, 1].
+
+    What is lacking goes to its parent's "kind unknown" or, at the top level, to all classes alike.
+    """
+    own = jnp.where(scorer.naming.is_name_only, MASKED, logits) if scorer.naming else logits
+    best, total = jnp.max(own, 1, keepdims=True), jax.nn.logsumexp(logits, 1, keepdims=True)
+    lacking = jnp.exp(best - total) * (1 + jnp.exp(doubt)) - 1
+    lacking = jnp.where(lacking > 0, jnp.log(jnp.maximum(lacking, 1e-30)) + total, MASKED)
+    parent = jnp.max(jnp.where(own == best, scorer.parents, NO_PARENT), 1, keepdims=True)
+    is_open = scorer.is_answer & (logits > MASKED / 2)
+    evenly = jnp.where(
+        is_open, jnp.minimum(lacking, best) - jnp.log(scorer.is_answer.sum()), MASKED
+    )
+    to_parent = jnp.where(jnp.arange(logits.shape[1]) == parent, lacking, MASKED)
+    return jnp.logaddexp(logits, jnp.where(parent == NO_PARENT, evenly, to_parent))
