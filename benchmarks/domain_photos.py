@@ -31,6 +31,9 @@ class Photos:
     def of_classes(self, classes: Iterable[Lineage]) -> Self:
         return self.take(np.concatenate([self.rows_by_class[label] for label in classes]))
 
+    def by_parent(self) -> Self:
+        return type(self)(self.features, as_array([label[:-1] for label in self.labels]))
+
     def plus(self, other: Self) -> Self:
         return type(self)(np.r_[self.features, other.features], np.r_[self.labels, other.labels])
 
@@ -81,6 +84,10 @@ class Domain:
     @property
     def classes(self) -> list[Lineage]:
         return [*self.train.rows_by_class]
+
+    @property
+    def has_kinds(self) -> bool:
+        return len(self.classes[0]) > 1
 
     def taught(self, lesson: Photos, names: Sequence[Lineage] = ()) -> Classifier:
         return Classifier.new(

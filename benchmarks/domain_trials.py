@@ -104,6 +104,16 @@ def half_by_name(domain: Domain, count: int, random: Random) -> tuple[float, flo
     return one.accuracy, other.accuracy
 
 
+def kind_unknown(domain: Domain, random: Random) -> tuple[float, float]:
+    """Parents learn from photos of all their kinds, and half of those from five others. Returns
+    the accuracy on that half, and how often a photo of the rest gets its parent for an answer."""
+    order = [domain.classes[i] for i in random.permutation(len(domain.classes))]
+    lesson, rest = domain.train.drawn(5, random)
+    model = domain.taught(lesson.of_classes(order[::2]).plus(rest.by_parent()))
+    asked = domain.test.of_classes(order[::2]), domain.test.of_classes(order[1::2]).by_parent()
+    return Answers.of(model, asked[0]).accuracy, Answers.of(model, asked[1]).accuracy
+
+
 def discovery(domain: Domain, random: Random) -> list[float]:
     """Teach half of the classes. Returns the purity of the first ten groups and of all, and how
     many photos of a pile of the others are in no group; then, in a pile of all that was not

@@ -24,6 +24,9 @@ from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.metrics import calibration_error
 
 Rows = Iterator[tuple[str, Sequence[str]]]
+# These decide what a model stores, so they are not chosen anew.
+OF_THE_SUMS = ("photos_per_centroid", "most_centroids")
+OF_THE_SUMS += ("burst_distance", "burst_share", "burst_dimensions")
 
 
 def drawn(trial: Callable, draws: int, *arguments: object) -> list:
@@ -79,15 +82,17 @@ def across(measure: Callable[[Domain], np.ndarray | None], domains: list[Domain]
 
 
 def doubts(domains: list[Domain], options: argparse.Namespace) -> Rows:
-    def kinds(domain: Domain) -> np.ndarray | None:
-        is_deep = len(domain.classes[0]) > 1
-        return mean_of(trials.untaught, 4 * options.draws, domain, 1) if is_deep else None
+    def row(trial: Callable, *arguments: object, needs_kinds: bool = False) -> list[str]:
+        def measure(domain: Domain) -> np.ndarray | None:
+            if needs_kinds and not domain.has_kinds:
+                return None
+            return mean_of(trial, 4 * options.draws, domain, *arguments)
 
-    def row(trial: Callable, *arguments: object) -> list[str]:
-        return across(lambda x: mean_of(trial, 4 * options.draws, x, *arguments), domains)
+        return across(measure, domains)
 
-    yield "Untaught kinds: marked / named at 0.9", across(kinds, domains)
+    yield "Untaught kinds: marked / named at 0.9", row(trials.untaught, 1, needs_kinds=True)
     yield "Untaught siblings: marked / named at 0.9", row(trials.untaught, 2)
+    yield "Half taught: right / “kind unknown”", row(trials.kind_unknown, needs_kinds=True)
     yield "A class of one: others' photos taken / its own found", row(trials.lone_class)
     yield "Own estimate / same source / test photos", row(trials.own_estimate)
 
@@ -136,13 +141,15 @@ def discovery(domains: list[Domain], options: argparse.Namespace) -> Rows:
 
 
 def shortfall(domain: Domain, draws: int) -> float:
-    """One number to choose by: mistakes, plus a half of each other fault, in points."""
+    """One number to choose by, in points: mistakes, and a smaller share of each other fault."""
     accuracy, error, marked = np.mean(
         [answered(domain, x, draws) for x in LESSONS[:3] + LESSONS[4:5]], 0
     )
     strangers_marked, siblings_named = mean_of(trials.untaught, draws, domain, 2)
     faults = 100 * error + marked + (siblings_named + (100 - strangers_marked)) / 5
-    return 100 - accuracy + faults / 2 - mean_of(trials.half_by_name, draws, domain, 5).mean() / 5
+    halves = mean_of(trials.half_by_name, draws, domain, 5).mean()
+    halves += mean_of(trials.kind_unknown, draws, domain).mean() if domain.has_kinds else 0
+    return 100 - accuracy + faults / 2 - halves / 5
 
 
 def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
@@ -158,7 +165,7 @@ def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
         return found
 
     factors, shipped = (1, 2 / 3, 3 / 2), shortfalls("ridge", 1)
-    for name in options.choose or [field.name for field in fields(CONSTANTS)]:
+    for name in options.choose or [x.name for x in fields(CONSTANTS) if x.name not in OF_THE_SUMS]:
         found = np.array([shipped, *(shortfalls(name, factor) for factor in factors[1:])])
         best = (found.sum(1, keepdims=True) - found).argmin(0)
         gains = found[0] - found[best, np.arange(len(domains))]

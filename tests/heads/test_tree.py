@@ -8,6 +8,7 @@ from support import unit
 
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads import teaching
+from knowe_jax.heads.tree import scores
 from knowe_jax.heads.tree.calibration import stand_ins_for
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
@@ -124,6 +125,30 @@ def test_a_parent_answers_for_its_untaught_kind_and_caution_adds_to_those_odds()
     usual, cautious = (Tree(TreeSettings(x)).logits(state, taught) for x in (0.0, 2.0))
     gains = (cautious - usual)[:, 0] - (cautious - usual)[:, 1]
     assert np.median(gains) == pytest.approx(2, abs=0.1)
+
+
+def test_hosts_within_hosts_share_out_as_a_plain_recursion_does():
+    parents, random = np.array([3, 0, 0, -1, 3, 4, 2, -1]), np.random.default_rng(0)
+    state = learned(random.normal(size=(24, DIM)), np.arange(24) % 8, parents)
+    families, own = derive_scorer(state).families, np.exp(random.normal(size=8))
+    unknown, sizes = (np.exp(x[families.homes]) for x in (families.log_unknown, families.log_sizes))
+
+    def below(c):
+        return sum(map(branch, np.flatnonzero(parents == c)))
+
+    def branch(c):
+        return own[c] + below(c) / sizes[c]
+
+    def mass(c):
+        above = parents[c]
+        return branch(c) * (1 if above < 0 else mass(above) / total(above))
+
+    def total(c):
+        return own[c] * unknown[c] + below(c)
+
+    expected = [mass(c) * own[c] * unknown[c] / total(c) for c in range(8)]
+    found = np.exp(scores._shared_out(families, np.log(own)[None], 0.0))
+    np.testing.assert_allclose(found[0], expected, rtol=1e-4)
 
 
 def test_told_that_all_is_taught_it_gives_parents_nothing():

@@ -22,6 +22,7 @@ _TWIN = 0.13  # Between two classes' means, beyond what their few photos explain
 _NEARER = 0.55  # Another branch claims a class that is nearer to it by this factor.
 _FEWEST = 3  # Fewer photos do not show how a class varies.
 _MOST_CLASSES = 2000  # Each is compared with every known class.
+_CLASSES_AT_ONCE = 128
 
 
 def review(lesson: Lesson, before: Catalogue, after: Catalogue) -> list[Note]:
@@ -107,9 +108,11 @@ def _neighbours(
     known = np.flatnonzero(classes.counts)
     means = classes.means[known]
     lengths, parents = np.sum(means**2, 1), classes.sums.parents
-    for column, rows in taught.items():
+    parts = np.array_split([*taught], -(-len(taught) // _CLASSES_AT_ONCE))
+    products = (row for part in parts for row in classes.means[part] @ means.T)
+    for (column, rows), product in zip(taught.items(), products, strict=True):
         label, place = labels[column], np.searchsorted(known, column)
-        apart = np.maximum(lengths + lengths[place] - 2 * means @ means[place], 0)
+        apart = np.maximum(lengths + lengths[place] - 2 * product, 0)
         apart[_are_within(known, column, parents)] = np.inf
         nearest = apart.argmin()
         other, example = labels[known[nearest]], name_of(rows[0])

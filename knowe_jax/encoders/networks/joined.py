@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.layers.convolutional import Training
@@ -34,8 +33,8 @@ class Part:
         pixels = images[:, margin : side - margin, margin : side - margin].astype(jnp.float32)
         pixels = jax.image.resize(pixels, (len(images), own.height, own.width, 3), "bilinear")
         if len(own.mean) == 1:
-            pixels = jnp.sum(pixels * np.float32(_GREY), 3, keepdims=True)
-        inputs = ((pixels + 1) / 2 - np.float32(own.mean)) / np.float32(own.std)
+            pixels = jnp.sum(pixels * jnp.array(_GREY), 3, keepdims=True)
+        inputs = ((pixels + 1) / 2 - jnp.array(own.mean)) / jnp.array(own.std)
         return inputs.astype(images.dtype)
 
 

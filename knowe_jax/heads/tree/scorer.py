@@ -37,16 +37,23 @@ class Prototypes:
 
 @struct.dataclass
 class Families:
-    """A host is a class with photos of its own and other classes below. Each array is [capacity].
+    """A host is a class with photos of its own and other classes below.
 
     Attributes:
-        hosts, depths: each class's nearest host, and how many it has above it.
-        log_unknown: the weight of a host's "kind unknown" against one child.
-        log_sizes: of how many children its own photos weigh as: at least those that it has.
+        columns: [h], of the hosts.
+        is_host, is_hosted: [capacity], whether each class is one, and whether it is below one.
+        homes: [capacity], its own place among the hosts, or else that of its nearest.
+        is_nested, above: [h], whether each is below another, and the place of that.
+        log_unknown: [h], the weight of a host's "kind unknown" against one child.
+        log_sizes: [h], of how many children its own photos weigh as: at least those that it has.
     """
 
-    hosts: Array
-    depths: Array
+    columns: Array
+    is_host: Array
+    is_hosted: Array
+    homes: Array
+    is_nested: Array
+    above: Array
     log_unknown: Array
     log_sizes: Array
     levels: int = struct.field(pytree_node=False)
@@ -122,9 +129,19 @@ def _families(classes: Classes, is_answer: np.ndarray) -> Families | None:
     unknown = np.maximum(CONSTANTS.untaught_kinds * np.sqrt(shares), CONSTANTS.untaught**2)
     below = np.bincount(hosts[depths > 0], classes.counts[depths > 0], len(hosts))
     worth = classes.counts * photographed / np.maximum(below, 1)
-    log_sizes = np.where(sizes > 0, np.log(np.maximum(sizes + unknown, worth)), 0)
-    log_unknown = np.where(sizes > 0, np.log(unknown), 0)
-    return Families(np.maximum(hosts, 0), depths, log_unknown, log_sizes, int(depths.max()))
+    columns, places = np.flatnonzero(sizes), np.maximum(np.cumsum(sizes > 0) - 1, 0)
+    columns = pad_rows(columns, bucket(len(columns)))
+    return Families(
+        columns,
+        sizes > 0,
+        depths > 0,
+        np.where(sizes > 0, places, places[hosts]),
+        pad_rows(depths[sizes > 0] > 0, len(columns)),
+        places[hosts[columns]],
+        np.log(unknown)[columns],
+        np.log(np.maximum(sizes + unknown, worth))[columns],
+        int(depths.max()),
+    )
 
 
 def _narrowed(leaf: Array | float) -> np.ndarray:

@@ -75,24 +75,28 @@ def _by_name_alone(
     best_fit = jnp.max(jnp.where(naming.is_name_only, fits, MASKED), 1, keepdims=True)
     by_names, by_photos = rival + best_fit - rival_fit, rival + strangeness
     if families := scorer.families:
-        by_photos = jnp.where(families.depths > 0, logits[:, families.hosts], by_photos)
+        of_hosts = logits[:, families.columns][:, families.homes]
+        by_photos = jnp.where(families.is_hosted, of_hosts, by_photos)
     return fits - best_fit + naming.weight * by_names + (1 - naming.weight) * by_photos
 
 
 def _shared_out(families: Families, own: jax.Array, caution: jax.Array) -> jax.Array:
     """A host competes for its whole branch. Its children and "kind unknown" then share that."""
-    branches, is_host = own, families.log_sizes > 0
-    unknown, totals = own + families.log_unknown + caution, own
-    for depth in range(families.levels, 0, -1):
-        members = jnp.where(families.depths == depth, branches, MASKED)
-        below = segment_logsumexp(members, families.hosts, own.shape[1])
-        is_theirs = is_host & (families.depths == depth - 1)
-        totals = jnp.where(is_theirs, jnp.logaddexp(unknown, below), totals)
-        branches = jnp.where(is_theirs, jnp.logaddexp(own, below - families.log_sizes), branches)
-    for depth in range(1, families.levels + 1):
-        gains = (branches - totals)[:, families.hosts]
-        branches = jnp.where(families.depths == depth, branches + gains, branches)
-    return jnp.where(is_host, branches - totals + unknown, branches)
+    columns, homes, above = families.columns, families.homes, families.above
+    log_unknown = families.log_unknown + caution
+    is_leaf = families.is_hosted & ~families.is_host
+    below = leaves = segment_logsumexp(jnp.where(is_leaf, own, MASKED), homes, len(columns))
+    of_hosts = own[:, columns]
+    for _ in range(families.levels - 1):  # Each pass settles the hosts of one more level.
+        branches = jnp.logaddexp(of_hosts, below - families.log_sizes)
+        nested = jnp.where(families.is_nested, branches, MASKED)
+        below = jnp.logaddexp(leaves, segment_logsumexp(nested, above, len(columns)))
+    branches = jnp.logaddexp(of_hosts, below - families.log_sizes)
+    gains = own_gains = branches - jnp.logaddexp(of_hosts + log_unknown, below)
+    for _ in range(families.levels - 1):
+        gains = own_gains + jnp.where(families.is_nested, gains[:, above], 0)
+    gains = jnp.where(is_leaf | families.is_host, gains[:, homes], 0)
+    return own + gains + jnp.where(families.is_host, log_unknown[homes], 0)
 
 
 def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
