@@ -56,9 +56,13 @@ def as_array(labels: list[Lineage]) -> np.ndarray:
     return np.fromiter(labels, object, len(labels))
 
 
+def photos_below(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
+
+
 def embedded(folder: Path, encoder: str, cache: Path) -> Photos:
     """Embed a tree of folders as `knowe new` would, or read what was embedded before."""
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
+    paths = photos_below(folder)
     file = cache / encoder / f"{folder.parent.name}-{folder.name}.npy"
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)

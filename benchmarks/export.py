@@ -1,9 +1,9 @@
 """The size, accuracy and speed of exported models, in float32 and with `--int8`.
 
-    python benchmarks/export.py photos-siglip photos photos-resnet18 --data GROCERY --runs runs
+    python benchmarks/export.py DATA/groceries siglip2-base dinov2-small resnet18
 
-Each model is made from cached features of the training photos, and its two graphs are run on the
-test photos. `--validation` holds out training photos instead, for choosing a quantisation.
+Each model is made from the training photos of one folder of `domains.py`, and its two graphs are
+run on the test photos.
 """
 
 import argparse
@@ -15,48 +15,39 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from catalogues import SETS, FeatureSet, load_set
+from domain_photos import Domain, photos_below
 
 from knowe_jax import Classifier
 from knowe_jax.data.photos.decoding import open_picture
-from knowe_jax.data.sources.catalogue import load_dataset
 from knowe_jax.encoders.embed import prepared
 
-_HELD_OUT = 100
 _BATCH = 4
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("sets", nargs="+", choices=[x for x in SETS if x.startswith("photos")])
-    parser.add_argument("--data", required=True, help="the folder with train/ and test/")
-    parser.add_argument("--runs", type=Path, default=Path("runs"), help="where features are cached")
-    parser.add_argument("--validation", action="store_true", help="use no test photo")
+    parser.add_argument("data", type=Path, help="the folder with train/ and test/")
+    parser.add_argument("encoders", nargs="+")
+    parser.add_argument("--cache", type=Path, default=Path("runs/domains"), help="of features")
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
     print("| Encoder | Run by | File | Export | Right | Same answer | Largest difference | Speed |")
     print("|---" * 8 + "|")
-    for name in options.sets:
-        measure(load_set(name, options.data, options.runs, validation=False), options.validation)
+    for name in options.encoders:
+        measure(Domain.load(options.data, name, options.cache, validation=False), options.data)
 
 
-def measure(source: FeatureSet, validation: bool) -> None:
-    photos, taught = load_dataset(source.config.data), source.dataset.train
-    if validation:
-        order = np.random.default_rng(0).permutation(len(taught.labels))
-        held, kept = order[:_HELD_OUT], order[_HELD_OUT:]
-        files, asked, taught = photos.train.take(held), taught.take(held), taught.take(kept)
-    else:
-        files, asked = photos.test, source.dataset.test
-    shape, name = source.encoder.preprocessing, source.encoder.settings.name
-    labels = [source.path(fine) for fine in taught.labels]
-    model = Classifier.new(taught.inputs.rows, labels, encoder=name, image_size=shape.height)
-    pixels = prepared(source.encoder, files.inputs.rows, open_picture)
+def measure(domain: Domain, folder: Path) -> None:
+    name, train, asked = domain.encoder, domain.train, domain.test
+    # A model that is made from a photo has the view that the features were made with.
+    model = Classifier.new(photos_below(folder / "train")[:1], ["any"], encoder=name)
+    model = model.teach(train.features, list(train.labels), force=True).forget("any")
+    pixels = prepared(model._contents.encoder, photos_below(folder / "test"), open_picture)
 
     classes = sorted(model.photo_counts)
-    truth = np.array([classes.index(source.path(fine)) for fine in asked.labels])
+    truth = np.array([classes.index(label) for label in asked.labels])
     wanted = np.zeros((len(truth), len(classes)))
-    for row, answer in zip(wanted, model.predict(asked.inputs.rows, top=len(classes)), strict=True):
+    for row, answer in zip(wanted, model.predict(asked.features, top=len(classes)), strict=True):
         row[[classes.index(x.lineage) for x in answer.top]] = [x.confidence for x in answer.top]
     print(f"| {name} | JAX | | | {np.mean(wanted.argmax(1) == truth):.2%} | | | |", flush=True)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from knowe_jax.classifier.answers.evaluation import ClassScore
 from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.estimate import expected_answers
 
 ENOUGH = 90.0  # The accuracy below which a class needs more photos.
@@ -52,11 +53,15 @@ def estimated(contents: Contents) -> Estimate:
         classes.append(ClassScore(own, int(now.photos[columns[0]]), right))
         confused += [ExpectedConfusion(own, *rival) for rival in rivals if rival[1] >= _RARE]
     classes.sort(key=lambda x: (x.accuracy, x.label))
-    leaves = {str(label) for label in now.column_of if label not in now.names.parents}
+    sums = Classes.of(catalogue.sums)
+    is_few = sums.is_lone | ~sums.has_photos
+    few = (
+        x for x, column in now.column_of.items() if is_few[column] and x not in now.names.parents
+    )
     return Estimate(
         float(np.mean([x.accuracy for x in classes])) if classes else None,
         tuple(classes),
         tuple(sorted(confused, key=lambda x: (-x.share, x.truth, x.predicted))),
-        tuple(sorted(leaves - {x.label for x in classes})),
+        tuple(sorted(map(str, few))),
         tuple(x.label for x in classes if x.accuracy < ENOUGH),
     )

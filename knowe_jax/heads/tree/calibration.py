@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from knowe_jax.heads.tree.classes import Classes
@@ -32,8 +33,8 @@ class Calibration(NamedTuple):
 
     @property
     def limit(self) -> Array | float:
-        """The least cosine that is familiar."""
-        return self.known - 2.5 * self.deviation
+        """The least cosine that is familiar. A poor photo falls further if no class is near."""
+        return self.known - 2.2 * self.deviation - jnp.maximum(self.known - self.stranger, 0) / 6
 
 
 def stand_ins_for(classes: Classes, metric: Metric, naming: Naming | None) -> StandIns:
@@ -46,6 +47,7 @@ def stand_ins_for(classes: Classes, metric: Metric, naming: Naming | None) -> St
 def calibrated(classes: Classes, metric: Metric, naming: Naming | None) -> Calibration:
     plain = int(classes.is_plain.sum())
     guess = CONSTANTS.lone_sharpness * np.log(max(int(classes.has_photos.sum()), 2))
+    guess *= 1 - naming.weight / 2 if naming else 1  # Good names say much the same as the photos.
     measurable = np.flatnonzero(classes.is_plain & ~classes.is_lone)
     if not len(measurable):
         return Calibration(guess, CONSTANTS.lone_cosine, _between(classes, metric), 0.0)

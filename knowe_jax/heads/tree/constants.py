@@ -18,9 +18,9 @@ class Constants:
     lone_cosine: that of a photo with its class, where none is measured.
     most_spread: how much more photos vary towards rival classes than the pooled scatter says.
     deviation: of a photo's best cosine, over the root of the usual one.
-    photos_first: log odds by which a photographed class is likelier than one that has only a name.
+    photos_first: log odds for a photographed class against one that has only a useless name.
     name_slack: the log odds below a name's usual fit at which a photo is unfamiliar.
-    untaught: the prior chance that a photo is of a class that was never taught.
+    untaught: the prior odds that a photo is of an untaught sibling of its best class.
     untaught_kinds: the weight of "kind unknown" against one child, if nothing else is taught.
     """
 
@@ -29,7 +29,7 @@ class Constants:
     burst_distance: float = 0.03
     burst_share: float = 0.2
     burst_dimensions: int = 32
-    ridge: float = 0.3
+    ridge: float = 0.2
     lift: float = 0.2
     lone_sharpness: float = 4.6
     lone_cosine: float = 0.38
@@ -37,7 +37,7 @@ class Constants:
     deviation: float = 0.13
     photos_first: float = 2.0
     name_slack: float = 6.0
-    untaught: float = 0.13
+    untaught: float = 0.12
     untaught_kinds: float = 2.0
 
 

@@ -10,6 +10,8 @@ from knowe_jax.heads.tree.naming import Naming
 from knowe_jax.heads.tree.scorer import Families, Prototypes, Scorer
 from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
 
+_NEARLY_EVEN = -0.1  # Log odds.
+
 
 @jax.jit
 def scores(
@@ -103,26 +105,28 @@ def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
     """Return [n, 1]: the log odds that a photo is of an untaught class, and not of its best.
 
     Most siblings cannot be told from poor photos of the class. So as far up as their cosines
-    reach, the odds are those of the prior. They are even for a photo that is unfamiliar.
+    reach, the odds are those of the prior. They are nearly even for a photo that is unfamiliar.
     """
-    reach = jnp.maximum(usual.stranger, usual.limit) + 1.25 * usual.deviation
-    below = (jax.nn.log_sigmoid(8 * (x - best) / usual.deviation) for x in (reach, usual.limit))
-    return jnp.maximum(next(below) + jnp.log(CONSTANTS.untaught), next(below))
+    reach = jnp.maximum(usual.stranger + 1.4 * usual.deviation, usual.known - usual.deviation / 2)
+    sibling, unfamiliar = (
+        jax.nn.log_sigmoid(8 * (bound - best) / usual.deviation) for bound in (reach, usual.limit)
+    )
+    return jnp.maximum(sibling + jnp.log(CONSTANTS.untaught), unfamiliar + _NEARLY_EVEN)
 
 
 def _with_doubt(scorer: Scorer, logits: jax.Array, doubt: jax.Array) -> jax.Array:
     """See that the log odds against the best photographed class are at least `doubt` [n, 1].
 
-    What is lacking goes to its parent's "kind unknown" or, at the top level, to all classes alike.
+    What is lacking goes to its parent's "kind unknown" or, at the top level, to the other classes
+    alike. None of those may overtake it.
     """
     own = jnp.where(scorer.naming.is_name_only, MASKED, logits) if scorer.naming else logits
     best, total = jnp.max(own, 1, keepdims=True), jax.nn.logsumexp(logits, 1, keepdims=True)
+    parent = jnp.max(jnp.where(own == best, scorer.parents, NO_PARENT), 1, keepdims=True)
+    doubt = jnp.where(parent == NO_PARENT, jnp.minimum(doubt, _NEARLY_EVEN), doubt)
     lacking = jnp.exp(best - total) * (1 + jnp.exp(doubt)) - 1
     lacking = jnp.where(lacking > 0, jnp.log(jnp.maximum(lacking, 1e-30)) + total, MASKED)
-    parent = jnp.max(jnp.where(own == best, scorer.parents, NO_PARENT), 1, keepdims=True)
-    is_open = scorer.is_answer & (logits > MASKED / 2)
-    evenly = jnp.where(
-        is_open, jnp.minimum(lacking, best) - jnp.log(scorer.is_answer.sum()), MASKED
-    )
+    each = lacking - jnp.log(jnp.maximum(scorer.is_answer.sum() - 1, 1))
+    evenly = jnp.where((logits > MASKED / 2) & (own < best), each, MASKED)
     to_parent = jnp.where(jnp.arange(logits.shape[1]) == parent, lacking, MASKED)
     return jnp.logaddexp(logits, jnp.where(parent == NO_PARENT, evenly, to_parent))

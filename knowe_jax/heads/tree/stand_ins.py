@@ -127,7 +127,9 @@ class StandIns:
         rivals. And some photos are far worse than others: these get Laplace's tails.
         """
         gathered = np.clip(np.cbrt(self.classes.is_plain.sum() - 1), 1, CONSTANTS.most_spread)
-        gathered = 1 + (gathered - 1) * (1 - 1 / counts)  # The rest is the noise of their mean.
+        # The rest of the way to a rival is the noise of the means, along which nothing gathers.
+        reliability = self.metric.signal / (self.metric.signal + self.metric.noise / counts)
+        gathered = 1 + (gathered - 1) * reliability
         tails = np.sqrt(-np.log((np.arange(self.draws // 2) + 0.5) / (self.draws // 2)))
         factors = (gathered * np.tile(tails, 2)[:, None]).astype(np.float32)
         usual = scores.mean(1, keepdims=True)
