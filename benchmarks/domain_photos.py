@@ -12,7 +12,7 @@ import numpy as np
 from knowe_jax import Classifier
 from knowe_jax.classifier.lessons import reading
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.text import embed_texts
+from knowe_jax.encoders.siglip.text import embed_texts
 from knowe_jax.numerics import host_unit
 
 Lineage = tuple[str, ...]

@@ -18,7 +18,7 @@ import onnxruntime
 from domain_photos import Domain, photos_below
 
 from knowe_jax import Classifier
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import prepared
 
 _BATCH = 4

@@ -11,10 +11,10 @@ from typing import IO, NamedTuple, cast
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.photos.arrays import pictures_in
-from knowe_jax.data.photos.decoding import Picture, open_picture
 from knowe_jax.data.photos.files import InZip, path_of
-from knowe_jax.data.photos.finding import Purpose, Source, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import Purpose, Source, labelled_photos, photos_at
+from knowe_jax.data.photos.pictures.arrays import pictures_in
+from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.answers.prediction import Prediction
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
-    from knowe_jax.data.photos.manifests import Manifest
+    from knowe_jax.data.photos.labels.manifests import Manifest
 
 _VERBS = {"new": "Learned", "fit": "Fitted", "teach": "Taught", "pool": "Pooled", "move": "Moved"}
 _VERBS |= {"forget": "Forgot", "take back": "Took back"}
@@ -142,14 +142,14 @@ def _add_manifest_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _sources(paths: list[str], options: argparse.Namespace) -> list["Manifest"]:
-    from knowe_jax.data.photos.manifests import Manifest
+    from knowe_jax.data.photos.labels.manifests import Manifest
 
     return [Manifest(path, columns=options.columns, encoding=options.encoding) for path in paths]
 
 
 def _names(options: argparse.Namespace) -> "Manifest | None":
     """Beside photos, `--columns` is for their manifest."""
-    from knowe_jax.data.photos.manifests import Manifest
+    from knowe_jax.data.photos.labels.manifests import Manifest
 
     if options.names is None:
         return None

@@ -9,7 +9,7 @@ from knowe_jax.data.formats import tables
 from knowe_jax.data.formats.records import parse_records
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.manifests import JSON_SUFFIXES, Manifest, read_text
+from knowe_jax.data.photos.labels.manifests import JSON_SUFFIXES, Manifest, read_text
 from knowe_jax.errors import InputError, first_few, unknown
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.data.augment.crops import ASPECT, CROP_TRIES
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.errors import UnreadablePhoto
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from knowe_jax.encoders.catalogue import PUBLISHED, TRAINABLE, build_network
 from knowe_jax.encoders.encoder import ENCODER_FILE, Encoder
 from knowe_jax.encoders.pair import EncoderPair, load_encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
-from knowe_jax.encoders.siglip_checkpoints import siglip_from_folder, siglip_from_hub
-from knowe_jax.encoders.siglip_config import is_siglip
+from knowe_jax.encoders.siglip.checkpoints import siglip_from_folder, siglip_from_hub
+from knowe_jax.encoders.siglip.config import is_siglip
 from knowe_jax.encoders.weights.config import CONFIG_FILE, read_table
 from knowe_jax.encoders.weights.hub import WEIGHTS_FILE, HubError
 from knowe_jax.encoders.weights.pytorch import check_complete, read_tensors, to_flax

@@ -6,7 +6,7 @@ import numpy as np
 
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.inputs import Embeddings, Images
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import batch_size, embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import DamagedError, DivergenceError, UnreadablePhoto

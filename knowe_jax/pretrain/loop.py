@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 
 from knowe_jax.config.schema import Config
 from knowe_jax.data.inputs import Images, PhotoFiles, Pixels, StoredImages
-from knowe_jax.data.photos.resizing import as_pixels
+from knowe_jax.data.photos.pictures.resizing import as_pixels
 from knowe_jax.data.streaming import Stream
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder

@@ -14,8 +14,8 @@ from PIL import Image
 
 from knowe_jax.classifier import inputs
 from knowe_jax.classifier.lessons import digests
-from knowe_jax.data.photos import kinds
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures import kinds
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.batching import Batcher

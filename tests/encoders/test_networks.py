@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from knowe_jax.config.schema import EncoderSettings
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder

@@ -11,7 +11,7 @@ from support import unit, write_photos
 from knowe_jax import Classifier, InputError
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.pretrained import open_encoder
-from knowe_jax.encoders.text import embed_texts, logit_scale_and_bias
+from knowe_jax.encoders.siglip.text import embed_texts, logit_scale_and_bias
 from knowe_jax.encoders.view import View
 
 GRIDS = np.random.default_rng(0).integers(0, 256, (6, 3, 3, 3), np.uint8)

@@ -9,7 +9,7 @@ from PIL import Image
 from support import REFERENCE, flip_a_bit, picture
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.catalogue import PUBLISHED
 from knowe_jax.encoders.embed import embed, embed_each
 from knowe_jax.encoders.pretrained import open_encoder

@@ -21,12 +21,12 @@ from support import REFERENCE, picture, write_photos
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier.store.folder import read_model
 from knowe_jax.config.schema import Config
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.pretrained import open_encoder
-from knowe_jax.encoders.text import embed_texts
-from knowe_jax.encoders.tokens import tokenize
+from knowe_jax.encoders.siglip.text import embed_texts
+from knowe_jax.encoders.siglip.tokens import tokenize
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.hub import HubError
 from knowe_jax.errors import DamagedError

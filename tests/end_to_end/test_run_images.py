@@ -12,7 +12,7 @@ from support import flip_a_bit, read_results, write_cifar
 from knowe_jax.config.schema import DataSettings
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.inputs import Pixels
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.data.sources.fashion import SAMPLE, load_fashion_sample
 from knowe_jax.encoders.embed import embed
 from knowe_jax.experiments import feature_cache, features

@@ -13,7 +13,7 @@ from knowe_jax.classifier.answers.clustering import FEWEST, find_groups
 from knowe_jax.classifier.answers.pages import thumbnails
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.data.photos.decoding import Picture, open_picture
+from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.numerics import host_unit

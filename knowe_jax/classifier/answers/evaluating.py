@@ -13,7 +13,7 @@ from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
 from knowe_jax.classifier.lessons.photos import classes_left_out, embedded, file_digests
 from knowe_jax.classifier.lessons.words import in_words
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.data.photos.finding import Purpose
+from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import all_readable
 from knowe_jax.runtime.progress import log
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.inputs import Given
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.report.review.page import review_page
 from knowe_jax.runtime.parallel import map_ahead

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.classifier.lessons.ledger import UNKNOWN
-from knowe_jax.data.photos.decoding import Picture, open_picture
+from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress

@@ -11,8 +11,8 @@ from knowe_jax.classifier.inputs import Given, require_encoder
 from knowe_jax.classifier.lessons import digests
 from knowe_jax.classifier.lessons.ledger import UNKNOWN
 from knowe_jax.classifier.lessons.notes import Note
-from knowe_jax.data.photos.decoding import find_unreadable, open_picture, refuse_unreadable
 from knowe_jax.data.photos.files import InZip
+from knowe_jax.data.photos.pictures.decoding import find_unreadable, open_picture, refuse_unreadable
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto

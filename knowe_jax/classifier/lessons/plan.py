@@ -6,7 +6,7 @@ from knowe_jax.classifier.classes.labels import check_spelling, placed
 from knowe_jax.classifier.classes.names import Name, Names
 from knowe_jax.classifier.inputs import Given, Images, Labels, gather_labelled
 from knowe_jax.classifier.lessons.reading import NameList, gather_names
-from knowe_jax.data.photos.finding import Purpose
+from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 

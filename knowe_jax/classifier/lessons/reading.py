@@ -11,9 +11,9 @@ from knowe_jax.classifier.inputs import Named, parsed_label
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.data.name_lists import read_names
-from knowe_jax.data.photos.manifests import Manifest
+from knowe_jax.data.photos.labels.manifests import Manifest
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.text import embed_texts, logit_scale_and_bias
+from knowe_jax.encoders.siglip.text import embed_texts, logit_scale_and_bias
 from knowe_jax.errors import InputError
 from knowe_jax.numerics import host_unit
 from knowe_jax.taxonomy import Label

@@ -1,1 +1,1 @@
-"""Pictures: finding them with their labels, decoding and resizing."""
+"""Photos: their files, their `pictures` and their `labels`."""

@@ -5,9 +5,9 @@ import numpy as np
 from knowe_jax.config.schema import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Images, PhotoFiles, StoredImages
-from knowe_jax.data.photos.decoding import find_unreadable, refuse_unreadable
 from knowe_jax.data.photos.files import InZip
-from knowe_jax.data.photos.finding import Photo, Purpose, labelled_photos
+from knowe_jax.data.photos.labels.finding import Photo, Purpose, labelled_photos
+from knowe_jax.data.photos.pictures.decoding import find_unreadable, refuse_unreadable
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Taxonomy

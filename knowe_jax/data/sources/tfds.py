@@ -12,7 +12,7 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.formats.tables import read_table
 from knowe_jax.data.formats.tfds_records import explained, pieces, records, stored_split
 from knowe_jax.data.inputs import Images, Pixels, StoredImages
-from knowe_jax.data.photos.resizing import centre_square
+from knowe_jax.data.photos.pictures.resizing import centre_square
 from knowe_jax.errors import InputError, first_few, unknown
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.storage.paths import user_path

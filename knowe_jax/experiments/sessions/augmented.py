@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from knowe_jax.config.schema import Config, SessionSettings
 from knowe_jax.data.dataset import Split
 from knowe_jax.data.inputs import Embeddings, Images
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.encoder import Encoder

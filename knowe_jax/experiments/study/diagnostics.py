@@ -5,7 +5,7 @@ import numpy as np
 from knowe_jax.config.schema import Config
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Embeddings, Images
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import embed, prepared
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.experiments.study.scenarios import Scenario, Tasks

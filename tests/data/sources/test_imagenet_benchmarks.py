@@ -13,7 +13,7 @@ from support import picture, read_results
 
 from knowe_jax import InputError, load_config
 from knowe_jax.config.schema import DataSettings
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.data.sources.breeds import BENCHMARKS, breeds_classes
 from knowe_jax.data.sources.catalogue import load_dataset
 

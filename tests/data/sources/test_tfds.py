@@ -8,7 +8,7 @@ from support import read_results
 
 from knowe_jax import InputError
 from knowe_jax.config.schema import DataSettings
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.data.sources.catalogue import load_dataset
 
 pytest.importorskip("array_record", reason="TFDS writes without TensorFlow only on Linux")

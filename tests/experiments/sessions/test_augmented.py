@@ -7,7 +7,7 @@ from support import read_results
 from knowe_jax.config.schema import Config
 from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Pixels
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.experiments.features import Features

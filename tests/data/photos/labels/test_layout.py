@@ -8,8 +8,8 @@ from support import picture, touch
 
 from knowe_jax import InputError, Manifest
 from knowe_jax.data.photos import files
-from knowe_jax.data.photos.decoding import find_unreadable, open_picture
-from knowe_jax.data.photos.finding import Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.pictures.decoding import find_unreadable, open_picture
 
 TEST = Purpose(is_test=True)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knowe_jax.data.photos.depth import eight_bits
+from knowe_jax.data.photos.pictures.depth import eight_bits
 from knowe_jax.errors import InputError
 from knowe_jax.runtime.progress import log
 

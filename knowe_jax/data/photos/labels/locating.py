@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.kinds import is_picture_name
-from knowe_jax.data.photos.splits import split_in
+from knowe_jax.data.photos.labels.splits import split_in
+from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 
 _ELSEWHERE = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]")  # Absolute, or a URL.

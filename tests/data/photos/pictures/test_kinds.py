@@ -7,12 +7,12 @@ from PIL import Image
 from support import picture
 
 from knowe_jax import UnreadablePhoto
-from knowe_jax.data.photos.decoding import (
+from knowe_jax.data.photos.pictures.decoding import (
     find_unreadable,
     has_photo_content,
     open_picture,
 )
-from knowe_jax.data.photos.kinds import is_picture_name
+from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.data.photos.stored import InMemory
 
 ORIGINAL = picture(0, (200, 90, 30))

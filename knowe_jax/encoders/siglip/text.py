@@ -7,10 +7,10 @@ from typing import cast
 import jax
 import numpy as np
 
-from knowe_jax.encoders import siglip_config
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.networks.siglip import TOKEN_TABLE, TextTower, text_weight_names
-from knowe_jax.encoders.tokens import tokenize
+from knowe_jax.encoders.siglip import config as siglip_config
+from knowe_jax.encoders.siglip.tokens import tokenize
 from knowe_jax.encoders.weights.checkpoint import Checkpoint, load_tower
 from knowe_jax.encoders.weights.config import CONFIG_FILE, read_table
 from knowe_jax.encoders.weights.pytorch import Variables

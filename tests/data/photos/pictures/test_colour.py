@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from knowe_jax.data.photos import colour
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures import colour
+from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.data.photos.stored import InMemory
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)

@@ -11,7 +11,7 @@ from support import touch
 from knowe_jax import InputError, Manifest
 from knowe_jax.data.formats import tables
 from knowe_jax.data.photos.files import path_of
-from knowe_jax.data.photos.finding import Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
 
 FLAT, DEEP = "Apple:a.jpg Juice:b 2.jpg", "Apple/Gala:a.jpg Juice/Lime:b 2.jpg"
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from knowe_jax.data.photos.splits import split_in, words_of
+from knowe_jax.data.photos.labels.splits import split_in, words_of
 
 Parts = tuple[str, ...]
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from knowe_jax.data.formats import tables
 from knowe_jax.data.formats.records import parse_records, selections
 from knowe_jax.data.formats.tables import Sheet, column_key
-from knowe_jax.data.photos import columns as naming
-from knowe_jax.data.photos.columns import Columns
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.locating import Locator
-from knowe_jax.data.photos.splits import split_in
+from knowe_jax.data.photos.labels import columns as naming
+from knowe_jax.data.photos.labels.columns import Columns
+from knowe_jax.data.photos.labels.locating import Locator
+from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import Label, clean_name, split_path
 

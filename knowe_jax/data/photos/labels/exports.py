@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knowe_jax.data.formats.tables import NoHeader
-from knowe_jax.data.photos import manifests
-from knowe_jax.data.photos.columns import NoLabels
-from knowe_jax.data.photos.decoding import has_photo_content
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.kinds import is_picture_name, is_raw_name
-from knowe_jax.data.photos.layout import Layout, Parts, Place, read_layout
-from knowe_jax.data.photos.manifests import Row, Rows
-from knowe_jax.data.photos.splits import split_in
+from knowe_jax.data.photos.labels import manifests
+from knowe_jax.data.photos.labels.columns import NoLabels
+from knowe_jax.data.photos.labels.layout import Layout, Parts, Place, read_layout
+from knowe_jax.data.photos.labels.manifests import Row, Rows
+from knowe_jax.data.photos.labels.splits import split_in
+from knowe_jax.data.photos.pictures.decoding import has_photo_content
+from knowe_jax.data.photos.pictures.kinds import is_picture_name, is_raw_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label, clean_name

@@ -15,11 +15,11 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from knowe_jax.data.photos import kinds
-from knowe_jax.data.photos.arrays import one_picture
-from knowe_jax.data.photos.colour import MOST_CONVERTED, as_srgb
-from knowe_jax.data.photos.depth import load_deep_colour
-from knowe_jax.data.photos.jpeg_end import with_its_end
+from knowe_jax.data.photos.pictures import kinds
+from knowe_jax.data.photos.pictures.arrays import one_picture
+from knowe_jax.data.photos.pictures.colour import MOST_CONVERTED, as_srgb
+from knowe_jax.data.photos.pictures.depth import load_deep_colour
+from knowe_jax.data.photos.pictures.jpeg_end import with_its_end
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead

@@ -8,7 +8,7 @@ from PIL import Image
 from support import picture
 
 from knowe_jax import UnreadablePhoto
-from knowe_jax.data.photos.decoding import find_unreadable, open_picture, refuse_unreadable
+from knowe_jax.data.photos.pictures.decoding import find_unreadable, open_picture, refuse_unreadable
 
 pillow_heif.register_heif_opener()
 ORIGINAL = picture(0, (200, 90, 30))

@@ -5,7 +5,7 @@ import pytest
 from support import picture, write_photos
 
 from knowe_jax import InputError
-from knowe_jax.data.photos.finding import labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import labelled_photos, photos_at
 from knowe_jax.taxonomy import Label
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
-from knowe_jax.data.photos.kinds import is_picture_name
-from knowe_jax.data.photos.splits import TRAINING, split_in
+from knowe_jax.data.photos.labels.splits import TRAINING, split_in
+from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import MOST_LEVELS
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knowe_jax.data.formats.tables import NoHeader
-from knowe_jax.data.photos import manifests
-from knowe_jax.data.photos.exports import Export, is_photo, photos_below
 from knowe_jax.data.photos.files import File, Files, is_litter, order
-from knowe_jax.data.photos.manifests import Manifest, Row
-from knowe_jax.data.photos.splits import TRAINING, chosen_split, split_in
+from knowe_jax.data.photos.labels import manifests
+from knowe_jax.data.photos.labels.exports import Export, is_photo, photos_below
+from knowe_jax.data.photos.labels.manifests import Manifest, Row
+from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from knowe_jax.data.inputs import Images, Pixels
-from knowe_jax.data.photos.decoding import Picture, open_picture
+from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from knowe_jax import InputError
-from knowe_jax.data.photos.arrays import pictures_in
-from knowe_jax.data.photos.decoding import open_picture
+from knowe_jax.data.photos.pictures.arrays import pictures_in
+from knowe_jax.data.photos.pictures.decoding import open_picture
 
 GREYS = np.random.default_rng(0).integers(0, 200, (5, 30, 40), np.uint8)
 BATCH = GREYS[..., None] + np.array([50, 20, 0], np.uint8)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from PIL import Image, ImageCms
 
-from knowe_jax.data.photos.depth import deep_grey
+from knowe_jax.data.photos.pictures.depth import deep_grey
 
 MOST_CONVERTED = 32_000_000  # Pixels. A larger picture is shrunk as it is converted.
 _SHRUNK = 8_000_000
