@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.answers.prediction import Guess, Prediction
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.config.files import load_config
-    from knowe_jax.data.photos.labels.manifests import Manifest
+    from knowe_jax.data.photos.labels.source import Manifest
     from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
     from knowe_jax.experiments.sessions.run import run
     from knowe_jax.experiments.study.run import study
@@ -48,7 +48,7 @@ _HOMES = {
     "Evaluation": "classifier.answers.evaluation",
     "Guess": "classifier.answers.prediction",
     "Prediction": "classifier.answers.prediction",
-    "Manifest": "data.photos.labels.manifests",
+    "Manifest": "data.photos.labels.source",
     "UnreadablePhoto": "errors",
     "InputError": "errors",
     "KnoweError": "errors",

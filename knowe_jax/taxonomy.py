@@ -1,5 +1,6 @@
 """Class names, and the two-level hierarchy of the benchmarks."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ MOST_CLASSES = 100_000
 
 # Not the joiners, U+200C and U+200D, which change how Persian and emoji look.
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF, *range(0x202A, 0x202F)])
+_FRACTION = re.compile(r"(?<![\w.,-])(\d{1,2})/(\d{1,2})(?![\d_.])")
 _PLAIN = str.maketrans("‘’ʼ´“”‐‑–—", "''''\"\"----", "\u200c\u200d\ufe0f") | _INVISIBLE
 
 
@@ -38,7 +40,8 @@ class Label(tuple[str, ...]):
         return tuple(self)
 
     def __str__(self) -> str:
-        return "/".join(self)
+        """Its path, which `split_path` reads back."""
+        return "/".join([name.replace("/", "//") for name in self])
 
     @property
     def coarse(self) -> str:
@@ -62,8 +65,30 @@ class Label(tuple[str, ...]):
 
 
 def split_path(text: str) -> Label:
-    """Read `Fruit/Apple`, with or without slashes at its ends."""
-    return Label(*(clean_name(name) for name in text.split("/") if name.strip()))
+    """Read a path, with or without slashes at its ends. A slash within a name is written twice.
+
+    >>> tuple(split_path("/Dairy / Milk 1//2 l"))
+    ('Dairy', 'Milk 1/2 l')
+    """
+    names = re.findall("(?:[^/]|//)+", text.strip().strip("/"))
+    return Label(*(clean_name(name.replace("//", "/")) for name in names if name.strip()))
+
+
+def typed_path(text: str, origin: object) -> Label:
+    """Read a path as a person writes it, or a shop as `Food > Fruit` (not `Dent > 5 mm`)."""
+    check_fractions(text, origin)
+    return split_path(re.sub(r" > (?!\d)", " / ", text))
+
+
+def check_fractions(text: str, origin: object) -> None:
+    """`Oat milk 1/2 l` may be one name, and `Aisle 1/2 for 1` two. Bare numbers are levels."""
+    for match in _FRACTION.finditer(text):
+        if text[: match.start()].rpartition("/")[2] or text[match.end() :].partition("/")[0]:
+            one, two = (_FRACTION.sub(rf"\1{x}\2", text) for x in ("//", " / "))
+            raise InputError(
+                f"{origin} has {text!r}, whose slash may or may not part two levels. Write {one!r} "
+                f"if it belongs to the name, or else {two!r}."
+            )
 
 
 def clean_name(name: str) -> str:

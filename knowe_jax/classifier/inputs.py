@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.data.photos.files import InZip, path_of
-from knowe_jax.data.photos.labels.finding import Purpose, Source, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.source import Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
 from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import InMemory

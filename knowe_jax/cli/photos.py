@@ -1,6 +1,7 @@
 """The commands for photos: one call of `Classifier` each, and its outcome in words."""
 
 import argparse
+import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.answers.prediction import Prediction
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
-    from knowe_jax.data.photos.labels.manifests import Manifest
+    from knowe_jax.data.photos.labels.source import Manifest
 
 _VERBS = {"new": "Learned", "fit": "Fitted", "teach": "Taught", "pool": "Pooled", "move": "Moved"}
 _VERBS |= {"forget": "Forgot", "take back": "Took back"}
@@ -139,22 +140,27 @@ def _add_manifest_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoding", metavar="NAME", help="of a manifest that is not UTF-8, such as cp1252"
     )
+    for name, meaning in (
+        ("as-class", "folders or cells that are each one class, whatever they look like"),
+        ("not-class", "folders that only hold photos, and are no class"),
+        ("exclude", "files or folders to leave out"),
+    ):
+        parser.add_argument(f"--{name}", action="append", default=[], metavar="NAME", help=meaning)
 
 
 def _sources(paths: list[str], options: argparse.Namespace) -> list["Manifest"]:
-    from knowe_jax.data.photos.labels.manifests import Manifest
+    from knowe_jax.data.photos.labels.source import Manifest
 
-    return [Manifest(path, columns=options.columns, encoding=options.encoding) for path in paths]
+    names = ("columns", "encoding", "as_class", "not_class", "exclude")
+    return [Manifest(path, **{name: getattr(options, name) for name in names}) for path in paths]
 
 
 def _names(options: argparse.Namespace) -> "Manifest | None":
     """Beside photos, `--columns` is for their manifest."""
-    from knowe_jax.data.photos.labels.manifests import Manifest
-
     if options.names is None:
         return None
-    columns = None if options.photos else options.columns
-    return Manifest(options.names, columns=columns, encoding=options.encoding)
+    (source,) = _sources([options.names], options)
+    return dataclasses.replace(source, columns=None) if options.photos else source
 
 
 def _add_making_options(parser: argparse.ArgumentParser) -> None:

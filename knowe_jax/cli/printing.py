@@ -44,12 +44,12 @@ def write_predictions(outcomes: Outcomes, form: str, model: "Classifier", out: T
 def _write_table(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
     def row(x: Prediction) -> list[str]:
         if x.unfamiliar:
-            return ["none of these", "", "", f"nearest: {'/'.join(x.lineage)}"]
+            return ["none of these", "", "", f"nearest: {Label(*x.lineage)}"]
         if x.unsure:
-            return ["unsure", "", "", f"best: {'/'.join(x.lineage)} {x.confidence:.0%}"]
+            return ["unsure", "", "", f"best: {Label(*x.lineage)} {x.confidence:.0%}"]
         parent = x.lineage if x.lineage in parents else x.lineage[:-1]
         label = _spoken(x.top[0], parents)
-        return [label, "/".join(parent), f"{x.confidence:.0%}", _runners_up(x, parents)]
+        return [label, str(Label(*parent)), f"{x.confidence:.0%}", _runners_up(x, parents)]
 
     rows = [
         [str(x.path), *(["(unreadable)", "", "", ""] if isinstance(x, UnreadablePhoto) else row(x))]
@@ -67,7 +67,7 @@ def _write_csv(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
             texts, numbers = {"error": x.cause}, {}
         else:
             texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
-            texts |= {"runners_up": _runners_up(x, parents), "lineage": "/".join(x.lineage)}
+            texts |= {"runners_up": _runners_up(x, parents), "lineage": str(Label(*x.lineage))}
             numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
             numbers["unsure"] = json.dumps(x.unsure)
             numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"

@@ -1,31 +1,38 @@
-"""Lists of class names: one path a line, or a table with an optional description."""
+"""Lists of class names: one path a line, an outline, or a table with an optional description."""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from knowe_jax.data.formats import tables
-from knowe_jax.data.formats.records import parse_records
-from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
-from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.labels.manifests import JSON_SUFFIXES, Manifest, read_text
-from knowe_jax.errors import InputError, first_few, unknown
+from knowe_jax.data.formats.records import JSON_SUFFIXES, parse_table
+from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key, without_totals
+from knowe_jax.data.photos.files import Files, fits
+from knowe_jax.data.photos.labels.readers import columns as naming
+from knowe_jax.data.photos.labels.readers.yolo import YAML, numbering_in
+from knowe_jax.data.photos.labels.source import Manifest
+from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
-from knowe_jax.taxonomy import MOST_LEVELS, Label, clean_name, split_path
+from knowe_jax.taxonomy import Label, clean_name, typed_path
 
 # Each group has the usual names of one column, the likeliest first.
-_PARENT = ("coarse", "coarselabel", "parent", "category", "categories", "kind", "type")
-_MIDDLE = ("subcategory", "subclass")
+_MIDDLE = naming.names("subcategory subclass", "name")
+_PARENT = (*naming.COARSE, *naming.names("category productcategory", "name"), "categories")
+_PARENT += ("kind", "type", "producttype")
 _NAME = (
-    *("fine", "finelabel", "name", "title", "productname", "product", "classname", "class"),
-    *("label", "lineage", "path", "item", "species", "names", "products", "classes", "labels"),
+    *(x for x in naming.FINE if x not in _MIDDLE),
+    *("commonname", "name", "title", "displayname"),
+    *naming.names("product class label lineage item article species breed", "name title"),
+    *("path", "names", "products", "classes", "labels", "items"),
 )
+_CODE = ("sku", "productcode", "itemcode", "code")  # Only where nothing else names a row.
 _DESCRIPTION = ("description", "shortdescription", "bodyhtml", "text", "prompt", "caption")
-_LEVELS = tuple(f"level{number + 1}" for number in range(MOST_LEVELS))
-_KNOWN = {*_PARENT, *_MIDDLE, *_NAME, *_DESCRIPTION, *_LEVELS}
-_BULLET = re.compile(r"^([-*•]|\d+[.)])\s+")
+_KNOWN = {*_PARENT, *_MIDDLE, *_NAME, *_CODE, *_DESCRIPTION, *naming.LEVELS}
+_SEPARATORS = ",;\t|"
+_BULLET = re.compile(r"^([-*+•–](\s+\[[ xX]\])?|\d+[.):])\s+")
+_HEADING = re.compile(r"\*\*(.+?):?\*\*:?|\[(.+)\]|(.+):")
+_RULE = re.compile(r"[-=*_ ]{3,}")
 _FENCE = re.compile(r"^```\w*\s*$", re.MULTILINE)  # Around a list that is pasted from a chat.
 
 Entry = tuple[str | Label, str]
@@ -36,83 +43,143 @@ def read_names(source: Manifest) -> list[Entry]:
     path, files = user_path(source), Files(source.encoding)
     if not files.is_file(path):
         raise InputError(f"{path} is not a file. Give a text file with one class on each line.")
-    text = _FENCE.sub("", read_text(path, files))
-    is_json = path.suffix.lower() in JSON_SUFFIXES
-    sheet = parse_records(path, text, "name") if is_json else _table(path, text, source.columns)
-    entries = list(_lines(text) if sheet is None else _rows(sheet, source.columns))
+    text = _FENCE.sub("", files.text(path))
+    if path.suffix.lower() in YAML and (numbering := numbering_in(path, files)):
+        text = "\n".join(numbering.names.values())
+    sheet = _table(path, text, source.columns)
+    entries = list(_outline(path, text) if sheet is None else _rows(sheet, source))
     if not entries:
         raise InputError(f"{path} names no class. Write one on each line, such as Fruit/Apple.")
+    if all(any(map(naming.is_photo_cell, re.split("[,;\t ]", str(x)))) for x, _ in entries):
+        raise InputError(f"{path} lists photos, and not classes. Give it without --names.")
     return entries
 
 
+def common_name(name: str) -> str | None:
+    """Of a species that is named by its ranks, as `id;rosales;rosaceae;malus;domestica;apple`."""
+    ranks = re.split("[;|]", name)
+    last = next((x for x in reversed(ranks) if x.strip()), "")
+    return last if len(ranks) > 4 and re.search(r"[^\W\d]{3}", last) else None
+
+
 def _table(path: Path, text: str, stated: Sequence[str] | None) -> Sheet | None:
-    """In a text file, a name may hold a comma, and only the first line can be a header."""
-    known = _KNOWN | set(map(column_key, stated or ()))
-    if path.suffix.lower() not in (".csv", ".tsv"):
-        first = re.split(r"[,;\t|]", text.lstrip().partition("\n")[0])
-        if not stated and not all(column_key(cell) in known for cell in first):
-            return None
-        if len(first) == 1 and not stated:
-            return None
+    """A text file is a table if most lines have the cells of one. Else a name may hold a comma."""
+    known = _KNOWN | {column_key(name) for name in stated or () if not name.isdecimal()}
+    suffix = path.suffix.lower()
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    is_csv = bool(stated) or suffix in (".csv", ".tsv", *JSON_SUFFIXES)
+    if not lines or (not is_csv and not _has_cells(lines)) or all(map(common_name, lines)):
+        return None
     try:
-        return tables.parse_csv(path, text, "a column name", lambda x: column_key(x) in known)
+        return parse_table(
+            path, text, "a column name", lambda x: column_key(x) in known, _no, "name"
+        )
     except NoHeader:
-        if not text.strip():
-            return None
-    sheet = tables.parse_csv(path, text, "a column name", lambda _: False, bool)
+        if suffix in JSON_SUFFIXES:
+            raise
+    if not is_csv and not _has_cells(lines, are_commas_prose=True):
+        return None
+    sheet = parse_table(path, text, "a column name", _no, bool)
     if len(sheet.header) > 1 and not stated:
         raise InputError(
             f"{path} has several columns, and none called name. Start it with a header such as "
-            "`category,name,description`, or rename it to .txt if each line is one name."
+            "`category,name,description`, or number the classes' columns, as in --columns 1,2. If "
+            "each line is one name, save it as .txt with the first line `name`."
         )
     return sheet
 
 
-def _lines(text: str) -> Iterator[Entry]:
-    """A line that is indented further than the one above is its child."""
-    above: list[tuple[int, str]] = []
-    lines = [line.expandtabs() for line in text.splitlines() if line.strip()]
-    for line in lines[bool(lines) and column_key(lines[0]) in _NAME :]:
-        indent, name = len(line) - len(line.lstrip()), _BULLET.sub("", line.strip())
-        if name.startswith("# "):
+def _no(_: str) -> bool:
+    return False
+
+
+def _has_cells(lines: list[str], are_commas_prose: bool = False) -> bool:
+    """In prose, as in `tench, Tinca tinca`, a comma has a space after it, or digits around it."""
+    if column_key(lines[0]) in _NAME:
+        return False
+    marks = [r",(?! )(?!(?<=\d,)\d)" if are_commas_prose else ",", *map(re.escape, _SEPARATORS[1:])]
+    counts = (sum(bool(re.search(mark, line)) for line in lines) for mark in marks)
+    return 2 * max(counts) > len(lines)
+
+
+def _outline(path: Path, text: str) -> Iterator[Entry]:
+    """A line is the child of the heading above it, or of a line that is less indented."""
+    lines = [(i, x.expandtabs()) for i, x in enumerate(text.splitlines(), 1) if x.strip()]
+    lines = lines[bool(lines) and column_key(lines[0][1]) in _NAME :]
+    lines = [(i, x) for i, x in lines if not x.lstrip().startswith("# ")]
+    if all(x.startswith(f"{place} ") for place, (_, x) in enumerate(lines)):  # `0 Apple`.
+        lines = [(i, x.partition(" ")[2]) for i, x in lines]
+    above: list[tuple[int, Label]] = []
+    for (number, line), (_, after) in zip(lines, [*lines[1:], (0, "")], strict=False):
+        if _RULE.fullmatch(line):
             continue
-        while above and above[-1][0] > indent - 2:  # One stray space is no indent.
+        depth, name = _depth(line), _BULLET.sub("", line.strip())
+        heading = _HEADING.fullmatch(name)
+        name = "".join(filter(None, heading.groups())) if heading else name
+        if is_title := re.fullmatch(r"(#{2,6}) +(.+?)[ #]*", name):
+            depth, name = 2 * len(is_title[1]) - 100, is_title[2]
+        elif re.fullmatch(r"\s*(-{3,}|={3,})\s*", after) and len(after.strip()) >= len(name):
+            depth = -96
+        elif heading and not _BULLET.match(line.strip()):
+            depth -= 2 * (_depth(after) < depth + 2)
+        while above and above[-1][0] > depth - 2:  # One stray space is no indent.
             above.pop()
-        above.append((indent, _as_path(name).removesuffix(":")))
-        yield "/".join(own for _, own in above), ""
+        own = typed_path(name, f"{path}, line {number},")
+        above.append((depth, Label(*(above[-1][1] if above else ()), *own)))
+        if own and not is_title:  # One with nothing below it is a remark.
+            yield _as_text(above[-1][1], name.startswith("/")), ""
 
 
-def _rows(sheet: Sheet, stated: Sequence[str] | None) -> Iterator[Entry]:
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip()) + 2 * bool(_BULLET.match(line.strip()))
+
+
+def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
     def first(names: Sequence[str]) -> list[int]:
-        found = (x for name in names if (x := sheet.column(name)) is not None)
-        return [x for x in found if any(cells[x] for _, cells in sheet.rows)][:1]
+        return [x for x in naming.present(sheet, names) if any(y[x] for _, y in sheet.rows)][:1]
 
-    if stated:
-        levels = [sheet.stated_column(name) for name in stated]
+    described = first(_DESCRIPTION)
+    if source.columns:
+        levels = [sheet.stated_column(name) for name in source.columns]
     elif len(sheet.header) == 1:
         levels = [0]
     else:
-        numbered = [column for name in _LEVELS for column in first([name])]
-        levels = (numbered or first(_PARENT) + first(_MIDDLE)) + first(_NAME)
-    if not levels:
-        raise InputError(f"{sheet.path}: {unknown('column', 'name', sheet.header)} Rename it.")
-    if len(levels) > 1:
+        numbered = [column for name in naming.LEVELS for column in first([name])]
+        levels = numbered or first(_PARENT) + first(_MIDDLE)
+        levels += (named := first(_NAME) or first(_CODE))
+        if not named:
+            _check_nothing_is_left(sheet, levels, described)
+    if len(sheet.header) > 1:
         log.info("Taking the classes from %s.", first_few(sheet.header[x] for x in levels))
-    described = [column for column in first(_DESCRIPTION) if column not in levels]
+    described = [column for column in described if column not in levels]
+    sheet = without_totals(sheet, [*levels, 0], lambda name: fits(name, source.as_class))
     for place, cells in sheet.rows:
         *upper, name = (cells[column] for column in levels)
+        origin = f"{sheet.path}, {place},"
         note = html.unescape(re.sub(r"<[^<>]*>", " ", " ".join(cells[x] for x in described)))
         if name and not any(upper):
             if upper:
-                log.warning(
-                    "%s, %s: %s has no %s.", sheet.path, place, name, sheet.header[levels[0]]
-                )
-            yield _as_path(name), clean_name(note).strip()
+                log.warning("%s %s has no %s.", origin, name, sheet.header[levels[0]])
+            yield _as_text(typed_path(name, origin), name.startswith("/")), clean_name(note).strip()
         elif name or any(upper):
-            parent = split_path(_as_path("/".join(upper)))
-            yield Label(*parent, *[clean_name(name)] * bool(name)), clean_name(note).strip()
+            parent = [x for cell in upper for x in typed_path(cell, origin)]
+            own = [clean_name(name.replace("//", "/"))] * bool(name)
+            yield Label(*parent, *own), clean_name(note).strip()
 
 
-def _as_path(text: str) -> str:
-    """Shops write `Food > Fruit`."""
-    return text.replace(" > ", "/")
+def _check_nothing_is_left(sheet: Sheet, levels: list[int], described: list[int]) -> None:
+    """With no column of names, the categories are the classes only if each row is one of them."""
+    rest = [x for x in range(len(sheet.header)) if x not in (*levels, *described)]
+    wordy = [x for x in rest if any(re.search(r"[^\W\d]{2}", y[x]) for _, y in sheet.rows)]
+    kinds = {tuple(cells[x] for x in levels) for _, cells in sheet.rows}
+    if not levels or wordy or (rest and len(kinds) < len(sheet.rows)):
+        example = naming.flag(sheet, [*levels, *(wordy or rest or described)[:1]])
+        raise InputError(
+            f"{sheet.path} has no column called name, only {first_few(sheet.header, 12)}. Rename "
+            f"one, or give the levels from the top down, as in {example}."
+        )
+
+
+def _as_text(label: Label, is_whole: bool) -> str:
+    """The spaces keep two levels that end and start in a digit from looking like a fraction."""
+    return "/" * is_whole + " / ".join(str(Label(name)) for name in label)

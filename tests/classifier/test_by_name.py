@@ -6,6 +6,7 @@ from support import unit, write_photos
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier.lessons import reading
+from knowe_jax.taxonomy import Label
 
 CLASSES = ["fruit/gala", "fruit/fuji", "fruit/cox", "dairy/milk", "dairy/cream", "dairy/kefir"]
 RANDOM = np.random.default_rng(0)
@@ -121,6 +122,20 @@ def test_a_picture_like_nothing_named_or_seen_is_unfamiliar(new):
     for model in (new(names=CLASSES), new(*photos(CLASSES, 1))):
         found = model.predict(np.r_[QUERIES, [COMMON + 0.5 * AXES[20]]])
         assert [x.unfamiliar for x in found] == [False] * len(QUERIES) + [True]
+
+
+@pytest.mark.parametrize("name", ["other", "Other_fruit", "none of these", "not a fruit", "Misc."])
+def test_a_name_for_the_rest_is_said_to_need_photos(tiny_siglip, caplog, name):
+    model = Classifier.new(names=["mother of pearl", "knot", name], encoder=tiny_siglip)
+    assert [x.classes for x in model.notes if x.kind == "catch-all"] == [(name,)]
+    assert f"teach {name} from photos" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "name", ["5f3c-77;magnoliopsida;rosales;rosaceae;malus;;red apple", "n07742313 red apple"]
+)
+def test_ids_and_ranks_are_not_read_aloud(name):
+    assert reading.prompt(Label(name)) == "a photo of red apple"
 
 
 def test_an_encoder_without_a_text_tower_refuses_names(tiny_encoder):

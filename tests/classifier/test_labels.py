@@ -3,6 +3,7 @@ import pytest
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier.classes import labels
+from knowe_jax.storage.arrays import load_arrays, save_arrays
 
 EYE = np.eye(8)
 
@@ -32,9 +33,31 @@ def test_quotes_and_invisible_characters_make_no_twins(shop):
     assert shop.forget("Ben's").classes["Apple"] == ("Granny-Smith",)
 
 
-@pytest.mark.parametrize("name", ["1/2 fat", "Milk/1/2 fat", "/Milk/1/2 fat", "A/B", "/A/B"])
+@pytest.mark.parametrize(
+    "name",
+    ["1//2 fat", "/Milk/1//2 fat", "1/2 fat", "Milk/1/2 fat", "/Milk/1/2 fat", "A/B", "/A//B"],
+)
 def test_a_name_with_a_slash_can_be_forgotten(shop, name):
     assert shop.classes.keys() - shop.forget(name).classes == {"Milk" if "fat" in name else "A/B"}
+
+
+def test_a_slash_within_a_name_has_one_spelling(shop):
+    taught = shop.teach(EYE[4:6], ["Milk/Oat 1//2 l", "A//B/C"]).move("Granny-Smith", "Red//Green")
+    new = {("Milk", "Oat 1/2 l"), ("A/B", "C"), ("Apple", "Red/Green")}
+    assert set(taught.photo_counts) - set(shop.photo_counts) == new
+    assert taught.history[-1].classes == ("Apple/Granny-Smith", "Apple/Red//Green")
+    assert taught.predict(EYE[5], within="A//B")[0].lineage == ("A/B", "C")
+    for change in (lambda x: shop.teach(EYE[4:5], [x]), lambda x: shop.move("Milk", x)):
+        with pytest.raises(InputError, match="Write 'Oat 1//2 l' if it belongs to the name"):
+            change("Oat 1/2 l")
+
+
+def test_the_history_of_an_earlier_format_keeps_a_name_with_a_slash(shop, tmp_path):
+    shop.save(tmp_path)
+    arrays, header = load_arrays(path := tmp_path / "classifier.safetensors", 4)
+    header["history"][0]["classes"] = [x.replace("//", "/") for x in shop.history[0].classes]
+    save_arrays(path, arrays, header | {"format": 3})
+    assert "Milk/1//2 fat" in Classifier.load(tmp_path).forget("Apple").history[0].classes
 
 
 def test_too_many_classes_are_refused(monkeypatch):

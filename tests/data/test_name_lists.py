@@ -37,6 +37,95 @@ def test_a_list_reads_alike_however_it_is_written(tmp_path, suffix, text, expect
     assert read(path) == expected
 
 
+DAIRY = [("Dairy", "Oat milk"), ("Dairy", "Cream")]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".csv", "category,item name,price\nDairy,Oat milk,1\nDairy,Cream,2\n"),
+        (".csv", "category,sku,price\nDairy,Oat milk,1\nDairy,Cream,2\n"),
+        (".txt", "category,name,price\nDairy,Oat milk,1\nDairy,Cream,2\n"),
+        (".txt", "Our list\nName, Price\nDairy/Oat milk, 1\nDairy/Cream, 2\n"),
+        (".md", "| Category | Name |\n|:--|---|\n| Dairy | Oat milk |\n| Dairy | Cream |\n"),
+        (".csv", "name,price\nDairy/Oat milk,1\nDairy/Cream,2\nTotal,3\n"),
+        (".csv", "kind;name;price\nDairy;Oat milk;1,50 €\nDairy;Cream;2 €\nDairy total;;3,50 €\n"),
+        (".csv", "kind,name\nDairy,Oat milk\nDairy,Cream\nTotal,2\n"),
+        (".md", "# Shop\n## A remark\n## Dairy\n- Oat milk\n- [x] Cream\n"),
+        (".txt", "**Dairy**\n1. Oat milk\n2. Cream\n"),
+        (".txt", "Dairy:\nOat milk\nCream\n"),
+        (".txt", "Dairy\n-----\nOat milk\nCream\n"),
+        (".txt", "Dairy\n* Oat milk\n* Cream\n"),
+        (".txt", "0 Dairy/Oat milk\n1 Dairy/Cream\n"),
+        (".yaml", "nc: 2\nnames: [Dairy/Oat milk, Dairy/Cream]\n"),
+    ],
+)
+def test_only_the_products_of_a_list_are_classes(tmp_path, suffix, text):
+    (path := tmp_path / f"names{suffix}").write_bytes(text.encode())
+    assert [x for x in read(path) if x != ("Dairy",)] == DAIRY
+
+
+def test_each_heading_ends_the_one_before(tmp_path):
+    text = "## Food\n### Fruit\nApple:\n  Gala\nPear\n### Bread\nRye\n"
+    text += "## Toys\nCars:\nBus\nDolls:\nRag\n"
+    (path := tmp_path / "names.md").write_text(text)
+    assert " ".join(map(str, read(path))) == (
+        "Food/Fruit/Apple Food/Fruit/Apple/Gala Food/Fruit/Pear Food/Bread/Rye "
+        "Toys/Cars Toys/Cars/Bus Toys/Dolls Toys/Dolls/Rag"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message", "remedy", "expected"),
+    [
+        (
+            "n.csv",
+            "category,Ware\nA,x1\nA,yy\n",
+            "--columns category,Ware",
+            {"columns": "category,Ware"},
+            "A/x1 A/yy",
+        ),
+        ("n.txt", "1\tA\n2\tB\n", "several columns", {"columns": "2"}, "A B"),
+        ("n.txt", "A,red,1\nB,blue,2\n", "several columns", {"columns": "1"}, "A B"),
+        (
+            "n.csv",
+            "name,price\nA,1\nTotal,7\n",
+            "line 3.*--as-class Total",
+            {"as_class": "Total"},
+            "A Total",
+        ),
+        ("n.csv", "name\nMilk 1/2 l\n", "line 2.*Write 'Milk 1//2 l'", None, None),
+        ("n.txt", "A/1.jpg\nB/2.jpg\n", "lists photos", None, None),
+        ("n.txt", "{\\rtf1 Apple", "is a document", None, None),
+        ("n.xlsx", "PK", "is a spreadsheet", None, None),
+    ],
+)
+def test_an_ambiguous_list_gets_its_cause_and_a_remedy(
+    tmp_path, name, text, message, remedy, expected
+):
+    (path := tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read(path)
+    assert not remedy or " ".join(map(str, read(path, **remedy))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("n.csv", "name\nMilk 1//2 l\n", [("Milk 1/2 l",)]),
+        ("n.csv", "kind,name\nA,Milk 1/2 l\nA,Jam 1//4\n", [("A", "Milk 1/2 l"), ("A", "Jam 1/4")]),
+        ("n.txt", "Aisle 1\n  2 for 1\n", [("Aisle 1",), ("Aisle 1", "2 for 1")]),
+        ("n.txt", "tench, Tinca tinca\nMilk 1,5%\n", [("tench, Tinca tinca",), ("Milk 1,5%",)]),
+        ("n.txt", "name\na;b\nc;d\n", [("a;b",), ("c;d",)]),
+        ("n.csv", "name,price\nA,1\nTotal Greek yoghurt,2\n", [("A",), ("Total Greek yoghurt",)]),
+        ("n.txt", "7;rosales;rosaceae;malus;;apple\n", [("7;rosales;rosaceae;malus;;apple",)]),
+    ],
+)
+def test_a_name_may_look_like_something_else(tmp_path, name, text, expected):
+    (path := tmp_path / name).write_text(text)
+    assert [*read(path)] == expected
+
+
 def test_other_columns_and_encodings_can_be_named(tmp_path):
     (path := tmp_path / "n.csv").write_text("Gang;Ware\nFruit;Gala\nFruit;Crème, 1 kg\n", "cp1252")
     with pytest.raises(InputError, match="--encoding"):

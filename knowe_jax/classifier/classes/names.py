@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from knowe_jax.errors import InputError, first_few, unknown
-from knowe_jax.taxonomy import Label, clean_name, plain, split_path
+from knowe_jax.taxonomy import Label, check_fractions, clean_name, plain, split_path
 
 Name = str | Sequence[str]
 
@@ -39,13 +39,13 @@ class Names:
         if (label := self.place(name)) in self.known:
             return label
         levels = max(len(_parsed(name)), 1)
-        raise unknown("class", _text(name), ("/".join(x[-levels:]) for x in self.known))
+        raise unknown("class", _text(name), (str(Label(*x[-levels:])) for x in self.known))
 
     def find_only(self, name: Name) -> Label:
         """Like `find`, but a whole path that is also another class's ending is refused."""
         label = self.find(name)
         if isinstance(name, str) and not name.startswith("/"):
-            rivals = self._by_ending[str(label)]
+            rivals = self._by_ending[_flat(label)]
             if len(rivals) > 1:
                 paths = first_few(f"/{x}" for x in sorted(rivals))
                 raise InputError(f"{name!r} could be {paths}. Give one of these whole paths.")
@@ -69,16 +69,20 @@ class Names:
         label = Label(*map(self.respelled, _parsed(name)))
         if isinstance(name, str):
             if name.startswith("/"):
-                wholes = self._by_ending.get(text := str(label), [])
-                same = [x for x in wholes if str(x) == text and label not in self.known]
-                return self._only(text, same) or label
-            # A class's own name may hold a slash, so the text is matched before it is split.
-            if label not in self.known and (whole := self._ending_in(str(label), clean_name(name))):
-                return whole
+                wholes = self._by_ending.get(text := _flat(label), [])
+                same = [x for x in wholes if _flat(x) == text and label not in self.known]
+                whole = self._only(text, same)
+            else:  # A known name is found even if its slash is written once.
+                texts = () if label in self.known else (_flat(label), clean_name(name))
+                whole = self._ending_in(*texts)
+            if not whole and label not in self.known:
+                check_fractions(name, "The path")
+            if whole or name.startswith("/"):
+                return whole or label
         if not label or label[:1] in self.known:
             return label
         for level in range(len(label), 0, -1):
-            if found := self._ending_in("/".join(label[:level])):
+            if found := self._ending_in(_flat(label[:level])):
                 return Label(*found, *label[level:])
         return label
 
@@ -104,9 +108,9 @@ class Names:
         return target
 
     def _target(self, moved: Label, new: Name) -> Label:
-        if not isinstance(new, str) or "/" in new or not _parsed(new):
+        if not isinstance(new, str) or "/" in new.replace("//", "") or not _parsed(new):
             return self.place(new)
-        if _text(new) == moved[-1]:
+        if _parsed(new) == moved[-1:]:
             return _parsed(new)
         # A bare name is a sibling, or else any known class, or else the class's new name.
         beside = Label(*moved.parent, *_parsed(new))
@@ -127,7 +131,7 @@ class Names:
     def _ending_in(self, *texts: str) -> Label | None:
         for text in texts:
             matches = self._by_ending.get(text, [])
-            if found := self._only(text, [x for x in matches if str(x) == text] or matches):
+            if found := self._only(text, [x for x in matches if _flat(x) == text] or matches):
                 return found
         return None
 
@@ -145,8 +149,12 @@ class Names:
         found = collections.defaultdict(list)
         for label in self.known:
             for start in range(len(label)):
-                found["/".join(label[start:])].append(label)
+                found[_flat(label[start:])].append(label)
         return found
+
+
+def _flat(names: Sequence[str]) -> str:
+    return "/".join(names)
 
 
 def _parsed(name: Name) -> Label:

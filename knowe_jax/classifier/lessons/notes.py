@@ -15,6 +15,7 @@ Doubt = Literal[
     "untaught",
     "overlap",
     "code",
+    "catch-all",
     "copies",
     "two-classes",
     "stray",
@@ -28,7 +29,7 @@ _MOST_PHOTOS = 6
 
 @dataclass(frozen=True)
 class Note:
-    """News of a change, or a doubt that a person must settle. `docs/using/photos.md` lists them.
+    """News of a change, or a doubt that a person must settle. `docs/using/lessons.md` lists them.
 
     Attributes:
         classes: the paths of the classes that it is about.

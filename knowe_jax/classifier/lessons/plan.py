@@ -51,6 +51,8 @@ def planned(
 def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, list[Label]]:
     """Return the plan of `fit`, and the whole labels. A text is one name there."""
     inputs, given = gather_labelled(images, labels, Purpose())
-    whole = placed([Label(x) if isinstance(x, str) else x for x in given], Names(()))
+    whole = placed(
+        [Label(x.replace("//", "/")) if isinstance(x, str) else x for x in given], Names(())
+    )
     tops = {label: Label(label.coarse) for label in set(whole)}
     return Plan(inputs, [tops[label] for label in whole], {}), whole

@@ -10,8 +10,8 @@ import numpy as np
 from knowe_jax.classifier.inputs import Named, parsed_label
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.store.snapshot import Snapshot
-from knowe_jax.data.name_lists import read_names
-from knowe_jax.data.photos.labels.manifests import Manifest
+from knowe_jax.data.name_lists import common_name, read_names
+from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.siglip.text import embed_texts, logit_scale_and_bias
 from knowe_jax.errors import InputError
@@ -19,6 +19,11 @@ from knowe_jax.numerics import host_unit
 from knowe_jax.taxonomy import Label
 
 READER = "siglip2-base"
+
+_CATCH_ALL = re.compile(
+    r"(all |any ?)?others?( .*)?|misc\.?|miscellaneous|unknown|none( of .*)?|neither|(the )?rest"
+    r"|(some|every|any)thing( else)?|nothing|background|various|negative|not .*|no \w+"
+)
 
 _Name = str | Sequence[str]
 NameList = str | os.PathLike[str] | Iterable[_Name] | Mapping[_Name, str | None]
@@ -36,7 +41,7 @@ def gather_names(names: NameList | None) -> tuple[list[Named], list[str]]:
     if names is None:
         return [], []
     if isinstance(names, str | os.PathLike):
-        entries = read_names(names if isinstance(names, Manifest) else Manifest(names))
+        entries = read_names(Manifest.of(names))
     else:
         pairs = names.items() if isinstance(names, Mapping) else ((x, None) for x in names)
         entries = [(parsed_label(name), str(note or "")) for name, note in pairs]
@@ -75,10 +80,12 @@ def read(
 
 
 def unhelpful_names(listed: Mapping[Label, str], after: Snapshot) -> list[Note]:
-    """Note the listed classes that have only a code."""
-    bare = (x for x, note in listed.items() if not note and x not in after.names.parents)
-    codes = [x for x in bare if _is_code(x) and not after.photos[after.column_of[x]]]
-    return [Note.of("code", codes)] if codes else []
+    """Note the listed classes that have no photos, and only a code or a word for the rest."""
+    leaves = (x for x in listed if x not in after.names.parents)
+    bare = [x for x in leaves if not after.photos[after.column_of[x]]]
+    codes = [x for x in bare if _is_code(x) and not listed[x]]
+    others = [x for x in bare if _CATCH_ALL.fullmatch(_spoken(x[-1]))]
+    return [x for x in (Note.of("code", codes), Note.of("catch-all", others)) if x.classes]
 
 
 def prompt(label: Label, description: str = "") -> str:
@@ -93,7 +100,9 @@ def prompt(label: Label, description: str = "") -> str:
 
 
 def _spoken(name: str) -> str:
-    name = re.sub(r"^n?\d{3,}[._-]+(?=[^\W\d]{3})", "", name)  # As in `001.Albatross`.
+    name = common_name(name) or name
+    # As in `001.Albatross` and `n01440764 tench`.
+    name = re.sub(r"^(n?\d{3,}[._-]+|n\d{8} )(?=[^\W\d]{3})", "", name)
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)
     return " ".join(re.sub(r"[-_]", " ", name).lower().split())
 

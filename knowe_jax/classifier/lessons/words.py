@@ -71,6 +71,11 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             )
         case "code":
             return f"{classes} may say too little to be found. Add a description or photos."
+        case "catch-all":
+            return (
+                f"A name cannot mean none of the rest, so teach {classes} from photos. Or forget "
+                "it: a photo that is like no class is marked unfamiliar."
+            )
         case "copies":
             return f"{one} has copies or burst shots, which count as one photo: {files}."
         case "two-classes":

@@ -13,6 +13,7 @@ import numpy as np
 
 from knowe_jax.classifier.lessons.ledger import Ledger
 from knowe_jax.classifier.store.difference import Difference
+from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.snapshot import UNCOUNTED, Snapshot
 from knowe_jax.classifier.store.step_file import difference_of, stored_label
 from knowe_jax.storage.arrays import Arrays, below
@@ -29,6 +30,15 @@ def migrated(arrays: Arrays, header: Json) -> tuple[Snapshot, list[Difference]]:
     now = Snapshot.of(tuple(map(stored_label, header["columns"])), _renamed(arrays, is_tree))
     steps = (difference_of(below(f"undo/{i}/", arrays), x) for i, x in enumerate(header["undo"]))
     return now, [replace(step, patches=_renamed(step.patches, is_tree)) for step in steps]
+
+
+def with_doubled_slashes(
+    changes: tuple[Change, ...], now: Snapshot, steps: list[Difference]
+) -> tuple[Change, ...]:
+    """The history used to write a slash within a name as it wrote one between two."""
+    labels = [*now.columns, *(x for step in steps for x in step.columns.values())]
+    paths = {"/".join(label): str(label) for label in labels if label}
+    return tuple(replace(x, classes=tuple(paths.get(y, y) for y in x.classes)) for x in changes)
 
 
 def _renamed(named: dict[str, Value], is_tree: bool) -> dict[str, Value]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knowe_jax.classifier.store.history import Change, History, Step
-from knowe_jax.classifier.store.migrations import migrated
+from knowe_jax.classifier.store.migrations import migrated, with_doubled_slashes
 from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.classifier.store.step_file import stored_label
 from knowe_jax.errors import DamagedError, InputError
@@ -69,6 +69,7 @@ def read_model_file(folder: Path) -> ModelFile:
     changes = _changes(header["history"])
     if header["format"] < FORMAT:
         now, differences = migrated(arrays, header)
+        changes = with_doubled_slashes(changes, now, differences)
         return ModelFile(header, now, History(changes, tuple(map(Step.of, differences))))
     now = Snapshot.of(tuple(map(stored_label, header["columns"])), arrays)
     back, forward = _steps(folder, header["undo"]), _steps(folder, header["redo"])

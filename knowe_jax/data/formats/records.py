@@ -6,10 +6,23 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from knowe_jax.data.formats.tables import MOST_ROWS, NoHeader, Sheet, check_size
+from knowe_jax.data.formats.tables import MOST_ROWS, NoHeader, Sheet, Test, check_size, parse_csv
 from knowe_jax.errors import InputError
 
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+
 _MOST_KEYS = 200
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"([^"]*)\"""")
+_OF_REGIONS = re.compile("(rectangle|polygon|brush|ellipse|keypoint)?labels")  # Label Studio's.
+
+
+def parse_table(
+    path: Path, text: str, needs: str, is_column: Test, is_value: Test, key: str = ""
+) -> Sheet:
+    """Read CSV or JSON, by the file's suffix. Lists of names and manifests both come this way."""
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return parse_records(path, text, key)
+    return parse_csv(path, text, needs, is_column, is_value)
 
 
 def parse_records(path: Path, text: str, key: str = "") -> Sheet:
@@ -48,26 +61,40 @@ def parse_records(path: Path, text: str, key: str = "") -> Sheet:
     )
 
 
-def selections(cell: str) -> list[str | list[str]] | None:
-    """Return what a cell of JSON selects, each a name or a path of names. `None` if it is text."""
-    if not cell.startswith(("[", "{")):
+def selections(cell: str, is_label_studio: bool = False) -> list[list[str]] | None:
+    """Return the paths of names that a list in a cell selects, or `None` if the cell is text.
+
+    Label Studio writes several choices in an object, so its bare list is one nested choice.
+
+    >>> selections("['a' 'b']"), selections('["a", "b"]', True), selections("[new] milk")
+    ([['a'], ['b']], [['a', 'b']], None)
+    """
+    if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
         return None
     try:
-        return list(_selected(json.loads(cell)))
-    except (ValueError, RecursionError):
-        return None
+        value = json.loads(cell)
+    except (ValueError, RecursionError):  # As Python and NumPy print a list.
+        quoted = ["".join(x).replace("\\'", "'") for x in _QUOTED.findall(cell)]
+        bare = re.split(r",\s*|(?<=\d) +(?=\d)", cell[1:-1].strip())
+        is_quoted = not _QUOTED.sub("", cell[1:-1]).strip(", ")
+        names = quoted if is_quoted else bare if cell[0] == "[" and bare[1:] else None
+        return None if names is None else [[name] for name in names]
+    is_path = is_label_studio and isinstance(value, list) and all(isinstance(x, str) for x in value)
+    return [*_selected({"choices": [value]} if is_path and value else value)]
 
 
-def _selected(value: object) -> Iterator[str | list[str]]:
+def _selected(value: object) -> Iterator[list[str]]:
     if isinstance(value, list):
         for item in value:
             yield from _selected(item)
     elif not isinstance(value, dict):
-        yield from [] if value in (None, "") else [str(value)]
-    elif isinstance(paths := value.get("taxonomy"), list):
-        yield from (list(map(str, x)) if isinstance(x, list) else str(x) for x in paths)
+        yield from [] if value in (None, "") else [[str(value)]]
     else:
-        yield from _selected(value.get("choices", []))
+        for key, chosen in value.items():
+            if key in ("choices", "taxonomy") and isinstance(chosen, list):
+                yield from (list(map(str, x)) if isinstance(x, list) else [str(x)] for x in chosen)
+            elif key == "displayName" or _OF_REGIONS.fullmatch(key):  # The first is Vertex AI's.
+                yield from _selected(chosen)
 
 
 def _parsed(path: Path, text: str, lines_above: int) -> object:
@@ -88,11 +115,10 @@ def _flattened(record: dict[str, object]) -> Iterator[dict[str, object]]:
     done = [x for x in annotations if isinstance(x, dict) and not x.get("was_cancelled")]
     for annotation in done or [{}]:
         results = annotation.get("result")
-        answers = {
-            str(result.get("from_name")): result.get("value")
-            for result in (results if isinstance(results, list) else [])
-            if isinstance(result, dict) and result.get("type") in ("choices", "taxonomy")
-        }
+        answers: dict[str, list[object]] = {}
+        for result in results if isinstance(results, list) else []:
+            if isinstance(result, dict) and any(_selected(result.get("value"))):
+                answers.setdefault(str(result.get("from_name")), []).append(result["value"])
         yield data | answers | {"annotation_id": annotation.get("id")}
 
 

@@ -3,19 +3,24 @@
 import codecs
 import csv
 import io
+import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.errors import InputError, unknown
+from knowe_jax.runtime.progress import log
 
 MOST_ROWS = 2_000_000
 MOST_BYTES = 500 * 10**6
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
+_TOTAL = re.compile(r"(\S+ )?(sub-?)?totals?\b.*|sum|summe|gesamt", re.IGNORECASE)
 _FILE_NAME = re.compile(r"\w\.[A-Za-z][A-Za-z0-9]{2,3}\W*$")
 
 Test = Callable[[str], bool]
@@ -76,6 +81,8 @@ def read_table(path: Path, columns: Sequence[str]) -> list[tuple[str, dict[str, 
 
 def decoded(path: Path, content: bytes, encoding: str | None = None, remedy: str = "") -> str:
     """Return a file's text in NFC. A byte order mark overrules `encoding`."""
+    if fault := wrong_kind(path, content[:20_000]):
+        raise fault
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     elif content.startswith(codecs.BOM_UTF8):
@@ -114,13 +121,51 @@ def parse_csv(
         )
     start, separator, header = found
     rows = list(_rows(path, lines, start, separator, header))
+    header = header or [str(i + 1) for i in range(max((len(x) for _, x in rows), default=0))]
+    rows = [(place, (cells + [""] * len(header))[: len(header)]) for place, cells in rows]
     if not rows:
         raise InputError(f"{path} has a header and no rows.")
     return Sheet(path, header, rows)
 
 
+def without_totals(sheet: Sheet, columns: Sequence[int], is_name: Test) -> Sheet:
+    """Drop the rows that add others up. A yoghurt is called Total too, so a sum must agree."""
+    rows: list[tuple[str, list[str]]] = []
+    since = 0
+    for place, cells in sheet.rows:
+        text = next((cells[x] for x in columns if _TOTAL.fullmatch(cells[x])), "")
+        if not text or is_name(text) or _FILE_NAME.search(text) or not rows:
+            rows.append((place, cells))
+        elif any(_adds_up(cells, [x for _, x in rows[start:]]) for start in {0, since}):
+            log.info("Passing over the total on %s of %s.", place, sheet.path)
+            since = len(rows)
+        elif re.fullmatch(r"(grand |sub-?)?totals?:?|sum", text, re.IGNORECASE):
+            raise InputError(
+                f"{sheet.path}, {place}, may be the table's total. Remove it or, if it is a class, "
+                f"add --as-class {shlex.quote(text)}."
+            )
+        else:
+            rows.append((place, cells))
+    return sheet._replace(rows=rows)
+
+
+def _adds_up(total: list[str], rows: list[list[str]]) -> bool:
+    """Whether any of its numbers is the sum of its column, or counts several rows."""
+
+    def number(cell: str) -> float:
+        digits = re.fullmatch(r"[^\w-]*(\d[\d ,.']*?)(?:[.,](\d\d?))?\W*", cell)
+        return float(re.sub(r"\D", "", digits[1]) + f".{digits[2] or 0}") if digits else 0
+
+    sums = (sum(number(cells[column]) for cells in rows) for column in range(len(total)))
+    pairs = zip(map(number, total), sums, strict=True)
+    return len(rows) > 1 and any(
+        own and (math.isclose(own, added) or (not added and own == len(rows)))
+        for own, added in pairs
+    )
+
+
 def _header(lines: list[str], is_column: Test, is_value: Test) -> tuple[int, str, list[str]] | None:
-    """Return the index of the first line of data, the separator and the columns' names."""
+    """Return the index of the first line of data, the separator and any columns' names."""
     splits = [
         (number, separator, cells)
         for number, line in enumerate(lines)
@@ -138,7 +183,7 @@ def _header(lines: list[str], is_column: Test, is_value: Test) -> tuple[int, str
         return None
     start, separator, cells = first
     before = [own for _, other, own in above if other == separator and len(own) >= len(cells)]
-    return start, separator, before[-1] if before else [str(i + 1) for i in range(len(cells))]
+    return start, separator, before[-1] if before else []
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -171,18 +216,21 @@ def _rows(
         for raw in reader:
             line, last_line = last_line + 1, start + reader.line_num
             cells = [cell.strip() for cell in raw]
-            if not any(cells) or [cell.casefold() for cell in cells[:width]] == again:
+            while cells and not cells[-1]:
+                cells.pop()
+            is_rule = not "".join(cells).strip("-=: ")  # Or empty.
+            if is_rule or (header and [cell.casefold() for cell in cells[:width]] == again):
                 continue
-            if _swallows_rows(lines[line - 1 : last_line], cells, separator, width):
+            if _swallows_rows(lines[line - 1 : last_line], cells, separator, width or len(cells)):
                 raise InputError(
                     f"{path}, line {line}, opens a quote that it does not close. Remove the quote."
                 )
-            if any(cells[width:]):
+            if header and cells[width:]:
                 raise InputError(
                     f"{path}, line {line}, has more cells than the header. "
-                    f"Put quotes around a cell that holds {separator!r}."
+                    f"Put quotes around a name that holds {separator!r}, or remove what is extra."
                 )
-            yield f"line {line}", (cells + [""] * width)[:width]
+            yield f"line {line}", cells
     except csv.Error as error:
         raise InputError(
             f"{path}, line {last_line + 1}: {error}. Look there for a quote that is not closed."

@@ -1,12 +1,17 @@
 """Folders and zips alike. A zip's member has the path `photos.zip/Apple/1.jpg`."""
 
+import collections
+import fnmatch
 import os
 import unicodedata
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, final
 
+from knowe_jax.data.formats import tables
+from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError
 
@@ -54,11 +59,18 @@ class Listing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """The disk, with each zip as a folder. `encoding` is that of names that a zip does not mark."""
+    """The disk, with each zip as a folder.
+
+    Attributes:
+        encoding: of texts, and of names that a zip does not mark.
+        exclude: patterns of the names that are not listed.
+    """
 
     encoding: str | None = None
+    exclude: Sequence[str] = ()
     _zips: dict[Path, dict[Path, InZip]] = field(default_factory=dict)
     _listings: dict[Path, Listing] = field(default_factory=dict)
+    _by_folder: dict[Path, list[Path]] = field(default_factory=dict)
 
     def is_file(self, path: Path) -> bool:
         members = self._members_around(path)
@@ -84,10 +96,20 @@ class Files:
         file = self.file(path)
         return file.member.file_size if isinstance(file, InZip) else file.stat().st_size
 
-    def read(self, path: Path) -> bytes:
+    def text(self, path: Path) -> str:
+        tables.check_size(path, self.size(path), tables.MOST_BYTES, "bytes")
+        remedy = (
+            ", or add --encoding: Excel's plain CSV is cp1252 in western Europe and the Americas"
+        )
+        return tables.decoded(path, self.start(path, tables.MOST_BYTES), self.encoding, remedy)
+
+    def start(self, path: Path, most: int) -> bytes:
         file = self.file(path)
         try:
-            return file.read() if isinstance(file, InZip) else file.read_bytes()
+            if isinstance(file, InZip):
+                return file.read()[:most]
+            with file.open("rb") as opened:
+                return opened.read(min(most, file.stat().st_size or most))
         except Exception as error:  # Decompressors raise many kinds.
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"Cannot read {path}: {cause}.") from error
@@ -97,8 +119,25 @@ class Files:
         if folder not in self._listings:
             members = self._members_around(folder)
             listing = _walk(folder) if members is None else _within(folder, members)
-            self._listings[folder] = Listing(*(sorted(paths, key=order) for paths in listing))
+            kept = ([x for x in paths if self._is_kept(x, folder)] for paths in listing)
+            self._listings[folder] = Listing(*(sorted(paths, key=order) for paths in kept))
         return self._listings[folder]
+
+    def directly_in(self, folder: Path) -> list[Path]:
+        if (members := self._members_around(folder)) is None:
+            paths = list(folder.glob("*"))
+        else:
+            if next(iter(members), folder).parent not in self._by_folder:
+                by_folder = collections.defaultdict(list)
+                for path in members:
+                    by_folder[path.parent].append(path)
+                self._by_folder.update(by_folder)
+            paths = self._by_folder.get(folder, [])
+        return sorted(x for x in paths if not is_litter(x.name) and self._is_kept(x, folder))
+
+    def _is_kept(self, path: Path, folder: Path) -> bool:
+        names = path.parts[len(folder.parts) :] if self.exclude else ()
+        return not any(fits(name, self.exclude) for name in names)
 
     def _members_around(self, path: Path) -> dict[Path, InZip] | None:
         if ".zip" not in str(path).lower():
@@ -113,6 +152,12 @@ class Files:
 
 def path_of(file: File) -> Path:
     return file.path if isinstance(file, InZip) else file
+
+
+def fits(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a name is, or matches, any of a shell's patterns. Letter case does not count."""
+    own, *given = (unicodedata.normalize("NFC", x).casefold() for x in (name, *patterns))
+    return any(own == x or fnmatch.fnmatchcase(own, x.rstrip("/")) for x in given)
 
 
 def is_litter(name: str) -> bool:
@@ -161,6 +206,12 @@ def _check_limits(root: Path, depth: int, count: int) -> None:
         raise InputError(f"{root} holds more than {MOST_FILES:,} files. Give a part at a time.")
 
 
+def _other_kind(path: Path) -> InputError | None:
+    with path.open("rb") as file:
+        start = file.read(512)
+    return None if start.startswith(b"PK") else wrong_kind(path, start)
+
+
 def _members(path: Path, encoding: str | None) -> dict[Path, InZip]:
     try:
         # The zips of macOS and Linux have UTF-8 names without saying so.
@@ -171,6 +222,8 @@ def _members(path: Path, encoding: str | None) -> dict[Path, InZip]:
             f"of the Windows that made it, such as cp850 in western Europe. Or: {_UNPACK.lower()}"
         ) from error
     except (OSError, zipfile.BadZipFile, NotImplementedError) as error:
+        if isinstance(error, zipfile.BadZipFile) and (fault := _other_kind(path)):
+            raise fault from error
         cause = getattr(error, "strerror", None) or "it is truncated, damaged or no zip"
         raise InputError(f"Cannot read {path}: {cause}. Copy or download it again.") from error
     members = archive.infolist()

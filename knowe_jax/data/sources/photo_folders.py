@@ -19,14 +19,12 @@ def load_photo_folders(settings: DataSettings) -> Dataset[Images]:
     advice = "Point --data at a folder or a zip that holds train/COARSE/FINE and test/COARSE/FINE."
     if not settings.path:
         raise InputError(advice)
+    # A folder that is wrongly taken for a class makes a third level, which is refused below.
+    purposes = [Purpose(is_test, stops_if_unclear=False) for is_test in (False, True)]
     if all((root / name).is_dir() for name in ("train", "test")):
-        splits = [labelled_photos(root / name) for name in ("train", "test")]
+        splits = [labelled_photos(root / name, purposes[0]) for name in ("train", "test")]
     else:
-        splits = (
-            [labelled_photos(root, Purpose(is_test)) for is_test in (False, True)]
-            if root.exists()
-            else []
-        )
+        splits = [labelled_photos(root, purpose) for purpose in purposes] if root.exists() else []
         if not splits or splits[0] == splits[1]:
             raise InputError(f"{advice} {root} does not.")
     if misplaced := [photo.path for split in splits for photo in split if len(photo.label) != 2]:

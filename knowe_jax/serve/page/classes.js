@@ -1,7 +1,7 @@
 // The screen with the tree of classes and the history.
 
 import { button, byId, fill, icon, make } from "./dom.js";
-import { find, keyOf, model, onChange } from "./model.js";
+import { find, keyOf, model, onChange, splitPath } from "./model.js";
 import { forget, move, rename } from "./rearrange.js";
 import { teach } from "./teach.js";
 import { count, described, spoken } from "./words.js";
@@ -19,7 +19,7 @@ const nameButton = (key) => [...tree.children].find((row) => row.dataset.key ===
 
 export async function addClass(photos = [], inside = []) {
   const change = await teach({ title: "Add a class", photos, inside, isPlaced: true });
-  if (change) reveal(change.classes[0].split("/"));
+  if (change) reveal(splitPath(change.classes[0]));
 }
 
 function drawTree() {

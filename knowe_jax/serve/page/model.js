@@ -12,7 +12,11 @@ let asked = 0;
 export const keyOf = (lineage) => JSON.stringify(lineage);
 export const find = (lineage) => byKey.get(keyOf(lineage));
 export const isWithin = (lineage, branch) => branch.every((name, level) => lineage[level] === name);
-export const wholePath = (lineage) => `/${lineage.join("/")}`;
+/** In a path, a slash within a name is written twice. */
+export const pathOf = (lineage) => lineage.map((name) => name.replaceAll("/", "//")).join("/");
+export const wholePath = (lineage) => `/${pathOf(lineage)}`;
+export const splitPath = (text) =>
+  (text.replace(/^\/+|\/+$/g, "").match(/(?:[^/]|\/\/)+/g) ?? []).map((x) => x.replaceAll("//", "/").trim()).filter(Boolean);
 /** A change that was undone is gone from the history. */
 export const stands = (change) => model.history.some((x) => JSON.stringify(x) === JSON.stringify(change));
 export const onChange = (listener) => listeners.push(listener);

@@ -10,7 +10,7 @@ import { count, spoken } from "./words.js";
 export function rename(lineage) {
   const name = byId("rename-name");
   name.value = lineage.at(-1);
-  const done = relocate("rename", `Rename ${lineage.at(-1)}`, lineage, () => [[...lineage.slice(0, -1), name.value.trim()]]);
+  const done = relocate("rename", `Rename ${lineage.at(-1)}`, lineage, () => [[...lineage.slice(0, -1), name.value.trim().replaceAll("//", "/")]]);
   name.select();
   return done;
 }
@@ -41,9 +41,6 @@ async function relocate(dialog, title, old, read) {
     [lineage, isMerge = false] = read();
     const merge = isMerge || Boolean(extra.merge);
     if (!lineage.at(-1)) throw new Refusal("The name is empty. Type one.");
-    if (lineage.at(-1).includes("/") && lineage.at(-1) !== old.at(-1) && !isMerge) {
-      throw new Refusal("A slash would make it a path. Leave it out, and use Move to put the class elsewhere.");
-    }
     if (keyOf(lineage) === keyOf(old)) throw new Refusal(`That is ${spoken(old)} as it is now.`);
     // The server would put it inside a class that is there, as mv does.
     if (find(lineage) && !merge) throw new Refusal(`${spoken(lineage)} exists already.`, 0, "merge");

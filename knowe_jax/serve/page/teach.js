@@ -5,7 +5,7 @@ import { useCamera } from "./camera.js";
 import { announce } from "./changes.js";
 import { ask, listClasses } from "./dialogs.js";
 import { button, byId, fill, icon, make, showProgress } from "./dom.js";
-import { find, keyOf, model, wholePath } from "./model.js";
+import { find, keyOf, model, pathOf, splitPath, wholePath } from "./model.js";
 import { asTaken, photoOf, prepare, thumbnail } from "./photos.js";
 import { chooseFiles } from "./picking.js";
 import { count, spoken } from "./words.js";
@@ -46,7 +46,7 @@ export function addToLesson(files) {
 /** The name may be a path, as on the command line. One that starts at the top needs no parent. */
 function chosen() {
   const [inside, text] = [JSON.parse(parent.value), name.value.trim()];
-  const path = text.split("/").map((x) => x.trim()).filter(Boolean);
+  const path = splitPath(text);
   if (!path.length || find([...inside, text])) return [...inside, text]; // A known name may hold a slash.
   const isWhole = text.startsWith("/") || (path.length > 1 && find([path[0]]) && !find([...inside, path[0]]));
   return isWhole ? path : [...inside, ...path];
@@ -59,7 +59,7 @@ async function send(extra, signal) {
   const fields = {
     ...(find(lineage)
       ? { label: wholePath(lineage), add: !replace.checked }
-      : { label: lineage.at(-1), under: wholePath(lineage.slice(0, -1)) }),
+      : { label: pathOf(lineage.slice(-1)), under: wholePath(lineage.slice(0, -1)) }),
     by_name: !photos.length,
     description: description.value.trim(),
     skip_unreadable: true,
@@ -105,7 +105,7 @@ function showPlan() {
 }
 
 function pick(lineage) {
-  [name.value, parent.value] = [lineage.at(-1), keyOf(lineage.slice(0, -1))];
+  [name.value, parent.value] = [pathOf(lineage.slice(-1)), keyOf(lineage.slice(0, -1))];
   showPlan();
   name.focus();
 }

@@ -28,6 +28,7 @@ const DOUBTS = {
   replaced: ({ one }) => `The earlier photos of ${one} were replaced.`,
   unrecognised: ({ one }) => `${one} has photos from an older release, which it cannot recognise. Any that you sent again now count twice.`,
   code: ({ one }) => `${one} may say too little to be found. Add a description or photos.`,
+  "catch-all": ({ one }) => `A name cannot mean none of the rest, so add photos to ${one}, or forget it.`,
   copies: ({ one, files }) => `${one} has copies or burst shots, which count as one photo: ${files}.`,
   stray: ({ one, files }) => `Unlike the rest of ${one}: ${files}.`,
   twin: ({ one, other }) => `${one} looks like ${other}. If they are one, rename it to that on the Classes screen.`,

@@ -1,35 +1,30 @@
-"""Finding photos and their labels, in folders, zips and manifests."""
+"""Finding photos and their labels, in folders, zips and files of labels."""
 
 import collections
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.data.formats.tables import NoHeader
-from knowe_jax.data.photos.files import File, Files, is_litter, order
-from knowe_jax.data.photos.labels import manifests
-from knowe_jax.data.photos.labels.exports import Export, is_photo, photos_below
-from knowe_jax.data.photos.labels.manifests import Manifest, Row
+from knowe_jax.data.photos.files import File, Files, fits, is_litter, order
+from knowe_jax.data.photos.labels.beside import Folder, missing_photos
+from knowe_jax.data.photos.labels.folders import Layout
+from knowe_jax.data.photos.labels.locating import Locator
+from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, Reader
+from knowe_jax.data.photos.labels.readers.yolo import YAML
+from knowe_jax.data.photos.labels.rows import Row, one_for_each_photo
+from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
+from knowe_jax.data.photos.listing import is_photo, photos_below
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label, clean_name
 
-Source = str | os.PathLike[str]
-
 _LAYOUT = "CLASS/photo.jpg, to any depth"
-_OTHER_FILES = {
-    **dict.fromkeys((".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"), "Unpack it"),
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "Save it as 'CSV UTF-8'"),
-    **dict.fromkeys((".parquet", ".arrow", ".tfrecord"), "Write its photos as files"),
-    **dict.fromkeys(
-        (".labels", ".xml", ".yaml", ".yml", ".mat"),
-        "List its photos in a CSV file with the header `path,label`",
-    ),
-}
 
 
 class Photo(NamedTuple):
@@ -46,12 +41,14 @@ class Purpose:
         is_known: whether a model has a class of this name.
         under_a_class: a photo outside any class's folder gets an empty label.
         may_name_class: whether the command has an option for that.
+        stops_if_unclear: otherwise a folder that may be a class is one.
     """
 
     is_test: bool = False
     is_known: Callable[[str], bool] = lambda _: False
     under_a_class: bool = False
     may_name_class: bool = False
+    stops_if_unclear: bool = True
 
 
 _TO_LEARN = Purpose()
@@ -60,102 +57,125 @@ _TO_LEARN = Purpose()
 def labelled_photos(
     sources: Source | Sequence[Source], purpose: Purpose = _TO_LEARN
 ) -> list[Photo]:
-    """List folders, zips and manifests, each sorted by label and name."""
+    """List folders, zips and files of labels, each sorted by label and name."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
-    disks: dict[str | None, Files] = {}
-    opened = [_Opened.of(source, disks) for source in given]
-    found = [source.rows(purpose) for source in opened]
-    folders = [
-        (x, rows) for x, rows in zip(opened, found, strict=True) if x.files.is_folder(x.path)
-    ]
+    opened, disks = [], dict[object, Files]()
+    for source in map(Manifest.of, given):
+        files = Files(source.encoding, source.exclude)
+        files = disks.setdefault((source.encoding, source.exclude), files)
+        if not fits((path := user_path(source)).name, source.exclude):
+            opened.append(_Opened(path, files, source))
+    found = {x: x.rows(purpose) for x in opened if not x.files.is_folder(x.path)}
+    # As in `knowe new export/*`, where the photos' folder comes beside their labels.
+    labelled = {row.path.parent for rows in found.values() for row in rows if row.file}
+    folders = [x for x in opened if x not in found]
+    folders = [x for x in folders if not any(y.is_relative_to(x.path) for y in labelled)]
+    found = {x: found.get(x) or x.rows(purpose) for x in opened if x in found or x in folders}
     # As in `knowe new photos/*`.
-    are_classes = len(folders) > 1 and any(
-        not any(row.label for row in rows) for _, rows in folders
-    )
+    are_classes = len(folders) > 1 and any(not any(row.label for row in found[x]) for x in folders)
     if are_classes := are_classes and not purpose.under_a_class:
-        log.info("Taking %s for classes.", first_few((x.name for x, _ in folders), 3))
-    _warn_of_splits([source for source, _ in folders])
+        log.info("Taking %s for classes.", first_few((x.name for x in folders), 3))
+    _warn_of_splits(folders)
     photos = []
-    for source, rows in zip(opened, found, strict=True):
-        if are_classes and source.files.is_folder(source.path):
-            rows = [row._replace(label=Label(source.name, *row.label)) for row in rows]
-        rows = _of_one_split(source.path, _in_classes(source.path, rows, purpose), purpose)
+    for own, rows in found.items():
+        if are_classes and own.files.is_folder(own.path):
+            rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
+        rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
+        if any(row.box for row in rows):
+            log.info("The photos of %s are used whole, and not cut to their boxes.", own.path)
         rows.sort(key=lambda row: (row.label, order(row.path)))
-        photos += [Photo(row.label, source.files.file(row.path)) for row in rows]
+        photos += [Photo(row.label, own.files.file(row.path)) for row in rows]
     return photos
 
 
-def photos_at(source: Source) -> list[File]:
+def photos_at(given: Source) -> list[File]:
     """List the photos in a folder, a zip or a manifest. Any other path is taken for one photo."""
-    path, files, columns = _Opened.of(source, {})
+    path, source = user_path(given), Manifest.of(given)
+    own = _Opened(path, files := Files(source.encoding, source.exclude), source)
     suffix = path.suffix.lower()
     if files.is_folder(path):
         if not (photos := photos_below(path, files)):
             log.warning("%s holds no photos.", path)
-    elif (
-        suffix in {*manifests.SUFFIXES, ".txt"}
-        and files.is_file(path)
-        and not is_photo(path, files)
-    ):
+    elif suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files):
         try:
-            photos = manifests.listed_photos(path, files, columns)
+            reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
+            photos = [row.path for row in reading.rows]
+            photos = [*dict.fromkeys(photos)] if reading.kind == "export" else photos
         except InputError as error:
-            if suffix != ".txt" and not (suffix == ".json" and isinstance(error, NoHeader)):
+            if suffix in (".csv", ".tsv") or not (suffix == ".txt" or isinstance(error, NoHeader)):
                 raise
             log.warning("Passing over a file that is no manifest: %s", error)
             photos = []
     else:
         is_spare = is_litter(path.name) and not path.name.startswith(".") and path.exists()
-        photos = [] if is_spare else [path]
+        photos = [] if is_spare or fits(path.name, source.exclude) else [path]
     return [files.file(photo) for photo in photos]
 
 
 class _Opened(NamedTuple):
     path: Path
     files: Files
-    columns: Sequence[str] | None
-
-    @classmethod
-    def of(cls, source: Source, disks: dict[str | None, Files]) -> "_Opened":
-        manifest = source if isinstance(source, Manifest) else Manifest(source)
-        files = disks.setdefault(manifest.encoding, Files(manifest.encoding))
-        return cls(user_path(manifest), files, manifest.columns)
+    source: Manifest
 
     @property
     def name(self) -> str:
         is_zip = self.files.is_zip(self.path)
         return clean_name(self.path.stem if is_zip else Path(os.path.abspath(self.path)).name)  # noqa: PTH100
 
+    def reader(self, purpose: Purpose) -> Reader:
+        root = self.path if self.files.is_folder(self.path) else self.path.parent
+        if root != self.path and root.name.lower() in ("annotations", "labels"):
+            root = root.parent  # The photos are in a folder beside it.
+        patterns = self.source.as_class
+        return Reader(Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns))
+
     def rows(self, purpose: Purpose) -> list[Row]:
-        path, files, columns = self
+        path, files, source = self
         if files.is_folder(path):
             return self._rows_of_folder(purpose)
         if not files.is_file(path):
             raise InputError(f"{path} does not exist. Give a folder of {_LAYOUT}, or a manifest.")
         if is_photo(path, files):
-            return [Row(path, Label(), None)]
-        if remedy := _OTHER_FILES.get(path.suffix.lower()):
-            raise InputError(
-                f"{path} is not a folder, a zip or a manifest. {remedy}, and give that."
-            )
-        rows, doubts = manifests.labelled_rows(path, files, columns, path.parent)
-        if not any(files.is_file(row.path) for row in rows):
-            doubts.append(
-                f"None of the photos of {path} lies in its folder or below. Put it beside them, or "
-                "give a folder that holds both."
-            )
-        for doubt in doubts:
+            return [Row(path, Label())]
+        if path.suffix.lower() in {*YAML, ".names", ".data"}:  # Each stands for YOLO's folder.
+            if not (rows := self._replace(path=path.parent).rows(purpose))[0].file:
+                raise InputError(f"No labels of YOLO lie below {path.parent}. Give their folder.")
+            return rows
+        if fault := wrong_kind(path, b""):
+            raise fault
+        try:
+            reading = (reader := self.reader(purpose)).read(path, source.columns)
+        except NoHeader as error:
+            raise NoHeader(f"{error} A list of classes alone goes after --names.") from error
+        if not (rows := one_for_each_photo(reader.named([reading]))):
+            raise InputError(f"{path} gives no photo a class. Label them first.")
+        is_lost = not any(files.is_file(row.path) for row in rows)
+        for doubt in (*reading.doubts, *[missing_photos(path)] * is_lost):
             log.warning("%s", doubt)
+        labelled = {row.path for row in rows}
+        if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in labelled}:
+            log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
 
     def _rows_of_folder(self, purpose: Purpose) -> list[Row]:
-        export = Export.at(self.path, self.files, purpose.is_known, purpose.under_a_class)
-        if export is None:
-            raise InputError(f"{self.path} holds no photos. Arrange them as {_LAYOUT}.")
-        if rows := export.by_manifests(self.columns, purpose.under_a_class):
-            return rows
-        export.explain_folders()
-        return export.by_folders()
+        root, files, source = self
+        if not (photos := photos_below(root, files)):
+            raise InputError(f"{root} holds no photos. Arrange them as {_LAYOUT}.")
+        others = sorted(set(files.below(root).files).difference(photos), key=order)
+        reader, depth = self.reader(purpose), len(root.parts)
+        layout = Layout(
+            [PurePath(*path.parts[depth:]) for path in photos],
+            {PurePath(*path.parts[depth:]) for path in others},
+            self.name,
+            is_class=reader.is_class,
+            is_no_class=lambda name: fits(name, source.not_class),
+            is_zip=files.is_zip(root),
+            is_under_a_class=purpose.under_a_class,
+        )
+        folder = Folder(root, source, reader, layout, photos, others)
+        if not (rows := folder.rows(purpose.under_a_class, purpose.stops_if_unclear)):
+            raise InputError(f"No photo in {root} has a class. Arrange them as {_LAYOUT}.")
+        return rows
 
 
 def _warn_of_splits(folders: list[_Opened]) -> None:

@@ -1,4 +1,4 @@
-"""From a path in a manifest, which may have been written on another machine, to the file."""
+"""From a path that may have been written on another machine, or from a sidecar, to the photo."""
 
 import collections
 import functools
@@ -11,85 +11,132 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.labels.splits import split_in
+from knowe_jax.data.photos.labels.folders import Parts
+from knowe_jax.data.photos.labels.splits import split_in, words_of
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 
 _ELSEWHERE = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]")  # Absolute, or a URL.
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts it before a file's name.
+# Label Studio puts the first before a name, and Django the second after one that is taken.
+_ADDED_TO_UPLOADS = re.compile(r"^[0-9a-f]{8}(-|__)"), re.compile(r"_[a-z0-9]{7}(?=\.\w+$)")
 
-Parts = tuple[str, ...]
+Index = dict[Parts, list[Path]]
 
 
 @dataclass(frozen=True, eq=False)
 class Locator:
-    """Finds the photos of one `manifest`, beside it or anywhere below `root`."""
+    """Finds photos anywhere below `root`."""
 
     files: Files
-    manifest: Path
     root: Path
 
-    def locate(self, texts: Iterable[str]) -> dict[str, Path]:
+    def locate(self, manifest: Path, texts: Iterable[str]) -> dict[str, Path]:
         """Map each written path to its file or, if there is none, to where it should be."""
-        folder = self.manifest.parent
+        folder = manifest.parent
         found = {text: folder / text for text in texts}
         lost = {text: _parts(text) for text, path in found.items() if not self.files.is_file(path)}
         namesakes = collections.Counter(parts[-1] for parts in lost.values())
         for text, parts in lost.items():
+            is_movable = bool(_ELSEWHERE.match(text)) and namesakes[parts[-1]] == 1
             if "\\" in text and self.files.is_file(path := folder / text.replace("\\", "/")):
                 found[text] = path
-            else:
-                is_movable = bool(_ELSEWHERE.match(text)) and namesakes[parts[-1]] == 1
-                found[text] = self._search(text, parts, is_movable) or found[text]
+            elif matches := self._search(parts, is_movable):
+                found[text] = self._nearest(manifest, text, matches)
         return found
 
-    def _search(self, text: str, parts: Parts, is_movable: bool) -> Path | None:
+    def described_by(self, sidecar: Path) -> Path | None:
+        """Return the photo of a file of its name, which lies beside it or in a tree like its."""
+        name = sidecar.stem
+        parts = (*self._below_root(sidecar.parent), _folded(name))
+        matches = self._index[1].get(parts)
+        if not matches and sidecar.parent not in self._folders_of_photos:
+            mirrored = (self._by_all_but_one.get(x) for x in _without_one_folder(parts))
+            matches = next(filter(None, mirrored), None) or self._search(parts[-1:], False)
+        # Masks have the photos' names too.
+        matches = [x for x in matches or () if "images" in words_of(str(x.parent))] or matches
+        return self._nearest(sidecar, name, matches, is_any=True) if matches else None
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether a text has the file name of any photo."""
+        names = re.findall(r"""[^"',;\t|/\\<>=\r\n]{1,255}\.[A-Za-z]\w{1,3}\b""", text[:100_000])
+        return any(self._search((_folded(name.strip()),), False) for name in set(names))
+
+    def _search(self, parts: Parts, is_movable: bool) -> list[Path]:
         """One path must end in the other, or a missing `a/1.jpg` would be taken for `b/1.jpg`."""
         by_ending, by_whole = self._index
-        for written in _spellings(parts):
-            endings = (written[start:] for start in range(len(written)))
-            matches = by_whole.get(written) or by_ending.get(written)
-            matches = matches or next((by_whole[x] for x in endings if x in by_whole), [])
-            if not matches and is_movable:
-                endings = (written[start:] for start in range(len(written)))
-                matches = next((by_ending[x] for x in endings if x in by_ending), [])
-            if matches:
-                return self._only(text, matches)
-        return None
+        for name in _spellings(parts[-1]):
+            endings = [(*parts[start:-1], name) for start in range(len(parts))]
+            tries = [by_whole.get(endings[0]), by_ending.get(endings[0])]
+            tries += [*map(by_whole.get, endings), *map(by_ending.get, endings * is_movable)]
+            if matches := next(filter(None, tries), None):
+                return matches
+        return []
 
-    def _only(self, text: str, matches: list[Path]) -> Path:
-        if len(matches) > 1:
-            # `train.csv` means the photos in `train/`.
-            split = split_in(self.manifest.stem)[0] or split_in(self.manifest.parent.name)[0]
-            inside = (x for x in matches if split in self._splits_above(x))
-            matches = list(inside) or matches
-        if len(matches) > 1:
+    def _nearest(self, file: Path, text: str, matches: list[Path], is_any: bool = False) -> Path:
+        """Exports may lie side by side, and `train.csv` means the photos in `train/`."""
+        if len(matches) == 1:
+            return matches[0]
+        split = split_in(file.stem)[0] or split_in(file.parent.name)[0]
+
+        def nearness(path: Path) -> tuple[bool, int, bool]:
+            splits = (split_in(name)[0] for name in self._below_root(path.parent))
+            shared = sum(map(path.is_relative_to, file.parents))
+            return (
+                bool(split) and split in splits,
+                shared,
+                _folded(text).endswith(_folded(path.name)),
+            )
+
+        best = max(map(nearness, matches))
+        matches = [path for path in matches if nearness(path) == best]
+        if len(matches) > 1 and not is_any:
             raise InputError(
-                f"{self.manifest} lists {text}, which could be {first_few(matches, 3)}. Write its "
-                "whole path, from the manifest's folder."
+                f"{file} lists {text}, which could be {first_few(matches, 3)}. Write its whole "
+                "path, from that file's folder."
             )
         return matches[0]
 
-    def _splits_above(self, path: Path) -> set[str]:
-        names = path.parts[len(self.root.parts) : -1]
-        return {kind for name in names if (kind := split_in(name)[0])}
+    def _below_root(self, path: Path) -> Parts:
+        return tuple(map(_folded, path.parts[len(self.root.parts) :]))
 
     @functools.cached_property
-    def _index(self) -> tuple[dict[Parts, list[Path]], dict[Parts, list[Path]]]:
-        """The photos by each ending of their paths, and by the whole; with and without suffix."""
-        by_ending, by_whole = collections.defaultdict(list), collections.defaultdict(list)
+    def _photos(self) -> list[Path]:
         try:
             paths = self.files.below(self.root).files
         except InputError:  # A manifest may lie anywhere, such as in a home folder.
-            paths = []
-        for path in paths:
-            if is_picture_name(path.name) or not path.suffix:
-                parts = tuple(map(_folded, path.parts[len(self.root.parts) :]))
-                for own in {parts, (*parts[:-1], _folded(path.stem))}:
-                    by_whole[own].append(path)
-                    for start in range(len(own)):
-                        by_ending[own[start:]].append(path)
+            return []
+        return [path for path in paths if is_picture_name(path.name) or not path.suffix]
+
+    @functools.cached_property
+    def _folders_of_photos(self) -> set[Path]:
+        return {path.parent for path in self._photos if path.suffix}
+
+    @functools.cached_property
+    def _index(self) -> tuple[Index, Index]:
+        """The photos by each ending of their paths, and by the whole; with and without suffix."""
+        by_ending, by_whole = collections.defaultdict(list), collections.defaultdict(list)
+        for path in self._photos:
+            folders = self._below_root(path.parent)
+            for name in {x for own in (path.name, path.stem) for x in _as_uploaded(own)}:
+                by_whole[*folders, name].append(path)
+                for start in range(len(folders) + 1):
+                    by_ending[*folders[start:], name].append(path)
         return dict(by_ending), dict(by_whole)
+
+    @functools.cached_property
+    def _by_all_but_one(self) -> Index:
+        found = collections.defaultdict(list)
+        for path in self._photos:
+            for key in _without_one_folder(self._below_root(path.with_suffix(""))):
+                found[key].append(path)
+        return dict(found)
+
+
+def _without_one_folder(parts: Parts) -> Iterator[Parts]:
+    """`labels/train/1` and `images/train/1` then meet. The names of splits must stay."""
+    for level, name in enumerate(parts[:-1]):
+        if not split_in(name)[0]:
+            yield (*parts[:level], "", *parts[level + 1 :])
 
 
 def _parts(text: str) -> Parts:
@@ -100,10 +147,19 @@ def _parts(text: str) -> Parts:
     return tuple(map(_folded, posixpath.normpath(text.replace("\\", "/")).split("/")))
 
 
-def _spellings(parts: Parts) -> Iterator[Parts]:
-    yield parts
-    if (bare := _UPLOAD_PREFIX.sub("", parts[-1])) != parts[-1]:
-        yield (*parts[:-1], bare)
+def _spellings(name: str) -> Iterator[str]:
+    yield name
+    for added in _ADDED_TO_UPLOADS:
+        if added.search(name):
+            yield (name := added.sub("", name))
+
+
+def _as_uploaded(name: str) -> Iterator[str]:
+    """Django turns spaces into `_`, and keeps only `-`, `.` and the characters of words."""
+    yield _folded(name)
+    for form in ("NFC", "NFD"):
+        spaced = unicodedata.normalize(form, name).strip().replace(" ", "_")
+        yield _folded(re.sub(r"[^\w.-]", "", spaced))
 
 
 def _folded(name: str) -> str:

@@ -102,7 +102,7 @@ def test_a_manifest_never_splits_a_class_over_a_slip_of_typing(tmp_path):
     assert {x.label for x in labelled_photos(manifest)} == {Label("soy milk")}
     for slip in ("Juice", "juice.", "\uff4auice"):
         manifest.write_text(f"path,coarse\na,juice\nb,{slip}\n", encoding="utf-8")
-        with pytest.raises(InputError, match=f"'juice' on line 2 and '{slip}' on line 3"):
+        with pytest.raises(InputError, match=f"line 2, has 'juice', .*line 3, has '{slip}'"):
             labelled_photos(manifest)
 
 

@@ -43,6 +43,7 @@ def label_studio_csv(rows):
 
 UPLOADS = "/data/upload/7/1f2e3d4c-a.jpg", "/data/local-files/?d=shop/b%202.jpg"
 TAXONOMIES = {"taxonomy": [["Apple"], ["Apple", "Gala"]]}, {"taxonomy": [["Juice", "Lime"]]}
+NESTED = [(UPLOADS[0], ["Apple", "Gala"]), (UPLOADS[1], ["Juice", "Lime"])]
 FORMATS = [
     ("metadata.csv", "file_name,label\na.jpg,Apple\nb 2.jpg,Juice\n", FLAT),
     (
@@ -87,6 +88,13 @@ FORMATS = [
         DEEP,
     ),
     ("p.json", json.dumps([*map(task, UPLOADS, TAXONOMIES)], indent=1), DEEP),
+    ("p.json", json.dumps([task(x, {"choices": [y]}) for x, y in NESTED]), DEEP),
+    ("p.csv", label_studio_csv((x, json.dumps(y)) for x, y in NESTED), DEEP),
+    ("p.json", json.dumps([task(x, *[{"rectanglelabels": y[:1]}] * 2) for x, y in NESTED]), FLAT),
+    ("m.csv", "path,label\na.jpg,['Apple']\nb 2.jpg,['Juice']\n", FLAT),
+    ("m.csv", "path,label,price\na.jpg,Apple,1.5\nb 2.jpg,Juice,2\nTotal,,3.50\n", FLAT),
+    ("list.txt", "a.jpg Apple\r\nb 2.jpg   Juice\r\n", FLAT),
+    ("list.txt", "path label\n\na.jpg Apple/Gala\nb 2.jpg Juice/Lime\n", DEEP),
     (
         "p.json",
         json.dumps(
@@ -158,14 +166,6 @@ def test_manifests_have_splits_too(tmp_path, manifests):
     assert labelled_photos(tmp_path, Purpose(True)) == [(("B",), tmp_path / "test/1.jpg")]
 
 
-def test_folders_give_the_classes_beside_captions_and_old_predictions(tmp_path):
-    touch(tmp_path, "A/1.jpg B/2.jpg")
-    (tmp_path / "out.csv").write_text("path,label\nA/1.jpg,B\n")
-    assert read(tmp_path) == "A:1.jpg B:2.jpg"
-    (tmp_path / "metadata.csv").write_text("file_name,text\nA/1.jpg,a red apple\n")
-    assert read(tmp_path) == "A:1.jpg B:2.jpg"
-
-
 def test_a_missing_photo_is_never_taken_for_its_namesake(tmp_path):
     touch(tmp_path, "B/1.jpg C/1.jpg")
     (tmp_path / "m.csv").write_text("path,label\nA/1.jpg,A\n")
@@ -193,9 +193,90 @@ def test_the_columns_that_a_message_suggests_work(tmp_path, caplog):
         assert suggested(str(refusal.value)) == "A:1.jpg A:2.jpg B:3.jpg B:4.jpg"
 
 
-def test_a_shops_way_to_write_levels_is_flagged(tmp_path, caplog):
-    (touch(tmp_path, "1.jpg") / "m.csv").write_text("path,label\n1.jpg,Food > Apple\n")
-    assert read(tmp_path) == "Food > Apple:1.jpg" and "replace it with '/'" in caplog.text
+def with_cells(root, cells, column="label"):
+    touch(root, [f"{number}.jpg" for number in range(len(cells))])
+    with (root / "m.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("path", column), *((f"{i}.jpg", x) for i, x in enumerate(cells))]
+        )
+    return root / "m.csv"
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("apple tomato", "apple,tomato", "apple, tomato", "apple|tomato", "pear|plum"),
+        *("apple;pear", "apple + tomato", "Granny Smith tomato", "tomato and apple"),
+        *("['apple', 'pear']", "['apple' 'pear']", '["apple", "pear"]', "[apple, pear]"),
+        "{'apple', 'pear'}",
+    ],
+)
+def test_a_cell_of_several_labels_is_no_new_class(tmp_path, cell):
+    path = with_cells(tmp_path, ["apple", "tomato", "Granny Smith", cell])
+    for source in (path, tmp_path):
+        with pytest.raises(InputError, match="line 5, gives a photo several classes"):
+            read(source)
+
+
+def test_tags_need_not_stand_alone_to_be_told_apart(tmp_path):
+    cells = ["clear primary", "farm clear primary", "cloudy"]
+    with pytest.raises(InputError, match=r"line 2, .* several classes: clear, primary"):
+        read(with_cells(tmp_path, cells, "tags"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Granny Smith", "apple", "apple juice", "green apple"],
+        ["Milk", "Milk, organic", "Milk 1,5%", "tench, Tinca tinca", "Salt & Pepper"],
+        ["Arla Milk", "Arla Oat Milk", "Oat Milk", "[new] milk", "(other)"],
+        ["a1;rosales;rosaceae;malus;apple", "b2;rosales;rosaceae;pyrus;pear", "Dent > 5 mm"],
+    ],
+)
+def test_a_name_of_several_words_is_one_class(tmp_path, cells):
+    assert {x.label for x in labelled_photos(with_cells(tmp_path, cells))} == {(x,) for x in cells}
+
+
+def test_a_cell_is_one_class_if_the_user_or_the_model_says_so(tmp_path):
+    path = with_cells(tmp_path, ["orange", "juice", "orange juice"])
+    with pytest.raises(InputError, match="--as-class 'orange juice'"):
+        read(path)
+    assert read(Manifest(path, as_class="orange juice")).endswith("orange juice:2.jpg")
+    assert len(labelled_photos(path, Purpose(is_known={"orange juice"}.__contains__))) == 3
+    with pytest.raises(InputError, match="several classes"):
+        labelled_photos(with_cells(tmp_path, ["a b"]), Purpose(is_known={"a", "b"}.__contains__))
+
+
+def test_the_extra_cells_of_vertex_ai_are_further_labels(tmp_path):
+    path = touch(tmp_path, "1.jpg 2.jpg") / "import.csv"
+    path.write_text("training,gs://b/1.jpg,apple\ntraining,gs://b/2.jpg,pear,plum\n")
+    with pytest.raises(InputError, match="line 2, gives a photo several classes: pear, plum"):
+        read(path)
+
+
+def test_a_slash_within_a_name_is_written_twice(tmp_path):
+    path = with_cells(tmp_path, ["Dairy/Milk 1//2 l", "Food > Apple", "3/17", "Aisle 1 / 2 for 1"])
+    expected = [("3", "17"), ("Aisle 1", "2 for 1"), ("Dairy", "Milk 1/2 l"), ("Food", "Apple")]
+    assert [x.label for x in labelled_photos(path)] == expected
+    with pytest.raises(InputError, match=r"line 2, .* Write 'Milk 1//2 l' if"):
+        read(with_cells(tmp_path, ["Milk 1/2 l"]))
+
+
+@pytest.mark.parametrize(
+    ("own", "uploaded"),
+    [
+        ("IMG 1 (2).jpg", "1a1b2c3d-IMG_1_2.jpg"),
+        ("Ben's, #1.JPG", "1a1b2c3d-Bens_1.JPG"),
+        ("cafe\u0301 1.jpg", "1a1b2c3d-cafe_1.jpg"),
+        ("caf\u00e9 1.jpg", "1a1b2c3d-caf%C3%A9_1.jpg"),
+        ("a b.jpg", "a_b_Xy3kP9q.jpg"),
+    ],
+)
+def test_label_studios_uploads_are_found_by_djangos_spelling(tmp_path, own, uploaded):
+    touch(tmp_path, [own, "other.jpg"])
+    tasks = [task(f"/data/upload/1/{uploaded}", {"choices": ["A"]})]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    assert labelled_photos(tmp_path) == [(("A",), tmp_path / own)]
 
 
 def test_excels_legacy_csv_needs_its_encoding_named(tmp_path):
@@ -222,11 +303,17 @@ def test_excels_legacy_csv_needs_its_encoding_named(tmp_path):
         ("m.xlsx", "PK", "Save it as 'CSV UTF-8'"),
         ("m.json", '{"classes": ["A"], "labels": {"1": 0}}', "not a list with a record"),
         ("m.json", '[{"data": {"image": "1.jpg"}, "annotations": [{"result": 3}]}]', "no column"),
-        ("m.txt", "1.jpg 0\n", "put commas between"),
-        ("m.txt", "path,label\n1.jpg 0\n", "after a comma"),
-        ("info.labels", "{}", "List its photos in a CSV"),
+        ("m.txt", "1.jpg 0 3\n2.jpg 0\n3.jpg 3\n", "line 1, gives a photo several classes: 0, 3"),
+        ("m.txt", "Apple\nPear\n", "no header line with a column of photos.*--names"),
+        ("m.csv", "PK\3\4....xl/workbook.xml", "is a spreadsheet"),
+        ("m.csv", "\n<!DOCTYPE html><html>Sign in", "is a web page"),
+        ("m.json", "version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("m", "%PDF-1.7", "is a PDF"),
+        ("m.mp4", "", "is a video"),
+        ("m.zip", "<html>", "is a web page"),
+        ("m.tar.gz", "", "Unpack it"),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_what_cannot_be_read_gets_its_cause(tmp_path, monkeypatch, name, text, message):
     monkeypatch.setattr(tables, "MOST_ROWS", 10)

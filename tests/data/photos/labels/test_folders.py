@@ -1,5 +1,8 @@
+import contextlib
 import logging
 import random
+import re
+import shlex
 import shutil
 import zipfile
 
@@ -36,7 +39,7 @@ def write(root, pattern):
         "train/{}/images val/{}/images",  # Tiny ImageNet
         "{}/train {}/test",
         "ILSVRC/Data/CLS-LOC/train/{} ILSVRC/Data/CLS-LOC/val/{}",
-        "images/train2017/{} images/val2017/{} annotations/train2017/{}",
+        "images/train2017/{} images/val2017/{}",
         "training_set/{} test_set/{}",
     ],
 )
@@ -59,13 +62,11 @@ def test_learning_takes_the_training_split_and_testing_another(
         ("root/{}", "A:1 B:1"),
         ("PetImages/{}", "A:1 B:1"),
         ("101_ObjectCategories/{}", "A:1 B:1"),
-        ("data/images/{} data/masks/{}", "A:1 B:1"),
-        ("{}/images {}/thumbnails", "A:1 B:1"),
+        ("{}/photos {}/photos", "A:1 A:2 B:1 B:2"),
         ("{}/DCIM/100APPLE {}/DCIM/101APPLE", "A:1 A:2 B:1 B:2"),
         ("batch_1/{} batch_2/{}", "A:1 A:2 B:1 B:2"),
         ("{}/2025-03-01 {}/2025-03-08", "A:1 A:2 B:1 B:2"),
         ("{} _unlabeled", "A:1 B:1"),  # FiftyOne
-        ("{} no_label", "A:1 B:1"),  # CVAT
         ("{} .", "A:1 B:1"),
     ],
 )
@@ -83,6 +84,9 @@ def test_a_folder_that_only_wraps_is_no_class_and_that_is_said(tmp_path, caplog,
         "gloves masks labels",
         "bolts/part_1 bolts/part_2 nuts",
         "2025-03-01 2025-03-08",
+        "Milk/Raw Meat/Raw Office/Files",
+        "Phone/Data Phone/Voice Masks Labels",
+        "Albums/Photos Albums/Stamps",
     ],
 )
 def test_a_class_may_have_such_a_name(tmp_path, classes):
@@ -90,21 +94,100 @@ def test_a_class_may_have_such_a_name(tmp_path, classes):
     assert read(tmp_path).split() == sorted(f"{name}:1" for name in classes.split())
 
 
+def suggested(message, option):
+    """The values that a message gives for its option."""
+    flags = re.search(r"add (--\S+-class .*?)\.(\s|$)", message)[1]
+    return {option: shlex.split(flags)[1::2]}
+
+
 @pytest.mark.parametrize(
-    ("pattern", "warning", "remedy"),
+    ("paths", "as_class", "not_class", "excluded"),
     [
-        ("shop/{}", "Taking shop for a class that holds all the others", ["shop"]),
-        ("colour/{} grey/{}", "hold the same folders", ["colour", "grey"]),
+        ("Wine/2019-05-01/1 Wine/2020-01-01/2 Beer/3", None, "Beer:3 Wine:1 Wine:2", "Beer:3"),
+        ("Cheese/Batch_1/1 Cheese/Batch_12/2 Ham/3", None, "Cheese:1 Cheese:2 Ham:3", "Ham:3"),
+        ("Art/Pictures/1 Milk/Raw/2", None, "Art:1 Milk/Raw:2", "Milk/Raw:2"),
+        ("Art/Masks/1 Art/Pictures/1", None, "Art:1 Art:1", "Art:1"),
+        ("Masks/1 Photos/2 Toys/3", None, "Photos:2 Toys:3", "Photos:2 Toys:3"),
+        ("A/images/1 A/masks/2 B/images/3 B/masks/4", None, "A:1 A:2 B:3 B:4", "A:1 B:3"),
+        (
+            "Waste/Paper/1 Waste/Unsorted/2 X/3",
+            None,
+            "Waste:2 Waste/Paper:1 X:3",
+            "Waste/Paper:1 X:3",
+        ),
+        ("dent/1 no_label/2 ok/3", None, "dent:1 ok:3", "dent:1 ok:3"),
+        ("A/1 B/2 group-01/3", None, "A:1 B:2", "A:1 B:2"),
+        ("train/A/1 test/A/2 extra/A/3", "A:1 extra/A:3", "A:3 A:1", "A:1"),
     ],
 )
-def test_a_doubtful_level_is_named_and_the_remedy_works(tmp_path, caplog, pattern, warning, remedy):
-    assert f"{remedy[0]}/A:1" in read(write(tmp_path, pattern)) and warning in caplog.text
-    assert {x.label for x in labelled_photos([tmp_path / x for x in remedy])} == {("A",), ("B",)}
+def test_two_likely_readings_stop_and_each_remedy_works(
+    tmp_path, paths, as_class, not_class, excluded
+):
+    touch(tmp_path, [f"{x}.jpg" for x in paths.split()])
+    with pytest.raises(InputError, match="Cannot tell whether") as stop:
+        read(tmp_path)
+    literal = " ".join(":".join(x.rsplit("/", 1)) for x in sorted(paths.split()))
+    readings = {"as_class": as_class or literal, "not_class": not_class, "exclude": excluded}
+    for option, expected in readings.items():
+        found = read(Manifest(tmp_path, **suggested(str(stop.value), option)))
+        assert found == expected, option
 
 
-def test_one_remedy_passes_all_the_doubtful_levels(tmp_path, caplog):
-    read(write(tmp_path, "Takeout/Drive/shop/{}"))
-    assert read(caplog.messages[-1].partition("such as ")[2][:-1]) == "A:1 B:1"
+def test_one_remedy_keeps_every_real_name(tmp_path):
+    names = ["Art/Masks", "Art/Pictures", "Milk/Raw", "Wine/2019-05-01", "Wine/2020-01-01"]
+    touch(tmp_path, [f"{name}/0.jpg" for name in names])
+    with pytest.raises(InputError) as stop:
+        read(tmp_path)
+    found = labelled_photos(Manifest(tmp_path, **suggested(str(stop.value), "as_class")))
+    assert [str(x.label) for x in found] == names
+    known = Purpose(is_known={x for name in names for x in name.split("/")}.__contains__)
+    assert labelled_photos(tmp_path, known) == found
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        "images/A/1.jpg images/B/2.jpg masks/A/1.png masks/B/2_mask.png",
+        "A/photos/1.jpg B/photos/2.jpg A/thumbnails/1.jpg B/thumbnails/2.jpg",
+        "A/1.jpg B/2.jpg B/group-01/3.jpg group-02/4.jpg index.html",
+    ],
+)
+def test_what_its_own_files_show_to_have_no_class_is_passed_over(tmp_path, caplog, paths):
+    assert read(touch(tmp_path, paths)) == "A:1 B:2" and "Passing over the photos" in caplog.text
+
+
+@pytest.mark.parametrize("year", ["Photos from 2023", "Fotos von 2023"])
+@pytest.mark.parametrize("given", ["t", "t.zip", "t/Takeout", "t/Takeout/Google Photos"])
+def test_the_years_of_takeout_hold_copies(tmp_path, year, given):
+    names = [f"{x}.jpg" for x in ("A/1", "Summer 2023/2", f"{year}/1", f"{year}/2", f"{year}/3")]
+    root = touch(tmp_path / "t/Takeout/Google Photos", names)
+    for name in names:
+        (root / f"{name}.supplemental-metadata.json").write_text(f'{{"title": "{name[-5:]}"}}')
+    shutil.make_archive(tmp_path / "t", "zip", tmp_path / "t")
+    assert read(tmp_path / given) == "A:1 Summer 2023:2"
+
+
+@pytest.mark.parametrize("pattern", ["shop/{}", "colour/{} grey/{}", "Backup/Drive/shop/{}"])
+def test_a_level_that_tells_nothing_is_named_and_the_remedy_works(tmp_path, caplog, pattern):
+    assert pattern.split()[0].format("A:1") in read(write(tmp_path, pattern))
+    source = Manifest(tmp_path, **suggested(caplog.messages[-1], "not_class"))
+    assert {x.label for x in labelled_photos(source)} == {("A",), ("B",)}
+
+
+def test_no_photo_of_any_tree_of_such_names_is_lost_in_silence(tmp_path):
+    names = ["Apple", "Pear", "Masks", "Pictures", "images", "Raw", "Unsorted", "2019-05-01"]
+    names += ["batch_1", "labels", "Data"]
+    draw = random.Random(0)
+    for case in range(150):
+        folders = {"/".join(draw.choices(names, k=draw.randint(1, 3))) for _ in range(4)}
+        root = touch(tmp_path / str(case), [f"{x}/{i}.jpg" for i, x in enumerate([*folders, "Z"])])
+        with contextlib.suppress(InputError):
+            lost = {f"{i}.jpg" for i in range(len(folders))} - {
+                x.path.name for x in labelled_photos(root)
+            }
+            assert not lost, folders
+        found = {str(x.label) for x in labelled_photos(Manifest(root, as_class="*"))}
+        assert found == {*folders, "Z"}
 
 
 def test_splits_given_side_by_side_are_flagged(tmp_path, caplog):

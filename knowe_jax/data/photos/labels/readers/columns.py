@@ -1,6 +1,7 @@
 """Which columns of a manifest hold the photos, their classes and their split."""
 
 import itertools
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -13,25 +14,26 @@ from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import MOST_LEVELS
 
 
-def _names(stems: str, endings: str) -> tuple[str, ...]:
+def names(stems: str, endings: str) -> tuple[str, ...]:
     """Each stem with each ending, the likeliest first."""
     return tuple(stem + ending for stem in stems.split() for ending in ("", *endings.split()))
 
 
 _OF_LABELS = "label name labelname labelstr class classname category categoryname"
-_PHOTO = (*_names("path file image img photo picture", "path name filename file url uri"), "url")
+_PHOTO = (*names("path file image img photo picture", "path name filename file url uri"), "url")
 _PHOTO_ID = ("imageid", "imgid", "photoid", "id")
-_COARSE = _names("coarse parent superclass supercategory mastercategory", _OF_LABELS)
-_FINE = _names("fine child subclass subcategory", _OF_LABELS)
+COARSE = names("coarse parent superclass supercategory mastercategory", _OF_LABELS)
+FINE = names("fine child subclass subcategory", _OF_LABELS)
 _LABEL = (
-    *_names("label class category", "name str path s es"),
-    *("lineage", "choice", "choices", "taxonomy", "target", "tag"),
-    *("categories", "classificationannotationdisplayname"),  # WooCommerce, Vertex AI.
-    *_names("product species breed", "name"),
+    *names("label class category", "name str path s es"),
+    *("lineage", "choice", "choices", "taxonomy", "target", "tag", "tags"),
+    # WooCommerce and Vertex AI.
+    *("categories", "classificationannotationdisplayname", "classificationannotations"),
+    *names("product species breed", "name"),
 )
-_LEVELS = tuple(f"level{number + 1}" for number in range(MOST_LEVELS))
+LEVELS = tuple(f"level{number + 1}" for number in range(MOST_LEVELS))
 _SPLIT = ("split", "set", "subset", "dataset", "partition", "mluse", "usage", "1")
-_KNOWN = {*_PHOTO, *_PHOTO_ID, *_COARSE, *_FINE, *_LABEL, *_LEVELS}
+_KNOWN = {*_PHOTO, *_PHOTO_ID, *COARSE, *FINE, *_LABEL, *LEVELS}
 _LABEL_STUDIO = {
     "id",
     "annotator",
@@ -51,6 +53,7 @@ _PREDICT = {
     "unfamiliar",
     "unsure",
 }
+_BOXES = ("left", "top", "right", "bottom"), ("xmin", "ymin", "xmax", "ymax")
 _SAMPLE = 1000
 
 
@@ -60,6 +63,8 @@ class Columns(NamedTuple):
     Attributes:
         levels: from the top down. If there is one, it may hold a path.
         is_one_hot: whether `levels` are classes instead, with a 1 in one of them.
+        are_choices: whether each of `levels` may hold a class instead, as under Vertex AI.
+        box: its left, top, right and bottom, if there is one.
         lineage: in the CSV of `predict`, the only one that has the middle levels.
     """
 
@@ -68,10 +73,15 @@ class Columns(NamedTuple):
     is_one_hot: bool = False
     split: int | None = None
     lineage: int | None = None
+    are_choices: bool = False
+    is_label_studio: bool = False
+    box: tuple[int, ...] = ()
 
 
 class NoLabels(InputError):
-    """A list of photos, whose classes may be told in another way."""
+    """A list of photos, whose classes may be told in another way. `columns` may hold some."""
+
+    columns: Sequence[str] | None = None
 
 
 def is_column_name(cell: str) -> bool:
@@ -86,13 +96,13 @@ def is_photo_cell(cell: str) -> bool:
 def photo_column(sheet: Sheet, stated: Sequence[str] | None) -> int:
     if stated:
         return sheet.stated_column(stated[0])
-    named = list(_present(sheet, (*_PHOTO, *_PHOTO_ID)))
+    named = list(present(sheet, (*_PHOTO, *_PHOTO_ID)))
     by_content = (
         column
         for column in (*named, *range(len(sheet.header)))
         if any(map(is_photo_cell, _sample(sheet, column)[:20]))
     )
-    for column in itertools.chain(_present(sheet, ["path"]), by_content, named):
+    for column in itertools.chain(present(sheet, ["path"]), by_content, named):
         return column
     raise NoHeader(
         f"{sheet.path} has no column of photos, such as path or file_name. Name it with --columns "
@@ -103,22 +113,29 @@ def photo_column(sheet: Sheet, stated: Sequence[str] | None) -> int:
 def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
     """`stated` names the column of photos, and then the levels from the top down."""
     photo = photo_column(sheet, stated)
+    box = max((tuple(present(sheet, names)) for names in _BOXES), key=len)
+    found = Columns(photo, is_label_studio=sheet.column("annotation_id") is not None, box=box)
     if stated and stated[1:]:
         levels = [sheet.stated_column(name) for name in stated[1:]]
-        return Columns(photo, tuple(levels), split=_split_column(sheet, levels))
+        return found._replace(levels=tuple(levels), split=_split_column(sheet, levels))
     levels = _named_levels(sheet)
     split = _split_column(sheet, levels)
-    others = [x for x, name in enumerate(sheet.header) if x not in (photo, split) and name]
+    found = found._replace(split=split)
+    others = [x for x, name in enumerate(sheet.header) if x not in (photo, split, *box) and name]
     others = [x for x in others if column_key(sheet.header[x]) not in _LABEL_STUDIO]
     is_numbered = sheet.header[photo].isdigit()
     bits = [x for x in others if set(_sample(sheet, x)) <= {"0", "1", "0.0", "1.0"}]
     if not is_numbered and set(levels) <= set(bits) and _is_one_hot(sheet, bits):
-        return Columns(photo, tuple(bits), True, split)
-    if len(others) == 1 and (is_numbered or sheet.column("annotation_id") is not None):
+        return found._replace(levels=tuple(bits), is_one_hot=True)
+    cells = [set(_sample(sheet, x)) for x in others] if is_numbered else []
+    has_more = cells[1:] and not any(re.fullmatch(r"\d*\.\d+", x) for x in cells[1])  # Not a box.
+    if has_more and (cells[0] & cells[1] or sheet.rows[0][1][photo].startswith("gs://")):
+        return found._replace(levels=tuple(others), are_choices=True)
+    if len(others) == 1 and (is_numbered or found.is_label_studio):
         levels = levels or others
     if not levels:
         raise _no_labels(sheet, photo, others)
-    return Columns(photo, tuple(levels), False, split, sheet.column("lineage"))
+    return found._replace(levels=tuple(levels), lineage=sheet.column("lineage"))
 
 
 def unused_labels(sheet: Sheet, columns: Columns) -> list[int]:
@@ -143,17 +160,18 @@ def flag(sheet: Sheet, columns: Iterable[int]) -> str:
 def _no_labels(sheet: Sheet, photo: int, others: list[int]) -> NoLabels:
     """Suggest only a column that would give classes."""
     usable = [x for x in others if any(selections(cell) != [] for cell in _sample(sheet, x))]
+    likely = [x for x in usable if _repeats_names(sheet, x)][:1]
     if usable:
-        likely = next((x for x in usable if _repeats_names(sheet, x)), usable[0])
-        example = flag(sheet, [photo, likely])
+        example = flag(sheet, [photo, *(likely or usable[:1])])
         remedy = f"or name the photos' column and then the classes', such as {example}"
     else:
         remedy = "with a class's name for each photo"
-        remedy += ", after a comma" * (sheet.path.suffix.lower() == ".txt")
-    return NoLabels(
+    fault = NoLabels(
         f"{sheet.path} has no column of classes. Add or fill in one named label, {remedy}. "
         f"It has {first_few(sheet.header, 12)}."
     )
+    fault.columns = [sheet.header[x] for x in (photo, *likely)] if likely else None
+    return fault
 
 
 def _is_one_hot(sheet: Sheet, bits: list[int]) -> bool:
@@ -164,7 +182,7 @@ def _is_one_hot(sheet: Sheet, bits: list[int]) -> bool:
     return (
         sum(bool(_sample(sheet, x)) for x in bits) > 1
         and keys.isdisjoint(("label", "class", "target", "level1"))
-        and not keys <= {*_COARSE, *_FINE}
+        and not keys <= {*COARSE, *FINE}
     )
 
 
@@ -175,7 +193,7 @@ def _split_column(sheet: Sheet, levels: list[int]) -> int | None:
         kinds = {split_in(x)[0] for x in {row[column] for _, row in sheet.rows}} - {None}
         return TRAINING in kinds and len(kinds) > 1
 
-    named = (x for x in _present(sheet, _SPLIT) if _holds_splits(sheet, x))
+    named = (x for x in present(sheet, _SPLIT) if _holds_splits(sheet, x))
     rest = (x for x in range(len(sheet.header)) if x not in levels)
     unnamed = (x for x in rest if _holds_splits(sheet, x, are_bare=True) and has_both(x))
     return next(itertools.chain(named, unnamed), None)
@@ -184,20 +202,20 @@ def _split_column(sheet: Sheet, levels: list[int]) -> int | None:
 def _named_levels(sheet: Sheet) -> list[int]:
     def best(names: Iterable[str]) -> list[int]:
         """Of several, the first that holds names and not only their numbers."""
-        filled = [column for column in _present(sheet, names) if _sample(sheet, column)]
+        filled = [column for column in present(sheet, names) if _sample(sheet, column)]
         return sorted(filled, key=lambda x: all(map(str.isdigit, _sample(sheet, x))))[:1]
 
-    coarse, fine, label = best(_COARSE), best(_FINE), best(_LABEL)
-    if not coarse and (levels := list(_present(sheet, _LEVELS))):
+    coarse, fine, label = best(COARSE), best(FINE), best(_LABEL)
+    if not coarse and (levels := list(present(sheet, LEVELS))):
         return levels
     if fine and not label:  # An empty column above is a skipped level.
-        coarse = coarse or list(_present(sheet, _COARSE))[:1]
-    if coarse and not fine and any(True for _ in _present(sheet, _FINE)):
+        coarse = coarse or list(present(sheet, COARSE))[:1]
+    if coarse and not fine and any(True for _ in present(sheet, FINE)):
         return coarse
     return coarse + fine if coarse and fine else coarse + label + fine
 
 
-def _present(sheet: Sheet, names: Iterable[str]) -> Iterator[int]:
+def present(sheet: Sheet, names: Iterable[str]) -> Iterator[int]:
     keys = set(map(column_key, sheet.header))
     return (x for name in names if name in keys and (x := sheet.column(name)) is not None)
 

@@ -1,0 +1,43 @@
+"""COCO's JSON: lists of `images`, `categories` and `annotations`, joined by their ids."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from knowe_jax.data.photos.labels.locating import Locator
+from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.taxonomy import Label, typed_path
+
+
+def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterator[Row]:
+    names = {str(x["id"]): x["file_name"] for x in document["images"]}
+    found = locator.locate(path, names.values())
+    yield from (Row(photo, Label(), path) for photo in found.values())
+    # A panoptic file has a photo's objects inside one annotation. Captions have no category.
+    objects = [
+        (str(annotation["image_id"]), own)
+        for annotation in document.get("annotations", ())
+        for own in annotation.get("segments_info", [annotation])
+        if "category_id" in own
+    ]
+    used = {str(own["category_id"]) for _, own in objects}
+    labels = _labels(path, [x for x in document.get("categories", ()) if str(x["id"]) in used])
+    for image, own in objects:
+        box = None
+        if own.get("bbox"):
+            left, top, width, height = map(float, own["bbox"][:4])
+            box = Box(left, top, left + width, top + height)
+        label = labels[str(own["category_id"])]
+        yield Row(found[names[image]], label, path, f"image {image}", box=box)
+
+
+def _labels(path: Path, categories: list[dict[str, Any]]) -> dict[str, Label]:
+    """A supercategory that all share is no parent: Roboflow puts its project's name there."""
+    parents = [str(x.get("supercategory") or "none") for x in categories]
+    labels = {}
+    for category, parent in zip(categories, parents, strict=True):
+        name = str(category["name"])
+        is_parent = parent not in ("none", name) and parents.count(parent) < len(parents)
+        above = typed_path(parent, path) if is_parent else ()
+        labels[str(category["id"])] = Label(*above, *typed_path(name, path))
+    return labels

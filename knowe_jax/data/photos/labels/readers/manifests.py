@@ -1,0 +1,141 @@
+"""A table's rows as photos with labels."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from knowe_jax.data.formats.records import parse_table, selections
+from knowe_jax.data.formats.tables import Sheet, column_key, without_totals
+from knowe_jax.data.photos.labels.locating import Locator
+from knowe_jax.data.photos.labels.readers import columns as naming
+from knowe_jax.data.photos.labels.readers.cells import several_in
+from knowe_jax.data.photos.labels.readers.columns import Columns
+from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.splits import split_in
+from knowe_jax.errors import InputError, first_few
+from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
+
+_BETWEEN_URLS = re.compile(r",\s*(?=https?://)")
+
+
+def parse_manifest(path: Path, text: str, stated: Sequence[str] | None) -> Sheet:
+    given = {column_key(name) for name in stated or () if not name.isdecimal()}
+    sheet = parse_table(
+        path,
+        text,
+        "a column of photos, such as `path,label`",
+        lambda cell: column_key(cell) in given or naming.is_column_name(cell),
+        naming.is_photo_cell,
+    )
+    return without_totals(sheet, [naming.photo_column(sheet, stated)], lambda _: False)
+
+
+def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) -> list[Row]:
+    texts = [text for text, _, _ in _photo_rows(sheet, naming.photo_column(sheet, stated))]
+    found = locator.locate(sheet.path, texts)
+    return [Row(found[text], Label(), sheet.path) for text in texts]
+
+
+def labelled_rows(
+    sheet: Sheet, stated: Sequence[str] | None, locator: Locator, is_class: Callable[[str], bool]
+) -> tuple[list[Row], list[str]]:
+    """Return the rows, and the warnings that are due if they are used."""
+    path, columns = sheet.path, naming.find_columns(sheet, stated)
+    if not columns.is_one_hot:
+        _check_one_class(sheet, columns.levels[-1], is_class)
+    listed = list(_photo_rows(sheet, columns.photo))
+    found = locator.locate(path, (text for text, _, _ in listed))
+    rows, labels = [], dict[tuple[str, ...], Label]()
+    read = [*columns.levels, *([] if columns.lineage is None else [columns.lineage])]
+    for text, place, cells in listed:
+        if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
+            label = labels[key] = _label(sheet, columns, place, cells)
+        split = None if columns.split is None else split_in(cells[columns.split])[0]
+        rows.append(Row(found[text], label, path, place, split, _box(columns, cells)))
+    if not any(labels.values()):
+        raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
+    doubts = []
+    if not stated and (unused := naming.unused_labels(sheet, columns)):
+        used = [] if columns.is_one_hot else columns.levels
+        doubts.append(
+            f"{path} has {first_few(repr(sheet.header[x]) for x in unused)}, which looks like "
+            f"labels and is not used. To use it, name the levels from the top down: "
+            f"{naming.flag(sheet, [columns.photo, *sorted([*used, unused[0]])])}"
+        )
+    return rows, doubts
+
+
+def _photo_rows(sheet: Sheet, column: int) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield each photo with its row. A shop lists all the URLs of a product in one cell."""
+    for place, cells in sheet.rows:
+        if not cells[column]:
+            name = sheet.header[column]
+            raise InputError(f"{sheet.path}, {place}, has no {name}. Fill it in or remove it.")
+        is_url = cells[column].startswith(("http://", "https://"))
+        for text in _BETWEEN_URLS.split(cells[column]) if is_url else [cells[column]]:
+            yield text, place, cells
+
+
+def _check_one_class(sheet: Sheet, column: int, is_class: Callable[[str], bool]) -> None:
+    places = {cells[column]: place for place, cells in reversed(sheet.rows)}
+    texts = [cell for cell in places if cell and selections(cell) is None]
+    if several := several_in(texts, is_class, column_key(sheet.header[column]) == "tags"):
+        cell = next(cells[column] for _, cells in sheet.rows if cells[column] in several)
+        raise InputError(
+            f"{sheet.path}, {places[cell]}, gives a photo several classes: "
+            f"{first_few(several[cell])}. Keep one, or remove the row. If that is one name, add "
+            f"--as-class {shlex.quote(cell)}, or --as-class '*' if every cell is."
+        )
+
+
+def _box(columns: Columns, cells: list[str]) -> Box | None:
+    try:
+        left, top, right, bottom = (float(cells[x].replace(",", ".")) for x in columns.box)
+    except ValueError:
+        return None
+    return Box(left, top, right, bottom)
+
+
+def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Label:
+    origin = f"{sheet.path}, {place},"
+
+    def only(choices: Iterable[Label]) -> Label:
+        """A taxonomy may select a class and its ancestors."""
+        deepest = max(choices := list(choices), key=len, default=Label())
+        if not all(map(deepest.is_within, choices)):
+            raise InputError(
+                f"{origin} gives a photo several classes: {first_few(dict.fromkeys(choices))}. "
+                "Keep one, or remove the row."
+            )
+        return deepest
+
+    if columns.is_one_hot:
+        if odd := [x for x in columns.levels if cells[x] not in ("", "0", "1", "0.0", "1.0")]:
+            raise InputError(f"{origin} has {cells[odd[0]]!r}. Write 0 or 1.")
+        names = [sheet.header[x] for x in columns.levels if cells[x].startswith("1")]
+        return only(typed_path(x, sheet.path) for x in names if x != "Unlabeled")  # Roboflow's.
+    if columns.are_choices:
+        return only(typed_path(cells[x], origin) for x in columns.levels if cells[x])
+    first = sheet.header[columns.levels[0]].casefold()
+    holds_paths = len(columns.levels) == 1 and not first.startswith(("coarse", "level"))
+    levels = []
+    for cell in (cells[x] for x in columns.levels):
+        if (chosen := selections(cell, columns.is_label_studio)) is not None:
+            levels.append(only(Label(*map(clean_name, names)) for names in chosen))
+        elif holds_paths:
+            levels.append(typed_path(cell, origin))
+        else:
+            levels.append(Label(clean_name(cell.replace("//", "/"))) if cell else Label())
+    while levels and not levels[-1]:
+        levels.pop()
+    if not all(levels):
+        empty = sheet.header[columns.levels[levels.index(Label())]]
+        raise InputError(f"{origin} skips a level: it has no {empty}. Fill it in.")
+    label = Label(*(name for level in levels for name in level))
+    if len(levels) == len(label) == 2 and column_key(sheet.header[columns.levels[-1]]) == "label":
+        whole = split_path(cells[columns.levels[1]])  # It may repeat `coarse`, or be the path.
+        label = whole if whole[:1] == label[:1] else label
+    # In the CSV of `predict`, only `lineage` has the middle levels. An edit to the others wins.
+    whole = Label() if columns.lineage is None else split_path(cells[columns.lineage])
+    return whole if not label or (len(whole) > 2 and label == (whole[0], whole[-1])) else label

@@ -1,0 +1,41 @@
+"""Pascal VOC: an XML file for each photo, or for each class a list of the photos that show it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from knowe_jax.data.photos.labels.locating import Locator
+from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.taxonomy import Label, typed_path
+
+MASKS = {"SegmentationClass", "SegmentationObject"}
+_VERDICT = re.compile(r"^(.+?) +(-?[01])\s*$", re.MULTILINE)
+
+
+def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
+    # The file's own name comes first, since `filename` stays as it was when photos are renamed.
+    written = (document.findtext("filename") or path.stem).strip()
+    photo = locator.described_by(path) or locator.locate(path, [written])[written]
+    yield Row(photo, Label(), path)
+    for own in document.findall("object"):
+        corners = [[own.findtext(f"bndbox/{axis}{end}") for axis in "xy"] for end in ("min", "max")]
+        box = (
+            None
+            if own.find("bndbox") is None
+            else Box.around([x or "", y or ""] for x, y in corners)
+        )
+        yield Row(photo, typed_path(own.findtext("name") or "", path), path, box=box)
+
+
+def is_class_list(path: Path, text: str) -> bool:
+    return path.parent.parts[-2:] == ("ImageSets", "Main") and bool(
+        "_" in path.stem and _VERDICT.match(text)
+    )
+
+
+def read_class_list(path: Path, text: str, locator: Locator) -> Iterator[Row]:
+    """`ImageSets/Main/CLASS_SPLIT.txt` has 1 after each photo of the class."""
+    label = typed_path(path.stem.rpartition("_")[0], path)
+    names = [name for name, verdict in _VERDICT.findall(text) if verdict == "1"]
+    yield from (Row(photo, label, path) for photo in locator.locate(path, names).values())

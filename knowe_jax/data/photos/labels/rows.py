@@ -1,0 +1,96 @@
+"""What folders and files say of photos, and the one class that this leaves each photo."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from knowe_jax.errors import InputError
+from knowe_jax.taxonomy import Label
+
+
+class Box(NamedTuple):
+    """In pixels from the top left corner or, if `is_share`, in shares of the photo's sides."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+    is_share: bool = False
+
+    @classmethod
+    def around(cls, points: Iterable[Sequence[float | str]], is_share: bool = False) -> Self:
+        xs, ys = zip(*((float(x), float(y)) for x, y in points), strict=True)
+        return cls(min(xs), min(ys), max(xs), max(ys), is_share)
+
+    @classmethod
+    def centred(cls, x: float, y: float, width: float, height: float, is_share: bool) -> Self:
+        return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2, is_share)
+
+
+class Row(NamedTuple):
+    """The class of a photo, or of a `box` in it. It is empty if the photo is only listed.
+
+    Attributes:
+        file, place: where it is written, such as `line 7`. A folder's name has neither.
+    """
+
+    path: Path
+    label: Label
+    file: Path | None = None
+    place: str = ""
+    split: str | None = None
+    box: Box | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}, {self.place}," if self.place else str(self.file)
+
+
+def one_for_each_photo(rows: Iterable[Row]) -> list[Row]:
+    """A label of the whole photo counts. Without one, its boxes must agree."""
+    found: dict[Path, Row] = {}
+    rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
+    for row in rows:
+        first = found.setdefault(row.path, row)
+        if first.label != row.label and (first.box is None) == (row.box is None):
+            raise InputError(_conflict(first, row))
+        if row.split and not first.split:  # One file may list all the photos.
+            found[row.path] = first._replace(split=row.split)
+    _check_spelling(found.values())
+    return [*found.values()]
+
+
+def _conflict(one: Row, other: Row) -> str:
+    if one.file != other.file:
+        return (
+            f"{one.file} labels {one.path} as {one.label}, and {other.file} as {other.label}. "
+            "Give one of the two files, or leave the other out with --exclude."
+        )
+    if one.box or one.place == other.place:
+        return (
+            f"{other.origin} gives a photo several classes: {one.label}, {other.label}. A photo is "
+            f"learned whole, so keep one class for {one.path.name}, or cut out what it shows."
+        )
+    return (
+        f"{one.file} labels {one.path.name} as {one.label} on {one.place} and as {other.label} on "
+        f"{other.place}. A photo has one class, so remove one."
+    )
+
+
+def _check_spelling(rows: Iterable[Row]) -> None:
+    """Refuse names that differ only as typing makes them differ: they may be one class or two."""
+    examples: dict[Label, Row] = {}
+    first: dict[tuple[str, ...], tuple[Row, str]] = {}
+    for row in rows:
+        examples.setdefault(row.label, row)
+    for row in examples.values():
+        key: tuple[str, ...] = ()
+        for name in row.label:
+            key += (unicodedata.normalize("NFKC", name).casefold().rstrip("."),)
+            other, spelling = first.setdefault(key, (row, name))
+            if spelling != name:
+                raise InputError(
+                    f"{other.origin} has {spelling!r}, and {row.origin} has {name!r}. "
+                    "Spell them alike, or make them clearly different."
+                )

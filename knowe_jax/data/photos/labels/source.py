@@ -1,0 +1,54 @@
+"""A path, with what its user says of how to read it."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from knowe_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A manifest, a folder or a zip, with what is needed to read it. Most need only their path.
+
+    Attributes:
+        columns: the name or number of the column of photos, and then those of the levels of
+            classes, from the top down.
+        encoding: of its text, such as `cp1252`, if that is neither UTF-8 nor UTF-16.
+        as_class: patterns such as `20??-*`, of folders and cells that each name one class.
+        not_class: those of folders that only hold photos.
+        exclude: those of files and folders to leave out.
+    """
+
+    path: str | os.PathLike[str]
+    _: KW_ONLY
+    columns: Sequence[str] | None = None
+    encoding: str | None = None
+    as_class: Sequence[str] = ()
+    not_class: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        given = self.columns.split(",") if isinstance(self.columns, str) else self.columns
+        object.__setattr__(self, "columns", given and tuple(str(x).strip() for x in given))
+        for name in ("as_class", "not_class", "exclude"):
+            own = getattr(self, name) or ()
+            object.__setattr__(self, name, (own,) if isinstance(own, str) else tuple(own))
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError as error:
+            raise InputError(
+                f"Unknown encoding {self.encoding!r}. Excel's plain CSV is cp1252 in western "
+                "Europe and the Americas."
+            ) from error
+
+    @classmethod
+    def of(cls, source: "Source") -> "Manifest":
+        return source if isinstance(source, Manifest) else cls(source)
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
+Source = str | os.PathLike[str]

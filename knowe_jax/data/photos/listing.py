@@ -1,0 +1,52 @@
+"""Which of the files below a folder are photos."""
+
+from pathlib import Path
+
+from knowe_jax.data.photos.files import Files
+from knowe_jax.data.photos.pictures.decoding import has_photo_content
+from knowe_jax.data.photos.pictures.kinds import is_picture_name, is_raw_name
+from knowe_jax.errors import first_few
+from knowe_jax.runtime.progress import log
+
+_NOTES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".md", ".xml", ".yaml", ".yml"}
+_NOTES |= {".xmp", ".aae", ".html", ".names", ".data", ".labels", ".lst", ".list", ".cache"}
+
+
+def photos_below(root: Path, files: Files) -> list[Path]:
+    """List the pictures, and name what else may hold some."""
+    listing = files.below(root)
+    photos = [path for path in listing.files if is_photo(path, files)]
+    rest = set(listing.files).difference(photos)
+    others = [x for x in listing.files if x in rest and x.suffix.lower() not in {*_NOTES, ""}]
+    if others:
+        count = (
+            "1 file that is no picture"
+            if len(others) == 1
+            else f"{len(others)} files that are no pictures"
+        )
+        remedy = " Give the zips themselves." * any(x.suffix.lower() == ".zip" for x in others)
+        log.warning("Passing over %s: %s.%s", count, first_few(others, 3), remedy)
+    for folder in listing.hidden:
+        if folder.name != ".git" and any(
+            is_picture_name(x.name) for x in files.below(folder).files
+        ):
+            log.warning("%s is hidden, so its photos are passed over.", folder)
+    return _without_raw_twins(photos)
+
+
+def _without_raw_twins(photos: list[Path]) -> list[Path]:
+    """Cameras save each shot both as RAW and as JPEG."""
+    if not (raw := {path for path in photos if is_raw_name(path.name)}):
+        return photos
+    shots = {path.with_suffix("") for path in photos if path not in raw}
+    if twins := {path for path in raw if path.with_suffix("") in shots}:
+        log.info("Passing over RAW files that have a twin: %s.", first_few(sorted(twins), 3))
+    return [path for path in photos if path not in twins]
+
+
+def is_photo(path: Path, files: Files) -> bool:
+    """A broken file with a photo's suffix counts, so that it is reported and not lost."""
+    if is_picture_name(path.name):
+        return True
+    file = files.file(path)
+    return (not isinstance(file, Path) or file.is_file()) and has_photo_content(file)
