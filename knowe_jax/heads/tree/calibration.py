@@ -19,12 +19,14 @@ class Calibration(NamedTuple):
     sharpness: log odds between classes, for each unit of cosine.
     known, stranger: the usual best cosine of a photo whose class is taught, and is not.
     measured: the share of classes that have enough photos to be measured.
+    vouched: how far names make the poor photos familiar, where no class is measured.
     """
 
     sharpness: Array | float
     known: Array | float
     stranger: Array | float
     measured: Array | float
+    vouched: Array | float = 0.0
 
     @property
     def deviation(self) -> Array | float:
@@ -34,7 +36,8 @@ class Calibration(NamedTuple):
     @property
     def limit(self) -> Array | float:
         """The least cosine that is familiar. A poor photo falls further if no class is near."""
-        return self.known - 2.2 * self.deviation - jnp.maximum(self.known - self.stranger, 0) / 6
+        gap = (1 - self.vouched) * jnp.maximum(self.known - self.stranger, 0)
+        return self.known - 2.2 * self.deviation - gap / 6
 
 
 def stand_ins_for(classes: Classes, metric: Metric, naming: Naming | None) -> StandIns:
@@ -47,10 +50,12 @@ def stand_ins_for(classes: Classes, metric: Metric, naming: Naming | None) -> St
 def calibrated(classes: Classes, metric: Metric, naming: Naming | None) -> Calibration:
     plain = int(classes.is_plain.sum())
     guess = CONSTANTS.lone_sharpness * np.log(max(int(classes.has_photos.sum()), 2))
-    guess *= 1 - naming.weight / 2 if naming else 1  # Good names say much the same as the photos.
+    named = naming.weight if naming else 0.0
+    guess *= 1 - named / 2  # Good names say much the same as the photos.
     measurable = np.flatnonzero(classes.is_plain & ~classes.is_lone)
     if not len(measurable):
-        return Calibration(guess, CONSTANTS.lone_cosine, _between(classes, metric), 0.0)
+        vouched = named if naming and naming.vouches_for_photos else 0.0
+        return Calibration(guess, CONSTANTS.lone_cosine, _between(classes, metric), 0.0, vouched)
     held = stand_ins_for(classes, metric, naming).held_out(spaced_rows(classes.means, measurable))
     measured, photos = len(measurable) / plain, np.sum(classes.counts[measurable] - 1)
     # Temperatures are averaged, so that a few photos that are all right prove no certainty.

@@ -33,6 +33,10 @@ class Naming(NamedTuple):
     familiar_offsets: np.ndarray
     is_name_only: np.ndarray
 
+    @property
+    def vouches_for_photos(self) -> bool:
+        return bool(np.any(self.familiar_offsets[~self.is_name_only] > MASKED / 2))
+
 
 def fit_naming(classes: Classes, texts: Texts) -> Naming:
     vectors, biases = texts.vectors[:, :-1], texts.vectors[:, -1]

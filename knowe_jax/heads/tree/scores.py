@@ -60,6 +60,7 @@ def _strangeness(usual: Calibration, best: jax.Array) -> jax.Array:
     known, deviation = usual.known, usual.deviation
     stranger = jnp.maximum(usual.stranger, usual.limit)  # Any that are further off are unfamiliar.
     if_measured = (known - stranger) / deviation**2 * ((known + stranger) / 2 - best)
+    if_measured = jnp.maximum(if_measured, 0)  # A sibling may look just the same.
     guessed = (stranger - best) / deviation
     return jnp.where(usual.measured > 0, if_measured - CONSTANTS.photos_first, guessed)
 
