@@ -3,6 +3,7 @@
 import collections
 import fnmatch
 import os
+import threading
 import unicodedata
 import zipfile
 from collections.abc import Sequence
@@ -25,18 +26,34 @@ _METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile
 _UNPACK = "Unpack it, and give the folder."
 
 
+class Archive:
+    """An open zip that threads may share. Another process opens it for itself."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        self._path, self._encoding, self._lock = path.absolute(), encoding, threading.Lock()
+        self._file = zipfile.ZipFile(path, metadata_encoding=encoding)
+        self.members = self._file.infolist()
+
+    def read(self, member: zipfile.ZipInfo) -> bytes:
+        # Under Python 3.12.0 to 3.12.8, one thread's read moves the place where another opens.
+        with self._lock, self._file.open(member) as file:
+            return file.read(member.file_size + 1)  # No more, should the header lie.
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return Archive, (self._path, self._encoding)
+
+
 @final
 @dataclass(frozen=True, slots=True)
 class InZip(Stored):
     path: Path
-    archive: zipfile.ZipFile = field(compare=False)
+    archive: Archive = field(compare=False)
     member: zipfile.ZipInfo = field(compare=False)
 
     def read(self) -> bytes:
         if self.member.file_size > MOST_MEMBER_BYTES:
             raise OSError(f"it unpacks to more than {MOST_MEMBER_BYTES // 10**6} MB")
-        with self.archive.open(self.member) as file:
-            return file.read(self.member.file_size + 1)  # No more, should the header lie.
+        return self.archive.read(self.member)
 
     @property
     def identity(self) -> str:
@@ -215,7 +232,7 @@ def _other_kind(path: Path) -> InputError | None:
 def _members(path: Path, encoding: str | None) -> dict[Path, InZip]:
     try:
         # The zips of macOS and Linux have UTF-8 names without saying so.
-        archive = zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
+        archive = Archive(path, encoding or "utf-8")
     except UnicodeDecodeError as error:
         raise InputError(
             f"The names in {path} are not {encoding or 'UTF-8'}. Add --encoding with the code page "
@@ -226,7 +243,7 @@ def _members(path: Path, encoding: str | None) -> dict[Path, InZip]:
             raise fault from error
         cause = getattr(error, "strerror", None) or "it is truncated, damaged or no zip"
         raise InputError(f"Cannot read {path}: {cause}. Copy or download it again.") from error
-    members = archive.infolist()
+    members = archive.members
     _check_limits(path, 0, len(members))
     if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
         raise InputError(f"{path} holds more than {MOST_UNPACKED_BYTES // 10**9} GB. Split it.")
