@@ -14,6 +14,7 @@ from PIL import Image
 from siglip_support import write_siglip
 
 HERE = Path(__file__).parent
+PICTURE = Image.fromarray(np.load(HERE.parent / "reference" / "encoders.npz")["picture"])
 TEXTS = [
     "A photo of Granny Smith apple.",
     "Mjölk 3% – Arla  Ekologisk",
@@ -33,15 +34,22 @@ def tokens(tokenizer):
 
 
 def features(model, processor, tokenizer):
-    picture = Image.fromarray(np.load(HERE.parent / "reference" / "encoders.npz")["picture"])
-    own = processor(picture, return_tensors="pt")
-    other = processor(picture, size={"height": 52, "width": 52}, return_tensors="pt")
+    own = processor(PICTURE, return_tensors="pt")
+    other = processor(PICTURE, size={"height": 52, "width": 52}, return_tensors="pt")
     return {
         "tokens": tokens(tokenizer).int(),
         "texts": model.text_model(tokens(tokenizer)).pooler_output,
         "image": model.vision_model(**own).pooler_output[0],
         "image-52": model.vision_model(**other, interpolate_pos_encoding=True).pooler_output[0],
     }
+
+
+def read_by(classifier, processor):
+    """Return what a classifier's last layer is given."""
+    given = []
+    classifier.classifier.register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    classifier(**processor(PICTURE, return_tensors="pt"))
+    return given[0][0]
 
 
 def main(folder):
@@ -60,6 +68,9 @@ def main(folder):
     tokenizer.padding_side, tokenizer.add_bos_token = "right", False
     processor = transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}, resample=2)
     found["tiny"] = features(transformers.AutoModel.from_pretrained(folder), processor, tokenizer)
+
+    classifier = transformers.AutoModelForImageClassification.from_pretrained(folder)
+    found["classifier"] = {"image": read_by(classifier, processor)}
 
     # As the first SigLIP: its tokenizer and bicubic resizing. Also the config's other choices.
     config = json.loads((folder / "config.json").read_text())

@@ -65,6 +65,13 @@ def edit_weights(folder, change):
     safetensors.numpy.save_file(safetensors.numpy.load_file(path) | change, path)
 
 
+def keep_weights(folder, is_kept, dropped_prefix=""):
+    path = folder / "model.safetensors"
+    tensors = safetensors.numpy.load_file(path)
+    kept = {name.removeprefix(dropped_prefix): tensors[name] for name in filter(is_kept, tensors)}
+    safetensors.numpy.save_file(kept, path)
+
+
 def flip_a_bit_of(path, name):
     content = bytearray(path.read_bytes())
     content[content.index(safetensors.numpy.load_file(path)[name].tobytes())] ^= 1
@@ -141,10 +148,28 @@ def test_texts_keep_their_order_and_the_tower_is_let_go(tiny_siglip):
     assert np.isfinite(embed_texts(encoder, ["caf\udce9"])).all()
 
 
-def test_an_image_tower_alone_reads_no_text(folder):
-    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
-    own = {x.removeprefix("vision_model."): y for x, y in tensors.items() if "vision" in x}
-    safetensors.numpy.save_file(own, folder / "model.safetensors")
+def test_a_classifier_gives_the_features_that_it_was_trained_on(folder, tmp_path):
+    keep_weights(folder, lambda name: name.startswith("vision_model."))
+    last = {"classifier.weight": np.ones((3, 32), np.float32), "classifier.bias": np.ones(3, "f")}
+    edit_weights(folder, last)
+    edit_config(folder, lambda x: x.update(architectures=["SiglipForImageClassification"]))
+    Classifier.fit([picture(0)], ["a"], encoder=folder).save(tmp_path / "model")
+    assert_close(image_features(read_model(tmp_path / "model").encoder), "classifier/image")
+
+
+def test_a_tower_with_no_pooling_head_gives_its_mean_token_which_no_text_matches(folder):
+    keep_weights(folder, lambda name: not name.startswith("vision_model.head."))
+    with pytest.raises(InputError, match="no weights for: head"):
+        open_encoder(str(folder))
+    edit_config(folder, lambda x: x["vision_config"].update(vision_use_head=False))
+    encoder = open_encoder(str(folder))
+    assert_close(image_features(encoder), "classifier/image")
+    assert not encoder.reads_text
+
+
+@pytest.mark.parametrize("dropped", ["", "vision_model."])  # `transformers` writes both.
+def test_an_image_tower_alone_reads_no_text(folder, dropped):
+    keep_weights(folder, lambda name: name.startswith("vision_model."), dropped)
     edit_config(folder, lambda x: x.update(x["vision_config"], model_type="siglip_vision_model"))
     assert_close(image_features(open_encoder(str(folder))), "tiny/image")
     for encoder in (open_encoder(str(folder)), open_encoder("dinov2-small")):
@@ -158,7 +183,6 @@ def test_an_image_tower_alone_reads_no_text(folder):
     [
         (lambda x: x.update(model_type="siglip2"), "NaFlex .* such as siglip2-base"),
         (lambda x: x.update(model_type="siglip_text_model"), "no image tower"),
-        (lambda x: x["vision_config"].update(vision_use_head=False), "no pooling head"),
         (lambda x: x["vision_config"].update(hidden_act="relu"), "activation relu"),
         (lambda x: x["vision_config"].update(patch_size=0), "patch_size must be a count"),
         (lambda x: x["vision_config"].update(num_attention_heads=5), "must divide"),

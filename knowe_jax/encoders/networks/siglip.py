@@ -36,6 +36,7 @@ class Tower(EncoderSettings):
 
     Attributes:
         grid: the patches along a side of the images that it was trained on.
+        takes_mean: whether its features are the mean of its tokens, and not its pooling head's.
     """
 
     hidden_size: int = 768
@@ -46,6 +47,7 @@ class Tower(EncoderSettings):
     layer_norm_eps: float = 1e-6
     patch_size: int = 16
     grid: int = 14
+    takes_mean: bool = False
 
 
 def _mlp(x: jax.Array, tower: Tower, prefix: str = "") -> jax.Array:
@@ -128,6 +130,8 @@ class ImageTower(nn.Module):
         x = (patches + places).reshape(len(images), -1, width).astype(images.dtype)
         x = _blocks(self, tower, x, last_token_only=False)
         x = layer_norm(x.astype(jnp.float32), "post_layernorm", epsilon)
+        if tower.takes_mean:
+            return x.mean(axis=1)
 
         probe = self.param("head.probe", zeros, (1, 1, width))[0, 0]
         x = Pooling(tower.num_attention_heads, name="head.attention")(x, probe)
@@ -154,6 +158,11 @@ def image_weight_names(name: str) -> tuple[str, ...] | None:
     if name.startswith(("text_model.", "logit_", "classifier.")):
         return None
     return _within_tower(name.removeprefix("vision_model."))
+
+
+def headless_weight_names(name: str) -> tuple[str, ...] | None:
+    is_in_head = name.removeprefix("vision_model.").startswith("head.")
+    return None if is_in_head else image_weight_names(name)
 
 
 def text_weight_names(name: str) -> tuple[str, ...] | None:

@@ -63,15 +63,15 @@ def _opened(origin: Folder | Repository, place: Checkpoint) -> Encoder:
             "as safetensors."
         )
     tensors = list_tensors(paths[name] for name in shards)
-    if siglip.TOKEN_TABLE in tensors:
+    if siglip.TOKEN_TABLE in tensors and not tower.takes_mean:  # Texts match the pooling head.
         at_hand = list(filter(origin.holds, TOKENIZER_FILES))
         tokenizers = (path for name in at_hand or TOKENIZER_FILES if (path := find(name)))
         if tokenizer := next(tokenizers, None):
             _check_text_tower(tensors, config, tower.hidden_size, source)
             paths[tokenizer.name] = tokenizer
 
-    names = siglip.image_weight_names
-    arrays = {name: tensor.read() for name, tensor in tensors.items() if names(name)}
+    arrays = {x: tensor.read() for x, tensor in tensors.items() if siglip.image_weight_names(x)}
+    names = siglip.headless_weight_names if tower.takes_mean else siglip.image_weight_names
     check_complete(arrays, names, siglip.ImageTower(tower), source, (1, side, side, 3))
     files = dict(zip(paths, map_ahead(file_sha256, paths.values()), strict=True))
     checkpoint = replace(place, files=files, image_sha256=tower_sha256(arrays))

@@ -10,7 +10,7 @@ from knowe_jax.errors import InputError
 from knowe_jax.storage.files import Json
 
 _USE_ANOTHER = "Use a fixed-resolution checkpoint such as siglip2-base."
-_OURS = {field.name for field in dataclasses.fields(EncoderSettings)} | {"grid"}
+_OURS = {field.name for field in dataclasses.fields(EncoderSettings)} | {"grid", "takes_mean"}
 _STATED = [field.name for field in dataclasses.fields(Tower) if field.name not in _OURS]
 _BILINEAR, _BICUBIC = 2, 3  # As Pillow numbers them.
 
@@ -30,10 +30,12 @@ def image_tower(config: Json, source: Path | str) -> tuple[Tower, int]:
     if kind not in ("siglip", "siglip_vision_model"):
         raise InputError(f"{source} is a {kind}, which has no image tower. {_USE_ANOTHER}")
     stated = _section(config, "vision_config", source) if kind == "siglip" else config
-    if not stated.get("vision_use_head", True):
-        raise InputError(f"{source} has no pooling head to give features. {_USE_ANOTHER}")
+    # This classifier reads the mean token. It saves the pooling head too, but never trains it.
+    is_classifier = config.get("architectures") == ["SiglipForImageClassification"]
+    takes_mean = is_classifier or not stated.get("vision_use_head", True)
     tower, side = _tower(stated, source), _count(stated, "image_size", 224, source)
-    return dataclasses.replace(tower, grid=max(side // tower.patch_size, 1)), side
+    grid = max(side // tower.patch_size, 1)
+    return dataclasses.replace(tower, grid=grid, takes_mean=takes_mean), side
 
 
 def text_tower(config: Json, source: Path | str) -> tuple[TextTower, int]:
