@@ -46,7 +46,8 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     app.include_router(_page_routes(), include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, KnoweError, Exception):
         app.add_exception_handler(kind, _answer_error)
-    app.add_middleware(Gate, access, limits, requests, Budget(limits.open_bytes, "uploads"))
+    held = Budget(limits.open_bytes, "uploads")
+    app.add_middleware(Gate, access=access, limits=limits, requests=requests, held_bytes=held)
     return app
 
 
