@@ -103,6 +103,18 @@ def knowe(capsys, tmp_path, monkeypatch, request):
 
 
 @pytest.fixture
+def homeless(knowe, monkeypatch):
+    """As in a container that runs under a bare user id: `~` stays as it is."""
+
+    def no_entry(number):
+        raise KeyError(number)
+
+    monkeypatch.setattr("pwd.getpwuid", no_entry)
+    for name in ("HOME", "XDG_CACHE_HOME", "KNOWE_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
 def run_embeddings(knowe, tmp_path):
     """Run three 3-way sessions on a small embeddings file, into `out`."""
 

@@ -17,7 +17,10 @@ def user_path(path: str | os.PathLike[str]) -> Path:
             f"{path} is in a bucket, where only the --out folder of a run or a study can be. "
             "Give a local path: copy it with `gcloud storage cp -r`, or mount the bucket."
         )
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    expanded = os.path.expanduser(path)  # noqa: PTH111
+    if expanded.partition("/")[0] == "~":  # Or a model would be saved in a folder of that name.
+        raise InputError(f"This user has no home folder for {path}. Give a full path, or set HOME.")
+    return Path(expanded)
 
 
 def user_location(path: str | os.PathLike[str]) -> Location:

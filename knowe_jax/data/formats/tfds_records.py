@@ -16,7 +16,7 @@ from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import DamagedError, InputError, unknown
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.storage.arrays import load_arrays, save_arrays
-from knowe_jax.storage.cache import cache_folder
+from knowe_jax.storage.cache import NoCacheError, cache_folder
 from knowe_jax.storage.files import digest
 
 if TYPE_CHECKING:
@@ -120,9 +120,9 @@ def _index(
     """Return each record's file, place, image size and labels. It takes a full pass, so is kept."""
     states = [(x.filename, x.skip, x.take, Path(x.filename).stat()) for x in files]
     stamps = [(*rest, state.st_size, state.st_mtime_ns) for *rest, state in states]
-    path = cache_folder() / "indexes" / f"{digest(stamps, image_key, label_keys)[:24]}.safetensors"
-    with contextlib.suppress(OSError, DamagedError):
-        return load_arrays(path, FORMAT)[0]["table"]
+    name = f"indexes/{digest(stamps, image_key, label_keys)[:24]}.safetensors"
+    with contextlib.suppress(OSError, DamagedError, NoCacheError):
+        return load_arrays(cache_folder() / name, FORMAT)[0]["table"]
     table = np.empty((sum(piece.take for piece in files), 3 + len(label_keys)), np.int64)
     found = ((number, *each) for number, piece in enumerate(files) for each in records(piece))
     with Progress(f"Indexing {split}", len(table), "images") as progress:
@@ -131,8 +131,8 @@ def _index(
             labels = [features[key].int64_list.value[0] for key in label_keys]
             table[row] = number, place, len(features[image_key].bytes_list.value[0]), *labels
             progress.advance()
-    with contextlib.suppress(OSError):  # Without it the next start is only slower.
-        save_arrays(path, {"table": table}, {"format": FORMAT})
+    with contextlib.suppress(OSError, NoCacheError):  # Without it the next start is only slower.
+        save_arrays(cache_folder() / name, {"table": table}, {"format": FORMAT})
     return table
 
 

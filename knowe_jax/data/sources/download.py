@@ -21,7 +21,6 @@ def download(url: str, sha256: str) -> Path:
     path = cache_folder() / url.rpartition("/")[2]
     remedy = "Try again, or fetch the file yourself and pass it with --data."
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f"{path.name}.lock")):
             if not path.exists() or file_sha256(path) != sha256:
                 log.info("Downloading %s to %s.", url, path.parent)

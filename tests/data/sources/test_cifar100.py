@@ -108,6 +108,18 @@ def test_a_failed_download_is_explained_and_not_kept(served, knowe, tmp_path, ha
     assert not list((tmp_path / "cache").glob("*.gz"))
 
 
+def test_a_user_with_no_home_is_told_how_to_name_a_cache(
+    served, homeless, knowe, tmp_path, monkeypatch
+):
+    knowe("run", "cifar100").refused("home", "Set KNOWE_CACHE")
+    monkeypatch.setenv("HOME", str(served))  # Nothing can be made in it.
+    knowe("run", "cifar100").refused(str(served), "Set KNOWE_CACHE")
+    monkeypatch.delenv("HOME")
+    monkeypatch.setenv("KNOWE_CACHE", "own")
+    load()
+    assert (tmp_path / "own" / served.name).is_file()
+
+
 def test_a_truncated_archive_is_named(served):
     served.write_bytes(served.read_bytes()[:-4000])
     with pytest.raises(InputError, match=r"cifar\.tar\.gz.*truncated"):

@@ -163,6 +163,10 @@ def test_a_streamed_dataset_holds_the_same_images(root, tmp_path, monkeypatch):
     assert streamed.taxonomy == held.taxonomy
 
 
+def test_streaming_needs_no_home_for_its_index(root, homeless):
+    assert len(load(root, tfds_name="pets", stream=True).train.labels) == 24
+
+
 def test_the_cifar10_study_reads_tfds_without_a_coarse_label(root, knowe, tiny_encoder):
     small = {"encoder__name": tiny_encoder, "study__tasks": 2, "study__drift_images": 0}
     outcome = knowe("study", "cifar10", "--data", root / "pets" / "1.0.0", "--heads=knn", **small)
