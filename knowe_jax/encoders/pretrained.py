@@ -57,10 +57,7 @@ def open_encoder(name: str, of_run: OfRun = lambda _: None) -> Encoder:
         try:
             repository = Repository.open(hub_id["name"], hub_id["revision"], CONFIG_FILE)
         except HubError as error:
-            raise HubError(
-                f"{no_folder}, and the Hugging Face Hub does not give it: {error}. Check the name "
-                "and the connection."
-            ) from error
+            raise HubError(f"{no_folder}. {error}") from error
         return siglip_from_hub(repository)
     if folder.exists() or len(folder.parts) > 1:
         raise InputError(f"{no_folder}.")

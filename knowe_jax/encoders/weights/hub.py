@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from knowe_jax.encoders.weights.hub_failures import explain
 from knowe_jax.errors import DamagedError, InputError
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import file_sha256
@@ -13,7 +14,7 @@ WEIGHTS_FILE = "model.safetensors"
 
 
 class HubError(InputError):
-    """The Hub is out of reach and the file is not in its cache."""
+    """A file is not in the Hub's cache, and cannot be downloaded."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class HubFile:
 
 
 def cached(repository: str, revision: str, name: str) -> Path | None:
+    path = _cache_of(repository) / "snapshots" / revision / name
+    return path if os.access(path, os.R_OK) and path.is_file() else None
+
+
+def _cache_of(repository: str) -> Path:
     # Importing the Hub's download machinery would add half a second to every prediction.
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    folder = "models--" + repository.replace("/", "--")
-    path = Path(HF_HUB_CACHE, folder, "snapshots", revision, name)
-    return path if path.is_file() and os.access(path, os.R_OK) else None
+    return Path(HF_HUB_CACHE, "models--" + repository.replace("/", "--"))
 
 
 def announce(repository: str, size: str = "") -> None:
@@ -46,22 +50,20 @@ def announce(repository: str, size: str = "") -> None:
 
 
 def fetch(repository: str, revision: str, name: str) -> Path:
-    """Return an unchecked file, from the cache if it is there."""
-    if path := cached(repository, revision, name):
-        return path
+    """Return an unchecked file, from the cache if it is there. `revision` is a commit."""
+    return cached(repository, revision, name) or download(repository, revision, name)
+
+
+def download(repository: str, revision: str | None, name: str) -> Path:
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.constants import HF_HUB_OFFLINE
 
     try:
-        return Path(hf_hub_download(repository, name, revision=revision))
+        path = hf_hub_download(repository, name, revision=revision, local_files_only=HF_HUB_OFFLINE)
     except Exception as error:  # Its HTTP client's errors differ between versions.
-        raise HubError(
-            f"Cannot download {repository} from the Hugging Face Hub: {cause_of(error)}. Check the "
-            f"connection, or give as the encoder a folder that holds its {name}."
-        ) from error
-
-
-def cause_of(error: BaseException) -> str:
-    return str(error).partition("\n")[0].rstrip(".")
+        why = explain(error, repository, _cache_of(repository))
+        raise HubError(f"Cannot download {repository} from the Hugging Face Hub. {why}") from error
+    return Path(path)
 
 
 def damage(repository: str, paths: Iterable[Path]) -> DamagedError:

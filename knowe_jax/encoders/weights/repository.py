@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from knowe_jax.encoders.weights import hub
+from knowe_jax.encoders.weights.hub_failures import status_of
 
 HUB_ID = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", re.ASCII)
 
@@ -42,12 +43,7 @@ class Repository:
     @classmethod
     def open(cls, name: str, revision: str | None, first_file: str) -> Self:
         """Find the commit of a branch or tag. Offline, it is the one last downloaded."""
-        from huggingface_hub import hf_hub_download
-
-        try:
-            snapshot = Path(hf_hub_download(name, first_file, revision=revision)).parent
-        except Exception as error:  # Its HTTP client's errors differ between versions.
-            raise hub.HubError(hub.cause_of(error)) from error
+        snapshot = hub.download(name, revision, first_file).parent
         return cls(name, snapshot.name, snapshot.parents[1])
 
     def holds(self, file: str) -> bool:
@@ -64,7 +60,7 @@ class Repository:
         try:
             return hub.fetch(self.name, self.revision, file)
         except hub.HubError as error:
-            if _is_not_found(error):  # A lost connection must not pass for a missing tokenizer.
+            if status_of(error) == 404:  # A lost connection must not pass for a missing tokenizer.
                 return None
             raise
 
@@ -80,12 +76,3 @@ class Repository:
             urls = (hf_hub_url(self.name, file, revision=self.revision) for file in absent)
             size = sum(get_hf_file_metadata(url).size or 0 for url in urls)
         hub.announce(self.name, f"{size / 1e9:.2g} GB" if size else "")
-
-
-def _is_not_found(error: BaseException | None) -> bool:
-    """The client takes a mirror's plain 404 for a lost connection, so look for the status."""
-    while error is not None:
-        if getattr(getattr(error, "response", None), "status_code", None) == 404:
-            return True
-        error = error.__cause__
-    return False
