@@ -123,11 +123,12 @@ def _with_doubt(scorer: Scorer, logits: jax.Array, doubt: jax.Array) -> jax.Arra
     """
     own = jnp.where(scorer.naming.is_name_only, MASKED, logits) if scorer.naming else logits
     best, total = jnp.max(own, 1, keepdims=True), jax.nn.logsumexp(logits, 1, keepdims=True)
-    parent = jnp.max(jnp.where(own == best, scorer.parents, NO_PARENT), 1, keepdims=True)
+    is_best = own >= best - 1e-4  # XLA may compute `own` twice, and round the two differently.
+    parent = jnp.max(jnp.where(is_best, scorer.parents, NO_PARENT), 1, keepdims=True)
     doubt = jnp.where(parent == NO_PARENT, jnp.minimum(doubt, _NEARLY_EVEN), doubt)
     lacking = jnp.exp(best - total) * (1 + jnp.exp(doubt)) - 1
     lacking = jnp.where(lacking > 0, jnp.log(jnp.maximum(lacking, 1e-30)) + total, MASKED)
     each = lacking - jnp.log(jnp.maximum(scorer.is_answer.sum() - 1, 1))
-    evenly = jnp.where((logits > MASKED / 2) & (own < best), each, MASKED)
+    evenly = jnp.where((logits > MASKED / 2) & ~is_best, each, MASKED)
     to_parent = jnp.where(jnp.arange(logits.shape[1]) == parent, lacking, MASKED)
     return jnp.logaddexp(logits, jnp.where(parent == NO_PARENT, evenly, to_parent))
