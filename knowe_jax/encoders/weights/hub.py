@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowe_jax.encoders.weights.hub_failures import explain
+from knowe_jax.encoders.weights.hub_failures import explain, move_cache
 from knowe_jax.errors import DamagedError, InputError
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import file_sha256
@@ -58,11 +58,14 @@ def download(repository: str, revision: str | None, name: str) -> Path:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.constants import HF_HUB_OFFLINE
 
+    failure = f"Cannot download {repository} from the Hugging Face Hub."
+    folder = _cache_of(repository)
+    if folder.parts[0] == "~":  # Some clients would make a folder of that name.
+        raise HubError(f"{failure} This user has no home folder for its cache. {move_cache()}")
     try:
         path = hf_hub_download(repository, name, revision=revision, local_files_only=HF_HUB_OFFLINE)
     except Exception as error:  # Its HTTP client's errors differ between versions.
-        why = explain(error, repository, _cache_of(repository))
-        raise HubError(f"Cannot download {repository} from the Hugging Face Hub. {why}") from error
+        raise HubError(f"{failure} {explain(error, repository, folder)}") from error
     return Path(path)
 
 

@@ -17,12 +17,8 @@ def explain(error: Exception, repository: str, folder: Path) -> str:
     from huggingface_hub import constants, errors
 
     cache, status = folder.parent, status_of(error)
-    variable = "HF_HUB_CACHE" if "HF_HUB_CACHE" in os.environ else "HF_HOME"
-    move_cache = f"Set {variable} to a folder that you can write to."
-    if str(cache).startswith("~"):  # The client leaves it so when it finds no home.
-        return f"This user has no home folder for the Hub's cache. {move_cache}"
     if getattr(error, "errno", None) in _OF_THE_DISK:
-        return f"Cannot write to the Hub's cache, {cache}: {first_line(error)}. {move_cache}"
+        return f"Cannot write to the Hub's cache, {cache}: {first_line(error)}. {move_cache()}"
     if constants.HF_HUB_OFFLINE:
         # The client reads the older name only if the newer is unset.
         is_older = os.environ.get("TRANSFORMERS_OFFLINE") and not os.environ.get("HF_HUB_OFFLINE")
@@ -37,6 +33,11 @@ def explain(error: Exception, repository: str, folder: Path) -> str:
             f"revision. If it is private or gated, {_LOG_IN}."
         )
     return f"{first_line(error.__cause__ or error)}. Check the connection. {_copy(folder)}"
+
+
+def move_cache() -> str:
+    variable = "HF_HUB_CACHE" if "HF_HUB_CACHE" in os.environ else "HF_HOME"
+    return f"Set {variable} to a folder that you can write to."
 
 
 def status_of(error: BaseException | None) -> int | None:
