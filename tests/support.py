@@ -5,7 +5,9 @@ import functools
 import http.server
 import json
 import pickle
+import struct
 import threading
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +115,43 @@ def picture(seed, colour=(128, 128, 128), size=(40, 30)):
     pixels = (np.array(colour) + noise).clip(0, 255).astype(np.uint8)
     pixels[: size[1] // 4, : size[0] // 4] = 255
     return Image.fromarray(pixels)
+
+
+def png(values):
+    """A 16-bit PNG of [h, w] or [h, w, c], put together from the specification."""
+    height, width, channels = np.atleast_3d(values).shape
+    header = struct.pack(">IIBB3x", width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels])
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + rows, b"IEND")
+    )
+
+
+def tiff(values, deflated=False, kind="<u2", planar=False):
+    """Likewise a TIFF, whose samples are of the NumPy type `kind`."""
+    values = np.atleast_3d(values).astype(kind)
+    height, width, channels = values.shape
+    planes = np.moveaxis(values, 2, 0) if planar else [values]
+    parts = [(zlib.compress if deflated else bytes)(x.tobytes()) for x in planes]
+    sizes = [*map(len, parts)]
+    places = struct.pack(f"<{2 * len(parts)}I", *np.cumsum([300, *sizes[:-1]]), *sizes)
+    tags = {256: width, 257: height, 258: 8 * values.itemsize, 259: 8 if deflated else 1}
+    tags |= {262: min(channels, 2), 273: 200 if planar else 300, 277: channels, 278: height}
+    tags |= {279: 212 if planar else sizes[0], 284: 1 + planar, 339: 1 + "uif".index(kind[1])}
+    entries = b"".join(
+        struct.pack("<HHII", tag, 4, len(parts) if tag in (273, 279) else 1, value)
+        for tag, value in tags.items()
+    )
+    header = (b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries).ljust(200, b"\0")
+    return header + places.ljust(100, b"\0") + b"".join(parts)
+
+
+def frame(seed, low, high):
+    """A camera's grey frame [24, 32] of uint16, from `low` to `high`."""
+    values = np.random.default_rng(seed).integers(low, high, (24, 32), np.uint16)
+    values[0, :2] = low, high
+    return values
 
 
 COLOURS = {

@@ -4,9 +4,9 @@ import collections
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, NamedTuple, Self, cast
 
 import numpy as np
 from PIL import Image
@@ -15,7 +15,10 @@ from knowe_jax.data.photos.files import InZip, path_of
 from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
 from knowe_jax.data.photos.labels.source import Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
-from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
+from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extents
+from knowe_jax.data.photos.pictures.ranges import Range, range_for
+from knowe_jax.data.photos.pictures.samples import Samples
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
@@ -29,19 +32,24 @@ Named = str | Label  # A text may yet be a name, a path or an ending.
 
 
 class Uploads(NamedTuple):
-    """The names and the two digests [n] of photos that a server has embedded already."""
+    """The names and the two digests [n] of photos that a server has embedded already.
+
+    `own_range` is the one that the deep ones ask for, unless the model had a range.
+    """
 
     names: Sequence[str]
     photos: np.ndarray
     files: np.ndarray
+    own_range: Range | None = None
 
 
 @dataclass(frozen=True)
 class Given:
-    """Pictures, or float32 embeddings [n, dim]."""
+    """Pictures, or float32 embeddings [n, dim]. `scale` converts the deep pictures."""
 
     items: list[Picture] | np.ndarray
     uploads: Uploads | None = None
+    scale: Scale | None = None
 
     @property
     def are_embeddings(self) -> bool:
@@ -58,6 +66,29 @@ class Given:
         item = self.items[row]
         return str(item) if isinstance(item, Path | InZip | InMemory) else f"image {row}"
 
+    def under(self, scale: Scale | None) -> Self:
+        return replace(self, scale=scale)
+
+    def own_range(self, rows: Iterable[int] | None = None) -> Range | None:
+        """Decide a range from the deep pictures, or from those of them at `rows`."""
+        if isinstance(self.items, np.ndarray):
+            return self.uploads.own_range if self.uploads else None
+        return range_for(
+            deep_extents(self.items if rows is None else [self.items[x] for x in rows])
+        )
+
+    def comparable(self, scale: Scale | None) -> Self:
+        """Pictures that are held against each other need one range, even if the model has none."""
+        return self.under(scale or self.own_range())
+
+    def decoded(self, row: int) -> Decoded:
+        try:
+            return decoded(item := self.items[row], self.scale)
+        except UnreadablePhoto as error:
+            if isinstance(item, np.ndarray | Samples):
+                raise UnreadablePhoto(self.name_of(row), error.cause) from error
+            raise
+
     def check_width(self, dim: int | None) -> None:
         if isinstance(self.items, np.ndarray) and dim not in (None, self.items.shape[1]):
             raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
@@ -68,7 +99,8 @@ class Given:
         if isinstance(self.items, np.ndarray):
             self.check_width(dim)
             return iter(self.items)
-        return embed_each(require_encoder(encoder), self.items, open_picture)
+        rows = range(len(self.items))
+        return embed_each(require_encoder(encoder), rows, lambda row: self.decoded(row).image)
 
 
 Images = _One | Iterable[_One] | Given
@@ -82,7 +114,7 @@ def require_encoder(encoder: Encoder | None) -> Encoder:
 
 def gather(images: Images) -> Given:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
-    given: list[_One]
+    given: list[_One | Samples]
     if isinstance(images, Given):
         return images
     if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
@@ -100,7 +132,7 @@ def gather(images: Images) -> Given:
         elif isinstance(item, _Bytes) or hasattr(item, "read"):
             pictures.append(_in_memory(cast(_Bytes | IO[bytes], item), number))
         else:
-            pictures.append(item if isinstance(item, Image.Image) else np.asarray(item))
+            pictures.append(item if isinstance(item, Image.Image | Samples) else np.asarray(item))
     if not pictures:
         raise InputError("No photos were given or found.")
     if any(isinstance(item, np.ndarray) and item.ndim == 1 for item in pictures):

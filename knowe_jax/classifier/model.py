@@ -246,7 +246,7 @@ class Classifier:
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
-        inputs = gather(images)
+        inputs = gather(images).under(self._now.scale)
         features = inputs.features(self._contents.encoder, self._contents.dim)
         outcomes = zip(features, inputs.paths(), strict=True)
         return question.answers(outcomes, not inputs.are_embeddings)
@@ -289,8 +289,8 @@ class Classifier:
 
     def embed(self, images: Images) -> np.ndarray:
         """Return the embeddings [n, dim] of images, which every method takes in their place."""
-        features = gather(images).features(self._contents.encoder, self._contents.dim)
-        return np.stack(all_readable(features))
+        inputs = gather(images).comparable(self._now.scale)
+        return np.stack(all_readable(inputs.features(self._contents.encoder, self._contents.dim)))
 
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:

@@ -156,7 +156,8 @@ def info_text(stored: ModelFile) -> str:
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
     history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
     parts = (
-        f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}",
+        f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
+        + f"\nRange of deep pictures: {now.scale}" * bool(now.scale),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
         f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",

@@ -4,6 +4,8 @@ import json
 import math
 from collections.abc import Sequence
 
+from knowe_jax.data.photos.pictures.ranges import Range
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.preprocessing import _LONGEST, Preprocessing
 from knowe_jax.storage.files import Json
@@ -11,10 +13,14 @@ from knowe_jax.storage.files import Json
 FORMAT = 1
 
 
-def metadata(classes: Sequence[Sequence[str]], encoder: Encoder | None) -> dict[str, str]:
+def metadata(
+    classes: Sequence[Sequence[str]], encoder: Encoder | None, scale: Scale | None = None
+) -> dict[str, str]:
     about = {"format": str(FORMAT), "classes": json.dumps([list(x) for x in classes])}
     if encoder is None:
         return about
+    if isinstance(scale, Range):
+        about["range"] = json.dumps([scale.black, scale.white])
     resizing = json.dumps(_resizing(encoder.preprocessing))
     return about | {"encoder": encoder.settings.name, "resizing": resizing}
 

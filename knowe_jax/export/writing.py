@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, KnoweError
 from knowe_jax.export.assembly import (
@@ -32,6 +33,7 @@ def write_onnx(
     scoring: Scoring,
     classes: Sequence[Sequence[str]],
     probes: np.ndarray,
+    scale: Scale | None,
     *,
     int8: bool,
 ) -> None:
@@ -40,9 +42,10 @@ def write_onnx(
     Args:
         classes: the lineage of each column of the probabilities.
         probes: two or more features [n, dim] like those of real photos, to check the head on.
+        scale: the model's, for deep pictures.
     """
     _require_writable(path)
-    dim, about = probes.shape[1], metadata(classes, encoder)
+    dim, about = probes.shape[1], metadata(classes, encoder, scale)
     outputs = [batch_of(OUTPUTS[0], [len(classes)]), batch_of(OUTPUTS[1], [])]
     head = head_graph(scoring, dim, int8)
     model = head_alone = serialised([head], batch_of(EMBEDDINGS, [dim]), outputs, about)

@@ -69,7 +69,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
     ) -> list[schemas.Answer | schemas.Unreadable]:
         """Answer each photo, in order. An unreadable one does not stop the others."""
         served = await live.current()
-        photos = await uploads.embed(query.files, served.batcher, request)
+        photos = await uploads.embed(query.files, served, request, "predict")
         lines: dict[int, schemas.Answer | schemas.Unreadable] = {
             row: schemas.Unreadable(path=photos.names[row], error=cause)
             for row, cause in photos.faults.items()
@@ -86,7 +86,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
     async def discover(pile: Annotated[schemas.Pile, File()], request: Request) -> schemas.Found:
         """Set aside the photos that are known, and group the rest."""
         served = await live.current()
-        photos = await uploads.embed(pile.files, served.batcher, request)
+        photos = await uploads.embed(pile.files, served, request, "discover")
         names, rows = photos.names, photos.rows
         unreadable = [
             schemas.UnreadableRow(row=row, path=names[row], error=cause)

@@ -25,12 +25,14 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         """Learn one class from photos, from its name, or from both."""
         then = await live.current()
         await asyncio.to_thread(lessons.check_label, lesson, then.model)
-        photos = await uploads.embed(lesson.files, then.batcher, request, to_teach=True)
+        photos = await uploads.embed(lesson.files, then, request, "teach")
         lessons.check_photos(lesson, photos)
 
         def learn(now: Served) -> Classifier:
             if now.batcher is not then.batcher:
                 raise Refusal(409, "The model got another encoder meanwhile. Teach it again.")
+            if now.scale != then.scale:
+                raise Refusal(409, "The model got another range meanwhile. Teach it again.")
             return lessons.taught(lesson, photos, now.model)
 
         changed = await live.change(learn)

@@ -11,6 +11,7 @@ import numpy as np
 
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.classifier.store.model_file import MODEL_FILE
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import InputError, KnoweError
 from knowe_jax.runtime.progress import log
 from knowe_jax.serve.batching import Batcher
@@ -26,6 +27,10 @@ class Served:
     model: Classifier
     batcher: Batcher
     revision: str
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.model._now.scale
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from fastapi import Request, UploadFile
@@ -15,11 +16,13 @@ from PIL import Image
 from knowe_jax.classifier import inputs
 from knowe_jax.classifier.lessons import digests
 from knowe_jax.data.photos.pictures import kinds
-from knowe_jax.data.photos.pictures.decoding import open_picture
+from knowe_jax.data.photos.pictures.decoding import decoded, deep_extent, open_picture
+from knowe_jax.data.photos.pictures.ranges import Range, range_for
+from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.errors import UnreadablePhoto
-from knowe_jax.serve.batching import Batcher
 from knowe_jax.serve.limits import MB, Budget, Limits
+from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.schemas import Progress
 
@@ -34,6 +37,7 @@ class Embedded:
     features: dict[int, np.ndarray] = field(default_factory=dict)
     faults: dict[int, str] = field(default_factory=dict)
     digests: dict[int, tuple[int, int]] = field(default_factory=dict)  # Of pixels, and of the file.
+    own_range: Range | None = None
 
     @property
     def rows(self) -> list[int]:
@@ -47,7 +51,7 @@ class Embedded:
         """The readable ones, as a ledger will know them again."""
         photos, files = np.array([self.digests[row] for row in self.rows], np.uint64).T
         names = [self.names[row] for row in self.rows]
-        return inputs.Given(self.stacked(), inputs.Uploads(names, photos, files))
+        return inputs.Given(self.stacked(), inputs.Uploads(names, photos, files, self.own_range))
 
 
 class Uploads:
@@ -65,22 +69,23 @@ class Uploads:
     async def embed(
         self,
         files: Sequence[UploadFile],
-        batcher: Batcher,
+        served: Served,
         request: Request,
-        to_teach: bool = False,
+        purpose: Literal["predict", "discover", "teach"],
     ) -> Embedded:
         """Only a few photos of a request wait at a time, so a large one cannot block the others."""
         result = Embedded([x.filename or f"image {row}" for row, x in enumerate(files)])
         progress, rows = Progress(done=0, total=len(files)), iter(range(len(files)))
-        loop, prepare = asyncio.get_running_loop(), batcher.encoder.preprocessing.prepare
+        loop, batcher = asyncio.get_running_loop(), served.batcher
 
         def decode(row: int) -> np.ndarray | str:
             try:
                 content = self._content(files[row], result.names[row])
-                image = open_picture(InMemory(content, result.names[row]))
-                if to_teach:
-                    result.digests[row] = digests.of_pixels(image), digests.of_bytes(content)
-                return prepare(image)
+                scale = served.scale or result.own_range
+                picture = decoded(InMemory(content, result.names[row]), scale)
+                if purpose == "teach":
+                    result.digests[row] = digests.of_pixels(picture), digests.of_bytes(content)
+                return batcher.encoder.preprocessing.prepare(picture.image)
             except UnreadablePhoto as error:
                 return error.cause
 
@@ -96,10 +101,26 @@ class Uploads:
                 progress.done += 1
 
         with self.photos.taking(len(files)), self._showing(request, progress):
+            if purpose != "predict" and not isinstance(served.scale, Range):
+                result.own_range = await self._own_range(files, request)
             await asyncio.gather(*(work() for _ in files[: batcher.window]))
         if progress.done < progress.total:
             raise Refusal(499, "The client has left.")
         return result
+
+    async def _own_range(self, files: Sequence[UploadFile], request: Request) -> Range | None:
+        def measured(file: UploadFile) -> Extent | None:
+            try:
+                return deep_extent(InMemory(self._content(file, ""), file.filename or ""))
+            except UnreadablePhoto:  # Decoding will say why.
+                return None
+
+        loop, extents = asyncio.get_running_loop(), list[Extent | None]()
+        for file in files:
+            if extents and await request.is_disconnected():
+                raise Refusal(499, "The client has left.")
+            extents.append(await loop.run_in_executor(self._decoders, measured, file))
+        return range_for(extents)
 
     @contextlib.contextmanager
     def _showing(self, request: Request, progress: Progress) -> Iterator[None]:
@@ -114,6 +135,7 @@ class Uploads:
         most_bytes, most_pixels = self._limits.photo_bytes, self._limits.photo_pixels
         if (file.size or 0) > most_bytes:
             raise UnreadablePhoto(name, f"it is over {most_bytes / MB:g} MB. Send a smaller copy")
+        file.file.seek(0)
         content = file.file.read()
         if _pixel_count(content) > most_pixels:
             cause = f"it has more than {most_pixels / 1e6:g} million pixels. Send a smaller copy"

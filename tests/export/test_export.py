@@ -14,7 +14,7 @@ import onnx
 import onnxruntime
 import pytest
 from PIL import Image
-from support import ROOT, picture, unit
+from support import ROOT, frame, picture, unit
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier.lessons import reading
@@ -258,3 +258,14 @@ def test_a_missing_extra_is_named_with_its_install_command(shop, tmp_path, monke
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(KnoweError, match=r'needs onnxruntime.*pip install "knowe_jax\[export\]"'):
         shop.export(tmp_path / "shop.onnx")
+
+
+def test_the_range_of_deep_pictures_is_in_the_metadata(tiny_encoder, tmp_path):
+    frames = [frame(0, 100, 900), frame(1, 400, 3600)]
+    model = Classifier.new(frames, ["dark", "bright"], encoder=tiny_encoder)
+    model.export(tmp_path / "model.onnx")
+    about = (
+        onnxruntime.InferenceSession(tmp_path / "model.onnx").get_modelmeta().custom_metadata_map
+    )
+    assert json.loads(about["range"]) == [0, 4095]
+    assert "range" not in metadata([], model._contents.encoder)

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from catalogues import TREE_RUN, lesson, shown, states
 from released import COMMANDS, MODELS, answers, going_on, interface, keys, outputs
+from support import frame, png, tiff
 
-from knowe_jax import Classifier, InputError
+from knowe_jax import Classifier, InputError, UnreadablePhoto
 
 HERE = Path(__file__).parent
 RELEASES = ("5c6817d", "d5da03b", "3523425")
@@ -134,6 +135,44 @@ def test_photos_from_before_the_ledger_are_pooled_once_or_not_at_all(tmp_path):
     assert old.pooled(old.teach(more, [label] * 2, add=False), force=True).photo_counts[label] == 7
     with pytest.raises(InputError, match="5 as parent 1/child 1 here and as parent 1/other there"):
         old.pooled(old.move(label, "parent 1/other"))
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "shifts"),
+    [
+        ("5c6817d", "own-encoder", (8, 8)),
+        ("d5da03b", "photos", (8, 8)),
+        ("3523425", "photos", (2, 4)),
+    ],
+)
+def test_a_stored_model_converts_deep_pictures_as_its_release_did(release, name, shifts, tmp_path):
+    folder, frames = (
+        unpacked("models", tmp_path, release) / name,
+        [frame(0, 0, 900), frame(1, 0, 4000)],
+    )
+    expected = [(x >> shift).astype(np.uint8) for x, shift in zip(frames, shifts, strict=True)]
+    files, old = [*map(png, frames)], Classifier.load(folder)
+    taught = old.teach(files, [("parent 0", "deep")] * 2)
+    assert ("no-range" in {x.kind for x in taught.notes}) == (release == "3523425")
+    taught.save(folder)
+    for model in (old, Classifier.load(folder), Classifier.load(folder).undo().undo()):
+        for given in (files, frames):
+            np.testing.assert_array_equal(model.embed(given), model.embed(expected))
+    with pytest.raises(UnreadablePhoto, match="blank to a model from an earlier release"):
+        old.predict(tiff(frames[0] * 1e-9, kind="<f4"))
+
+
+def test_a_stored_model_takes_a_range_only_if_it_cannot_have_deep_photos(tmp_path):
+    models, frames = unpacked("models", tmp_path, "3523425"), [frame(0, 0, 900), frame(1, 0, 4000)]
+    names = Classifier.load(models / "names").undo().teach(frames, ["dark", "bright"])
+    assert str(names._now.scale) == "0 to 4095"
+    old = Classifier.load(models / "photos")
+    new = Classifier.new(frames, ["dark", "bright"], encoder=unpacked("run", tmp_path))
+    with pytest.raises(InputError, match="only 8-bit photos, add --force"):
+        old.pooled(new)
+    np.testing.assert_array_equal(
+        old.pooled(new, force=True).embed(frames[:1]), new.embed(frames[:1])
+    )
 
 
 def test_a_run_of_tree_is_redrawn_and_run_again(knowe, tmp_path, monkeypatch):

@@ -13,7 +13,6 @@ from knowe_jax.classifier.answers.clustering import FEWEST, find_groups
 from knowe_jax.classifier.answers.pages import thumbnails
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.numerics import host_unit
@@ -77,7 +76,7 @@ class Discovery:
         small, sheets = thumbnails(inputs, (row for rows in shown for row in rows)), []
         for number, (group, name) in enumerate(zip(self.groups, self.folders, strict=True)):
             (root / name).mkdir(parents=True)
-            files = {row: _copy(inputs.items[row], row, root / name) for row in group.rows}
+            files = {row: _copy(inputs, row, root / name) for row in group.rows}
             photos = [
                 (files[row], small[row]) for rows in shown[number : number + 1] for row in rows
             ]
@@ -94,6 +93,7 @@ def check_unused(folder: Path) -> None:
 
 def discovered(inputs: Given, contents: Contents) -> Discovery:
     sums = contents.driver.catalogue("tell known photos from new ones").sums
+    inputs = inputs.comparable(contents.now.scale)
     outcomes, faults = inputs.features(contents.encoder, contents.dim), []
     if isinstance(inputs.items, np.ndarray):
         features, rows = inputs.items, np.arange(len(inputs.items))
@@ -143,8 +143,9 @@ def _spread(rows: tuple[int, ...]) -> list[int]:
     return [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, _SHOWN).round().astype(int))]
 
 
-def _copy(picture: Picture, row: int, folder: Path) -> str:
+def _copy(inputs: Given, row: int, folder: Path) -> str:
     """Return the copy's name. Photos from different folders may have one name."""
+    picture = inputs.items[row]
     is_file = isinstance(picture, Path | Stored)
     name = _NOT_IN_A_NAME.sub("_", Path(str(picture)).name)[-60:] if is_file else f"{row}.png"
     while (folder / name).exists():
@@ -154,5 +155,5 @@ def _copy(picture: Picture, row: int, folder: Path) -> str:
     elif isinstance(picture, Stored):
         (folder / name).write_bytes(picture.read())
     else:
-        open_picture(picture).save(folder / name)
+        inputs.decoded(row).image.save(folder / name)
     return name

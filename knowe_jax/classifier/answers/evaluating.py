@@ -30,7 +30,7 @@ def evaluated(
         check_writable(report)
     now, names = contents.now, contents.now.names
     inputs, given = gather_labelled(images, labels, Purpose(True, names.has))
-    classes = placed_for_test(given, names)
+    inputs, classes = inputs.under(now.scale), placed_for_test(given, names)
     wanted, absent = np.array(scorable(classes, names)), lacking(classes, names)
     known = now.ledger.photos_in(file_digests(inputs))
     test = embedded(inputs, wanted, known, contents.encoder, contents.dim, skip_unreadable)

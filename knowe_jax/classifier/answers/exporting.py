@@ -42,7 +42,7 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
 
     probes = _probes(state)
     scoring(probes)  # The head keeps what it derives at its first call, which must not be a trace.
-    write_onnx(path, contents.encoder, scoring, classes, probes, int8=int8)
+    write_onnx(path, contents.encoder, scoring, classes, probes, contents.now.scale, int8=int8)
 
 
 def _probes(state: Sums) -> np.ndarray:

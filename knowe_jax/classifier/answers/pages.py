@@ -9,7 +9,6 @@ from pathlib import Path
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.inputs import Given
-from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.report.review.page import review_page
 from knowe_jax.runtime.parallel import map_ahead
@@ -34,7 +33,7 @@ def thumbnails(inputs: Given, rows: Iterable[int]) -> dict[int, str]:
 
     def of_row(row: int) -> str:
         try:
-            image = open_picture(inputs.items[row]).copy()
+            image = inputs.decoded(row).image.copy()
         except UnreadablePhoto:  # It has gone since it was embedded.
             return ""
         image.thumbnail((_SIDE, _SIDE))

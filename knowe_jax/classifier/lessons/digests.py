@@ -4,10 +4,11 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from knowe_jax.classifier.lessons.ledger import UNKNOWN
-from knowe_jax.data.photos.pictures.decoding import Picture, open_picture
+from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded
+from knowe_jax.data.photos.pictures.samples import strips
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
@@ -20,34 +21,42 @@ def of_bytes(content: bytes) -> int:
     return _short(hashlib.sha256(content).digest())
 
 
-def of_pixels(image: Image.Image) -> int:
-    """The same for a decoded picture whatever its file's name, metadata or lossless format."""
+def of_pixels(picture: Decoded) -> int:
+    """The same for a decoded picture whatever its file's name, metadata or lossless format.
+
+    A deep one's samples count too, since two frames may round to the same shades.
+    """
+    image, values = picture
     hasher = hashlib.sha256(repr(image.size).encode())
     for top in range(0, image.height, _STRIP):
         strip = image.crop((0, top, image.width, min(top + _STRIP, image.height)))
         hasher.update(strip.convert("RGB").tobytes())
+    if values is not None:
+        is_grey = (values == values[..., :1]).all()
+        for rows in strips(values):  # As float64, in which every type holds the same numbers.
+            hasher.update(values[rows, :, : 1 if is_grey else 3].astype("<f8").tobytes())
     return _short(hasher.digest())
 
 
-def as_given(items: list[Picture] | np.ndarray) -> np.ndarray:
+def as_given(items: list[Picture] | np.ndarray, scale: Scale | None = None) -> np.ndarray:
     """Return [n] for pictures or embeddings [n, dim], without decoding any file."""
     if isinstance(items, np.ndarray):
         return np.fromiter((of_bytes(row.tobytes()) for row in items), np.uint64, len(items))
     parts = [items[i : i + _FILES_AT_ONCE] for i in range(0, len(items), _FILES_AT_ONCE)]
     found: list[int] = []
     with Progress("Reading", len(items), "photos") as progress:
-        for digests in map_ahead(lambda part: [*map(_of_picture, part)], parts):
+        for digests in map_ahead(lambda part: [_of_picture(x, scale) for x in part], parts):
             found += digests
             progress.advance(len(digests))
     return np.array(found, np.uint64)
 
 
-def _of_picture(picture: Picture) -> int:
+def _of_picture(picture: Picture, scale: Scale | None) -> int:
     try:
         if isinstance(picture, Stored):
             return of_bytes(picture.read())
         if not isinstance(picture, Path):
-            return of_pixels(open_picture(picture))
+            return of_pixels(decoded(picture, scale))
         if not picture.is_file():  # A device may never end.
             return UNKNOWN
         with picture.open("rb") as file:

@@ -17,6 +17,7 @@ from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.photos import Embedded, classes_left_out, embedded, file_digests
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.data.photos.pictures.scales import EarlierRule, Scale
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
@@ -37,6 +38,7 @@ class Lesson:
     leaving: photos to take out of their classes first.
     replaced: classes to empty first.
     ledger: the model's, with this lesson's files for the photos that it had in others.
+    scale: what its deep pictures were converted by.
     """
 
     features: np.ndarray
@@ -48,6 +50,7 @@ class Lesson:
     replaced: Sequence[Label]
     ledger: Ledger
     notes: Sequence[Note]
+    scale: Scale | None
 
 
 class Comparison(NamedTuple):
@@ -74,9 +77,14 @@ def prepared(
     check: Callable[[Sequence[Label]], None] = lambda _: None,
 ) -> Lesson:
     """`check` hears which known classes would gain photos, before any photo is embedded."""
-    inputs, columns = plan.inputs, _numbered(plan.labels, now)
+    inputs, columns = plan.inputs.under(now.scale), _numbered(plan.labels, now)
     files = file_digests(inputs)
     photos = now.ledger.photos_in(files)
+    unknown = np.flatnonzero(photos == UNKNOWN).tolist()
+    if now.scale is None and (decided := inputs.own_range(unknown)):
+        inputs = inputs.under(decided)
+        files = file_digests(inputs)  # Those of arrays are of their pixels.
+        photos = now.ledger.photos_in(files)
     guess = _compared(photos, columns, now, add)
     gaining = np.setdiff1d(columns[guess.is_new], guess.replaced)
     check([x for c in gaining if c < len(now.columns) and now.photos[c] and (x := now.columns[c])])
@@ -86,6 +94,8 @@ def prepared(
     photos[seen.rows] = seen.photos
     rows = np.union1d(seen.rows, np.flatnonzero(~is_needed))
     notes = classes_left_out(plan.labels, rows)
+    if isinstance(now.scale, EarlierRule) and now.scale.is_by_picture and inputs.own_range(unknown):
+        notes.append(Note.of("no-range"))
     found = _compared(photos[rows], columns[rows], now, add)
 
     new, leaving = rows[found.is_new], now.ledger.photos[found.leaving]
@@ -111,6 +121,7 @@ def prepared(
         # Other files alone are no change that is worth a step of the history.
         now.ledger.in_files(photos[rows], files[rows]) if len(new) else now.ledger,
         notes,
+        inputs.scale if len(new) else now.scale,
     )
 
 
@@ -118,6 +129,7 @@ def to_take_back(
     inputs: Given, now: Snapshot, encoder: Encoder | None, dim: int, skip_unreadable: bool
 ) -> tuple[Leaving, list[Note]]:
     """Find the entries of these photos."""
+    inputs = inputs.under(now.scale)
     known = now.ledger.photos_in(file_digests(inputs))
     seen = embedded(inputs, np.arange(len(known)), known, encoder, dim, skip_unreadable)
     entries = np.flatnonzero(np.isin(now.ledger.photos, seen.photos))

@@ -14,6 +14,7 @@ Doubt = Literal[
     "unreadable",
     "untaught",
     "overlap",
+    "no-range",
     "code",
     "catch-all",
     "copies",

@@ -12,7 +12,7 @@ from knowe_jax.classifier.lessons import digests
 from knowe_jax.classifier.lessons.ledger import UNKNOWN
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.data.photos.files import InZip
-from knowe_jax.data.photos.pictures.decoding import find_unreadable, open_picture, refuse_unreadable
+from knowe_jax.data.photos.pictures.decoding import find_unreadable, refuse_unreadable
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto
@@ -32,7 +32,7 @@ class Embedded(NamedTuple):
 
 def file_digests(inputs: Given) -> np.ndarray:
     """Return [n]: what finds each image in a ledger before it is decoded."""
-    return digests.as_given(inputs.items) if inputs.uploads is None else inputs.uploads.files
+    return inputs.uploads.files if inputs.uploads else digests.as_given(inputs.items, inputs.scale)
 
 
 def embedded(
@@ -62,9 +62,9 @@ def embedded(
         raise refuse_unreadable(faults, _REMEDY)
 
     def opened(row: int) -> Image.Image:
-        image = open_picture(items[row])
-        photos[row] = photos[row] or digests.of_pixels(image)
-        return image
+        picture = inputs.decoded(row)
+        photos[row] = photos[row] or digests.of_pixels(picture)
+        return picture.image
 
     found = {}
     for row, outcome in zip(rows, embed_each(encoder, rows.tolist(), opened), strict=True):

@@ -12,6 +12,8 @@ from knowe_jax.classifier.classes.labels import check_spelling, without_twins
 from knowe_jax.classifier.classes.names import Names
 from knowe_jax.classifier.lessons.ledger import places_in
 from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.data.photos.pictures.ranges import Range
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.taxonomy import Label
@@ -43,6 +45,20 @@ def pooled(
     if len(uneven := np.flatnonzero(shared * alone[0] * alone[1])):
         notes.append(Note.of("overlap", sorted(x for c in uneven if (x := ours.columns[c]))))
     return Catalogue(ours.columns, unlisted, mine.extended(others).merged(), sums).tidied(), notes
+
+
+def shared_scale(ours: Scale | None, theirs: Scale | None, force: bool) -> Scale | None:
+    """Sums of deep pictures add up only if those were converted alike."""
+    if ours is None or theirs is None or ours == theirs:
+        return ours or theirs
+    ranges = [x for x in (ours, theirs) if isinstance(x, Range)]
+    if force and len(ranges) < 2:
+        return ranges[0] if ranges else ours
+    older = " If the older model was taught only 8-bit photos, add --force." * (len(ranges) < 2)
+    raise InputError(
+        f"The models scale 16-bit pictures differently: by {ours} here, and by {theirs} there. "
+        f"Nothing was changed. Make one model from the photos of both.{older}"
+    )
 
 
 def _in_columns_of(

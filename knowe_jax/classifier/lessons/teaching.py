@@ -69,11 +69,12 @@ def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
             f"The models have different encoders: {one}, and {another}. Only those of one encoder "
             "can be pooled. Teach the other model's photos instead."
         )
+    scale = pooling.shared_scale(before.now.scale, other.now.scale, force)
     after, notes = pooling.pooled(ours, theirs, before.now.names, force)
     gained = int(after.photos.sum() - ours.photos.sum())
     known, counts = before.now.photo_counts(), (snapshot := after.snapshot()).photo_counts()
     changed = [x for x in sorted(after.taught_classes()) if counts[x] != known.get(x)]
-    return Outcome(before.followed_by(Change.now("pool", changed, gained), snapshot), notes)
+    return Outcome(before.followed_by(Change.now("pool", changed, gained), snapshot, scale), notes)
 
 
 def _learned(
@@ -89,7 +90,8 @@ def _learned(
     if not change.classes:  # At most a photo's copy has left its second class.
         change = _taking_back(before.now, lesson.leaving)
     return Outcome(
-        before.followed_by(change, after), [*unhelpful_names(plan.listed, after), *notes]
+        before.followed_by(change, after, lesson.scale),
+        [*unhelpful_names(plan.listed, after), *notes],
     )
 
 

@@ -69,6 +69,11 @@ def _sentence(note: Note, remedies: Remedies) -> str:
                 f"In {classes}, each model had photos of its own beside the shared ones, so those "
                 f"weigh a little more. To even that out, teach all of them with {remedies.replace}."
             )
+        case "no-range":
+            return (
+                "This model is from an earlier release, and scales each 16-bit picture by itself, "
+                "so a dark and a bright one may look alike. Make it again from its photos."
+            )
         case "code":
             return f"{classes} may say too little to be found. Add a description or photos."
         case "catch-all":

@@ -9,6 +9,7 @@ from knowe_jax.classifier.heads.driver import Driver
 from knowe_jax.classifier.store.history import Change, History
 from knowe_jax.classifier.store.model_file import revision_of
 from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.encoder import Encoder
 
 
@@ -28,8 +29,12 @@ class Contents:
     def revision(self) -> str:
         return revision_of(self.now, self.history)
 
-    def followed_by(self, change: Change, after: Snapshot) -> Self:
-        """A change that changes nothing is not recorded, and so keeps what can be redone."""
+    def followed_by(self, change: Change, after: Snapshot, scale: Scale | None = None) -> Self:
+        """A change that changes nothing is not recorded, and so keeps what can be redone.
+
+        The model keeps its scale while it has photos, unless the change brings a `scale`.
+        """
+        after = replace(after, scale=(scale or self.now.scale) if after.photos.any() else None)
         if after.digest == self.now.digest:
             return self
         return self.at(self.history.followed_by(change, self.now, after), after)

@@ -2,7 +2,7 @@
 
 Format 1 held whole snapshots, and did not count photos. Formats 2 and 3 held differences, and
 `tree`'s own copy of each column's parent. Format 3 kept the names' vectors beside the head's state,
-with the features of a blank picture, which no score needs now.
+with the features of a blank picture, which no score needs now. None had a range for deep pictures.
 """
 
 import itertools
@@ -12,10 +12,11 @@ from typing import TypeVar
 import numpy as np
 
 from knowe_jax.classifier.lessons.ledger import Ledger
-from knowe_jax.classifier.store.difference import Difference
+from knowe_jax.classifier.store.difference import Difference, Patch
 from knowe_jax.classifier.store.history import Change
-from knowe_jax.classifier.store.snapshot import UNCOUNTED, Snapshot
+from knowe_jax.classifier.store.snapshot import UNCOUNTED, Snapshot, scale_arrays
 from knowe_jax.classifier.store.step_file import difference_of, stored_label
+from knowe_jax.data.photos.pictures.scales import EarlierRule
 from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import Json
 
@@ -24,8 +25,27 @@ Value = TypeVar("Value")
 
 def migrated(arrays: Arrays, header: Json) -> tuple[Snapshot, list[Difference]]:
     """Return the present snapshot and the steps back from it, of which the last is the next."""
-    if header["format"] == 1:
-        return _from_format_1(arrays, header)
+    now, steps = (_from_format_1 if header["format"] == 1 else _from_differences)(arrays, header)
+    return (
+        _under(EarlierRule(max(2, header["format"])), now, steps)
+        if header["encoder"]
+        else (now, steps)
+    )
+
+
+def _under(
+    rule: EarlierRule, now: Snapshot, steps: list[Difference]
+) -> tuple[Snapshot, list[Difference]]:
+    """Give `rule` to each snapshot that has photos. One of names alone can still get a range."""
+    whole = {x: Patch.between(y, np.empty(0)) for x, y in scale_arrays(rule).items()}
+    photos, ruled = now.photos, []
+    for step in reversed(steps):
+        photos = step.patches["photos"].applied_to(photos)
+        ruled.append(replace(step, patches=step.patches | whole) if photos.any() else step)
+    return replace(now, scale=rule if now.photos.any() else None), ruled[::-1]
+
+
+def _from_differences(arrays: Arrays, header: Json) -> tuple[Snapshot, list[Difference]]:
     is_tree = header["head"] == "tree"
     now = Snapshot.of(tuple(map(stored_label, header["columns"])), _renamed(arrays, is_tree))
     steps = (difference_of(below(f"undo/{i}/", arrays), x) for i, x in enumerate(header["undo"]))

@@ -9,6 +9,8 @@ import numpy as np
 
 from knowe_jax.classifier.classes.names import Names
 from knowe_jax.classifier.lessons.ledger import Ledger
+from knowe_jax.data.photos.pictures.ranges import Range
+from knowe_jax.data.photos.pictures.scales import EarlierRule, Scale
 from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import digest
 from knowe_jax.taxonomy import Label
@@ -22,12 +24,14 @@ class Snapshot:
     columns: the class in each column of the head, or `None` where it is free.
     photos: [capacity], how many photos had that very class for their label.
     leaves: the head's state, as named arrays.
+    scale: what deep pictures are converted by, once it has been taught any.
     """
 
     columns: tuple[Label | None, ...]
     photos: np.ndarray
     ledger: Ledger
     leaves: Arrays
+    scale: Scale | None = None
 
     @classmethod
     def empty(cls) -> Self:
@@ -37,13 +41,14 @@ class Snapshot:
     def of(cls, columns: tuple[Label | None, ...], arrays: Arrays) -> Self:
         """The inverse of `arrays`. Formats before 4 have no ledger."""
         ledger = Ledger(**fields) if (fields := below("ledger/", arrays)) else Ledger.empty()
-        return cls(columns, arrays["photos"], ledger, below("state/", arrays))
+        return cls(columns, arrays["photos"], ledger, below("state/", arrays), _scale_in(arrays))
 
     def arrays(self) -> Arrays:
         return (
             {"photos": self.photos}
             | {f"ledger/{name}": field for name, field in self.ledger._asdict().items()}
             | {f"state/{name}": leaf for name, leaf in self.leaves.items()}
+            | scale_arrays(self.scale)
         )
 
     @functools.cached_property
@@ -75,6 +80,18 @@ class Snapshot:
             label: int(self.photos[self.column_of[label]]) for label in sorted(self.column_of)
         }
         return {label: None if count == UNCOUNTED else count for label, count in counts.items()}
+
+
+def scale_arrays(scale: Scale | None) -> Arrays:
+    if isinstance(scale, Range):
+        return {"range": np.array([scale.black, scale.white], float)}
+    return {"earlier_rule": np.array([scale.format])} if scale else {}
+
+
+def _scale_in(arrays: Arrays) -> Scale | None:
+    if "range" in arrays:
+        return Range(*arrays["range"].tolist())
+    return EarlierRule(*arrays["earlier_rule"].tolist()) if "earlier_rule" in arrays else None
 
 
 def class_counts(classes: Collection[tuple[str, ...]]) -> str:

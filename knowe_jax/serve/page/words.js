@@ -27,6 +27,7 @@ const DOUBTS = {
   skipped: ({ files, cause }) => `Skipped ${files}: ${cause}.`,
   replaced: ({ one }) => `The earlier photos of ${one} were replaced.`,
   unrecognised: ({ one }) => `${one} has photos from an older release, which it cannot recognise. Any that you sent again now count twice.`,
+  "no-range": () => "This model is from an older release, to which a dark and a bright 16-bit picture may look alike. Make it again from its photos.",
   code: ({ one }) => `${one} may say too little to be found. Add a description or photos.`,
   "catch-all": ({ one }) => `A name cannot mean none of the rest, so add photos to ${one}, or forget it.`,
   copies: ({ one, files }) => `${one} has copies or burst shots, which count as one photo: ${files}.`,

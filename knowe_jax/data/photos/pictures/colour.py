@@ -1,4 +1,4 @@
-"""From any colour mode and profile to 8-bit sRGB, over white."""
+"""From any colour mode and profile to 8-bit sRGB, without transparency."""
 
 import functools
 import io
@@ -7,7 +7,7 @@ import math
 import numpy as np
 from PIL import Image, ImageCms
 
-from knowe_jax.data.photos.pictures.depth import deep_grey
+from knowe_jax.data.photos.pictures.ranges import FEWEST_SHADES
 
 MOST_CONVERTED = 32_000_000  # Pixels. A larger picture is shrunk as it is converted.
 _SHRUNK = 8_000_000
@@ -15,31 +15,60 @@ _STRIP = 1_000_000
 
 
 def as_srgb(image: Image.Image) -> Image.Image:
-    """Return a loaded image in the mode RGB. One that is sRGB already comes back as it is."""
+    """Return a loaded 8-bit image in the mode RGB. One that is sRGB already comes back as it is.
+
+    A step that would leave it blank gives way: white behind it to black, and then to ignoring its
+    alpha, and its profile to none.
+    """
     profile = image.info.get("icc_profile")
-    if image.mode.startswith("I") or image.mode == "F":
-        image = deep_grey(image)
     transform = _transform(profile) if isinstance(profile, bytes) else None
     if image.mode == "RGB" and not transform and not image.has_transparency_data:
         return image
+    result = _flattened(image, transform)
+    if transform and not contrast(result) and contrast(plain := _flattened(image, None)):
+        return plain
+    return result
+
+
+def contrast(image: Image.Image) -> int:
+    """Return how many shades lie between the darkest and the brightest of an RGB image."""
+    used = map(np.flatnonzero, np.reshape(image.histogram(), (3, 256)))
+    return max(int(shades[-1] - shades[0]) for shades in used)
+
+
+def _flattened(image: Image.Image, transform: ImageCms.ImageCmsTransform | None) -> Image.Image:
+    best = _over(image, "white", transform)
+    for backdrop in ("black", None) if image.has_transparency_data else ():
+        if (shown := contrast(best)) >= FEWEST_SHADES:
+            break
+        if contrast(other := _over(image, backdrop, transform)) > shown:
+            best = other
+    return best
+
+
+def _over(
+    image: Image.Image, backdrop: str | None, transform: ImageCms.ImageCmsTransform | None
+) -> Image.Image:
     if image.width * image.height <= MOST_CONVERTED:
-        return _converted(image, transform)
+        return _converted(image, backdrop, transform)
     # Strip by strip, since each step of a conversion copies all that it is given.
     factor = math.ceil(math.sqrt(image.width * image.height / _SHRUNK))
     rows = factor * max(1, _STRIP // (factor * image.width))
     small = Image.new("RGB", (-(-image.width // factor), -(-image.height // factor)))
     for top in range(0, image.height, rows):
         strip = image.crop((0, top, image.width, min(top + rows, image.height)))
-        small.paste(_converted(strip, transform).reduce(factor), (0, top // factor))
+        small.paste(_converted(strip, backdrop, transform).reduce(factor), (0, top // factor))
     return small
 
 
-def _converted(image: Image.Image, transform: ImageCms.ImageCmsTransform | None) -> Image.Image:
+def _converted(
+    image: Image.Image, backdrop: str | None, transform: ImageCms.ImageCmsTransform | None
+) -> Image.Image:
     own_mode = "CMYK" if image.mode == "CMYK" else Image.getmodebase(image.mode)
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        straight = image.convert("LA") if image.mode == "La" else image
-        image = Image.alpha_composite(white, straight.convert("RGBA"))
+        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+        if backdrop:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, backdrop), image)
     # Editors leave profiles behind that are for another mode than the pixels'.
     if transform and transform.input_mode == own_mode.replace("P", "RGB") and image.mode != "LAB":
         mode = transform.input_mode

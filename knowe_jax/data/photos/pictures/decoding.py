@@ -8,64 +8,98 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, final
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from knowe_jax.data.photos.pictures import kinds
 from knowe_jax.data.photos.pictures.arrays import one_picture
 from knowe_jax.data.photos.pictures.colour import MOST_CONVERTED, as_srgb
-from knowe_jax.data.photos.pictures.depth import load_deep_colour
-from knowe_jax.data.photos.pictures.jpeg_end import with_its_end
+from knowe_jax.data.photos.pictures.depth import is_deep
+from knowe_jax.data.photos.pictures.frames import (
+    JPEG,
+    MOST_PIXELS,
+    Frame,
+    Refused,
+    first_with_content,
+    has_frames,
+    of_callers_image,
+    whole_jpeg,
+)
+from knowe_jax.data.photos.pictures.ranges import Range
+from knowe_jax.data.photos.pictures.samples import Extent, Samples
+from knowe_jax.data.photos.pictures.scales import Scale, shades_of
+from knowe_jax.data.photos.pictures.turns import turned
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 
-MOST_PIXELS = 250_000_000  # The largest phone sensors have 200 million.
 _MOST_LISTED = 100
 
-Picture = Path | Stored | Image.Image | np.ndarray
+Picture = Path | Stored | Image.Image | np.ndarray | Samples
 
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_JPEG = ("JPEG", "MPO")
 _LOADING, _LARGE = threading.Lock(), threading.Lock()
 _TOO_LARGE = f"it has more than {MOST_PIXELS // 10**6} million pixels"
-_CUT_SHORT = "it is truncated, so part of the picture is missing. Copy it again"
 
 
-class _Refused(Exception):
-    """A picture that is known for one, and cannot be read."""
+@final
+@dataclass(frozen=True, slots=True)
+class Ranged:
+    """A deep file of a dataset, which takes the dataset's range wherever it is opened."""
+
+    file: Path | Stored
+    range: Range
+
+    def __str__(self) -> str:
+        return str(self.file)
 
 
-def open_picture(picture: Picture) -> Image.Image:
-    """Decode a file, a PIL image or an array. Of several frames, the first counts."""
-    if isinstance(picture, np.ndarray):
-        pixels = one_picture(picture)
-        return as_srgb(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
-    if isinstance(picture, Image.Image):
-        with _explained(getattr(picture, "filename", "") or "a PIL image"):
-            with _LOADING:  # The caller may have given one lazy image several times.
-                if isinstance(picture, TiffImageFile) and kinds.describes_raw(picture.tag_v2):
-                    raise _Refused(kinds.CAMERA_RAW)
-                picture.load()
-            return _finished(picture)
-    with _opened(picture) as (image, file):
-        if image.width * image.height <= MOST_CONVERTED or image.mode == "RGB":
-            return _finished(_loaded(image, file))
-        with _LARGE, contextlib.closing(image):  # One at a time, however many threads decode.
-            return _finished(_loaded(image, file)).copy()  # It may be `image` itself.
+class Decoded(NamedTuple):
+    """`values` are the upright samples [h, w, c] of a deep picture, where `image` has others."""
+
+    image: Image.Image
+    values: np.ndarray | None = None
+
+
+def open_picture(picture: Picture | Ranged, scale: Scale | None = None) -> Image.Image:
+    """Decode a file, a PIL image or an array. Of several frames, the first with content counts.
+
+    Without a `scale`, a deep picture has a range of its own.
+    """
+    if isinstance(picture, Ranged):
+        return decoded(picture.file, picture.range).image
+    return decoded(picture, scale).image
+
+
+def decoded(picture: Picture, scale: Scale | None) -> Decoded:
+    with _frame_of(picture) as frame:
+        return _finished(frame, scale)
+
+
+def deep_extent(picture: Picture) -> Extent | None:
+    """Return what a range must hold of a picture, if anything. Most files need only the header."""
+    with contextlib.suppress(UnreadablePhoto):  # Decoding will meet the same fault, and name it.
+        if isinstance(picture, Path | Stored):
+            with _opened(picture) as (image, _):
+                if not is_deep(image) and not (image.format == "TIFF" and has_frames(image)):
+                    return None
+        with _frame_of(picture) as (content, _, _):
+            if isinstance(content, Samples) and not content.has_profile:
+                return content.extent if content.widened_from is None else None
+    return None
+
+
+def deep_extents(pictures: Sequence[Picture]) -> list[Extent | None]:
+    extents = []
+    with Progress("Measuring", len(pictures), "photos") as progress:
+        for extent in map_ahead(deep_extent, pictures):
+            extents.append(extent)
+            progress.advance()
+    return extents
 
 
 def has_photo_content(source: Path | Stored) -> bool:
@@ -75,7 +109,7 @@ def has_photo_content(source: Path | Stored) -> bool:
         with _opened(source, formats):
             return True
     except UnreadablePhoto as error:
-        return isinstance(error.__cause__, _Refused | Image.DecompressionBombError)
+        return isinstance(error.__cause__, Refused | Image.DecompressionBombError)
 
 
 def find_unreadable(paths: Sequence[Path | Stored]) -> list[UnreadablePhoto]:
@@ -104,9 +138,9 @@ def refuse_unreadable(faults: Iterable[UnreadablePhoto], remedy: str) -> InputEr
 def _fault(source: Path | Stored) -> UnreadablePhoto | None:
     try:
         with _opened(source) as (image, file):
-            if image.format in _JPEG:
+            if image.format in JPEG:
                 image.draft(None, (1, 1))  # It decodes quickly at an eighth of its size.
-                _loaded(image, file)
+                whole_jpeg(image, file)
             else:
                 image.verify()
     except UnreadablePhoto as error:
@@ -132,7 +166,7 @@ def _opened(
         io.BytesIO(source.read()) if isinstance(source, Stored) else source.open("rb") as file,
     ):
         if cause := kinds.refused_content(file, str(source)):
-            raise _Refused(cause)
+            raise Refused(cause)
         image = Image.open(file, formats=formats or kinds.readable_formats())
         if image.width * image.height > MOST_PIXELS:
             raise Image.DecompressionBombError
@@ -152,27 +186,38 @@ def _explained(name: str) -> Iterator[None]:
         raise UnreadablePhoto(name, cause.rstrip(".") or type(error).__name__) from error
 
 
-def _loaded(image: ImageFile.ImageFile, file: IO[bytes]) -> Image.Image:
-    if image.format in _JPEG and not image.tile:  # It ends within its header.
-        raise _Refused(_CUT_SHORT)
-    try:
-        return load_deep_colour(image, lambda: Image.open(file, formats=kinds.readable_formats()))
-    except OSError as error:
-        if image.format not in _JPEG or "truncated" not in str(error):
-            raise
-        file.seek(0)
-        if (whole := with_its_end(file.read())) is None:
-            raise _Refused(_CUT_SHORT) from error
-    image = Image.open(io.BytesIO(whole), formats=["JPEG"])
-    image.load()
-    return image
+@contextlib.contextmanager
+def _frame_of(picture: Picture) -> Iterator[Frame]:
+    if isinstance(picture, np.ndarray | Samples):
+        pixels = one_picture(picture) if isinstance(picture, np.ndarray) else picture
+        with _explained("an array"):
+            yield Frame(pixels if isinstance(pixels, Samples) else _as_image(pixels))
+    elif isinstance(picture, Image.Image):
+        with _explained(getattr(picture, "filename", "") or "a PIL image"):
+            with _LOADING:  # The caller may have given one lazy image several times.
+                frame = of_callers_image(picture)
+            yield frame
+    else:
+        with _opened(picture) as (image, file):
+            is_plain = image.mode == "RGB" and not is_deep(image)
+            if image.width * image.height <= MOST_CONVERTED or is_plain:
+                yield first_with_content(image, file)
+            else:
+                with _LARGE:  # One at a time, however many threads decode.
+                    yield first_with_content(image, file)
 
 
-def _finished(image: Image.Image) -> Image.Image:
-    """Convert a loaded image, and turn it upright. TIFF and HEIC turn themselves as they load."""
-    try:
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError):  # Broken metadata does not spoil the pixels.
-        turn = None
-    image = as_srgb(image)
-    return image if turn is None else image.transpose(turn)
+def _finished(frame: Frame, scale: Scale | None) -> Decoded:
+    (content, profile, turn), values = frame, None
+    if isinstance(content, Samples):
+        shades = shades_of(content, scale)
+        if content.widened_from is None and not np.array_equal(shades, content.values):
+            values = turned(content.values, turn)
+        content = _as_image(shades if content.alpha is None else np.dstack([shades, content.alpha]))
+        content.info["icc_profile"] = profile
+    image = as_srgb(content)
+    return Decoded(image if turn is None else image.transpose(turn), values)
+
+
+def _as_image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

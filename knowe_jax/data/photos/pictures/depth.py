@@ -1,64 +1,93 @@
-"""Samples of more than 8 bits. A 16-bit file seldom says how many of them the camera filled."""
+"""All the bits of a deep picture, from Pillow, which keeps only the upper 8 of colour."""
 
 import sys
 from collections.abc import Callable
+from typing import IO, Literal
 
 import numpy as np
 from PIL import Image, ImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLEFORMAT, TiffImageFile
 
-_DEPTHS = (8, 10, 12, 14, 16)
+from knowe_jax.data.photos.pictures.ranges import opacity
+from knowe_jax.data.photos.pictures.samples import Samples
+
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+_TWO_BYTES = ("RGB;16", "RGBA;16", "RGBX;16", "LA;16")
+_JPEG_2000_SIZES = b"\xff\x4f\xff\x51"
+
+Origin = Literal["file", "image"]
 
 
-def eight_bits(values: np.ndarray) -> np.ndarray:
-    """Scale integers of any shape to uint8, from the least usual depth that holds the largest."""
-    top = int(values.max())
-    bits = next((x for x in _DEPTHS if top < 1 << x), top.bit_length())
-    # Multiples of 256 or 257 were widened from 8 bits, so such a photo is truly dark.
-    if 8 < bits < 16 and any(top % x == 0 and not (values % x).any() for x in (256, 257)):
-        bits = 16
-    scaled = values >> (bits - 8)
-    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
+def is_deep(image: Image.Image) -> bool:
+    """Whether `load_samples` would return any. Ask before it is loaded."""
+    return _is_deep_grey(image) or bool(_colour_layouts(image))
 
 
-def deep_grey(image: Image.Image) -> Image.Image:
-    """Bring one of the modes I and F to L. `convert` would clip them to white."""
-    values = np.asarray(image)
-    if image.mode == "F":
-        values = np.nan_to_num(values, posinf=0, neginf=0).clip(0, 2**30)
-        # Filters overshoot white a little, and no photo from 0 to 255 stays below 2.
-        values = np.rint(255 * values.clip(0, 1) if values.max() < 2 else values).astype(np.int32)
-    # A profile says what each value means.
-    declared = image.mode.startswith("I;16") and image.info.get("icc_profile")
-    grey = Image.fromarray((values >> 8).astype(np.uint8) if declared else eight_bits(values))
-    if isinstance(clear := image.info.get("transparency"), int):
-        grey.paste(255, mask=Image.fromarray(values == clear))
-    return grey
-
-
-def load_deep_colour(
-    image: ImageFile.ImageFile, reopen: Callable[[], ImageFile.ImageFile]
-) -> Image.Image:
-    """Load a file. Of 16-bit colour Pillow keeps the high bytes, so a dark one is read twice."""
-    is_deep = image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF")
-    layouts = [x.args if isinstance(x.args, tuple) else (x.args,) for x in image.tile if is_deep]
-    names = [str(layout[0]) for layout in layouts]
+def load_samples(
+    image: Image.Image, reopen: Callable[[], ImageFile.ImageFile], origin: Origin
+) -> Samples | None:
+    """Load an image. 16-bit colour is read again, for its low bytes."""
+    if (layouts := _colour_layouts(image)) and isinstance(image, ImageFile.ImageFile):
+        _use_layouts(image, layouts)
     image.load()
-    if not names or not all(x[:-1].endswith(";16") for x in names) or image.info.get("icc_profile"):
-        return image
-    if any(np.reshape(image.histogram(), (-1, 256))[:3, 64:].flat):
-        return image
-    again, is_grey = reopen(), names[0] == "LA;16B"
-    for number, (name, layout) in enumerate(zip(names, layouts, strict=True)):
+    if _is_deep_grey(image):
+        values = np.asarray(image)[..., None]
+        if isinstance(image, TiffImageFile) and image.mode == "I":
+            is_unsigned = image.tag_v2.get(SAMPLEFORMAT, (1,))[0] == 1  # Pillow has no such mode.
+            values = values.view(np.uint32) if is_unsigned else values
+    elif layouts:
+        is_grey = layouts[0] == "LA;16B"
         # Read as RGBA, grey with alpha gives its four bytes.
-        other = "RGBA" if is_grey else name[:-1] + _OTHER_BYTE[name[-1]]
-        tile = again.tile[number]
-        again.tile[number] = tile._replace(args=(other, *layout[1:]) if layout[1:] else other)
-    pixels, low = np.array(image), np.asarray(again)
-    values = pixels * np.uint16(256) + (low[..., [1, 1, 1, 3]] if is_grey else low)
-    pixels[..., :3] = eight_bits(values[..., :3])
-    if image.mode == "RGBA":  # Opaque may be 65535, or as little as white is.
-        pixels[..., 3] = eight_bits(values[..., 3])
-    result = Image.fromarray(pixels)
-    result.info = {key: value for key, value in image.info.items() if key != "transparency"}
-    return result
+        others = ["RGBA" if is_grey else x[:-1] + _OTHER_BYTE[x[-1]] for x in layouts]
+        _use_layouts(again := reopen(), others)
+        values = np.asarray(image) * np.uint16(256)
+        values += np.asarray(again)[..., [1, 1, 1, 3]] if is_grey else np.asarray(again)
+    else:
+        return None
+    alpha = opacity(values[..., 3]) if values.shape[2] == 4 else None
+    if isinstance(clear := image.info.get("transparency"), int | tuple) and alpha is None:
+        alpha = (values != clear).any(2) * np.uint8(255)
+    has_profile = values.dtype.name == "uint16" and bool(image.info.get("icc_profile"))
+    return Samples(values[..., :3], alpha, origin, has_profile=has_profile)
+
+
+def loses_low_bytes(image: ImageFile.ImageFile, file: IO[bytes]) -> bool:
+    """Whether a file has 16 bits of which only 8 can be had. Ask before it is loaded."""
+    if is_deep(image) or not image.tile:
+        return False
+    if isinstance(image, TiffImageFile):
+        return 16 in image.tag_v2.get(BITSPERSAMPLE, ())
+    if image.format == "PPM":
+        options = image.tile[0].args
+        return isinstance(options, tuple) and isinstance(options[-1], int) and options[-1] > 255
+    if image.format not in ("SGI", "JPEG2000"):
+        return False
+    file.seek(0)
+    start = file.read(2**16)
+    if image.format == "SGI":
+        return start[3:4] == b"\2"
+    return start.partition(_JPEG_2000_SIZES)[2][38:39] >= b"\x0f"  # Its bits, less one.
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def _colour_layouts(image: Image.Image) -> list[str]:
+    """Return Pillow's raw mode for each tile of 16-bit colour whose two bytes can both be read."""
+    if not isinstance(image, ImageFile.ImageFile) or image.format not in ("PNG", "TIFF"):
+        return []
+    names = [str(x.args[0] if isinstance(x.args, tuple) else x.args) for x in image.tile]
+    if isinstance(image, TiffImageFile) and image.tag_v2.get(PLANAR_CONFIGURATION) == 2:
+        # Pillow takes plain planes for 8-bit ones, and of compressed ones ignores the raw mode.
+        if 16 not in image.tag_v2.get(BITSPERSAMPLE, ()) or not {*names} <= {*"RGBA"}:
+            return []
+        return [x + (";16L" if image.tag_v2.prefix == b"II" else ";16B") for x in names]
+    return names if all(x[:-1] in _TWO_BYTES for x in names) else []
+
+
+def _use_layouts(image: ImageFile.ImageFile, layouts: list[str]) -> None:
+    image.tile = [
+        tile._replace(args=(name, *tile.args[1:]) if isinstance(tile.args, tuple) else name)
+        for tile, name in zip(image.tile, layouts, strict=True)
+    ]

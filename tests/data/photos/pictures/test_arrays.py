@@ -62,7 +62,7 @@ def test_alpha_and_masks():
 
 @pytest.mark.parametrize("scale", [np.float32(1), np.uint16(16)])
 def test_a_dark_picture_stays_dark_in_its_batch(scale):
-    batch = np.stack([ONE, ONE // 200])
+    batch = np.stack([ONE, ONE // 12])
     np.testing.assert_array_equal(seen(batch * scale), batch)
 
 
@@ -73,7 +73,7 @@ def test_a_dark_picture_stays_dark_in_its_batch(scale):
         ((ONE / 1000 + 0.7 - 0.45) / 0.225, "normalised"),  # So bright that none is negative.
         (ONE / 127.5 - 1, "normalised"),
         (ONE * np.nan, "NaN"),
-        (ONE - np.int16(99), "between 0 and 65535"),
+        (ONE - np.float32(120), "normalised"),
         (ONE * 1j, "real numbers"),
         (np.zeros((64, 64, 6)), "6 channels or many thin"),
         (np.zeros((2, 8, 8, 8)), r"not \[2, 8, 8, 8\]"),

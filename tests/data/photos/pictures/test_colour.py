@@ -2,11 +2,11 @@
 
 import io
 import struct
-import zlib
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
+from support import png, tiff
 
 from knowe_jax.data.photos.pictures import colour
 from knowe_jax.data.photos.pictures.decoding import open_picture
@@ -26,25 +26,6 @@ def read(content):
 def reread(pixels, form="PNG", **options):
     Image.fromarray(pixels).save(file := io.BytesIO(), form, **options)
     return read(file.getvalue())
-
-
-def png(values):
-    height, width, channels = values.shape
-    header = struct.pack(">IIBB3x", width, height, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels])
-    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in values))
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in (b"IHDR" + header, b"IDAT" + rows, b"IEND")
-    )
-
-
-def tiff(values, deflated=False):
-    height, width, channels = values.shape
-    data = (zlib.compress if deflated else bytes)(values.astype("<u2").tobytes())
-    tags = {256: width, 257: height, 258: 16, 259: 8 if deflated else 1, 262: min(channels, 2)}
-    tags |= {273: 200, 277: channels, 278: height, 279: len(data)}
-    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
-    return (b"II*\0" + struct.pack("<IH", 8, len(tags)) + entries).ljust(200, b"\0") + data
 
 
 def profile(space, gamma):
@@ -90,6 +71,11 @@ def test_a_photo_that_is_known_to_be_dark_stays_dark():
         assert (read(png(pixels * np.uint16(257))) == pixels).all()
     dark = 16 * GREY[..., 0].astype(np.uint16)
     assert reread(dark, icc_profile=profile(b"GRAY", 2.2)).max() < 16
+
+
+def test_a_profile_that_would_leave_nothing_is_ignored():
+    dark = GREY[..., 0] // 4
+    assert (reread(dark, icc_profile=profile(b"GRAY", 40)) == dark[..., None]).all()
 
 
 @pytest.mark.parametrize("form", ["PNG", "TIFF", "WEBP"])
