@@ -1,11 +1,13 @@
 """The four kinds of input that a dataset can hold."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 
+from knowe_jax.data.photos.pictures.decoding import Ranged
 from knowe_jax.storage.files import file_sha256
 
 
@@ -60,7 +62,7 @@ class PhotoFiles(Images):
 
     @functools.cached_property
     def content(self) -> list[str]:
-        return [file_sha256(path) for path in self.rows]
+        return [_identity(path, file_sha256) for path in self.rows]
 
 
 @final
@@ -69,4 +71,9 @@ class StoredImages(Images):
 
     @property
     def content(self) -> list[str]:
-        return [image.identity for image in self.rows]
+        return [_identity(image, lambda x: x.identity) for image in self.rows]
+
+
+def _identity(row: object, of_file: Callable[[Any], str]) -> str:
+    """A deep file's pixels depend on the dataset's range too."""
+    return f"{of_file(row.file)} in {row.range!r}" if isinstance(row, Ranged) else of_file(row)

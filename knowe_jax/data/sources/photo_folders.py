@@ -1,5 +1,8 @@
 """A benchmark from folders of photos: `train/COARSE/FINE` and `test/COARSE/FINE`."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 
 from knowe_jax.config.schema import DataSettings
@@ -7,14 +10,20 @@ from knowe_jax.data.dataset import Dataset, Split
 from knowe_jax.data.inputs import Images, PhotoFiles, StoredImages
 from knowe_jax.data.photos.files import InZip
 from knowe_jax.data.photos.labels.finding import Photo, Purpose, labelled_photos
-from knowe_jax.data.photos.pictures.decoding import find_unreadable, refuse_unreadable
+from knowe_jax.data.photos.pictures.decoding import (
+    Ranged,
+    deep_extents,
+    find_unreadable,
+    refuse_unreadable,
+)
+from knowe_jax.data.photos.pictures.ranges import range_for
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Taxonomy
 
 
 def load_photo_folders(settings: DataSettings) -> Dataset[Images]:
-    """List and check the photos. They are decoded only when they are used."""
+    """List and check the photos. Only deep ones are decoded before they are used."""
     root = user_path(settings.path)
     advice = "Point --data at a folder or a zip that holds train/COARSE/FINE and test/COARSE/FINE."
     if not settings.path:
@@ -39,11 +48,8 @@ def load_photo_folders(settings: DataSettings) -> Dataset[Images]:
     parents = tuple(coarse.index(label.coarse) for label in labels)
     index = {label: number for number, label in enumerate(labels)}
     train, test = (
-        Split(
-            _images(split),
-            np.array([index[photo.label] for photo in split], np.int32),
-        )
-        for split in splits
+        Split(images, np.array([index[photo.label] for photo in split], np.int32))
+        for images, split in zip(_images(splits), splits, strict=True)
     )
     in_train = dict(zip(train.inputs.content, train.inputs.rows, strict=True))
     twins = zip(test.inputs.rows, test.inputs.content, strict=True)
@@ -56,6 +62,14 @@ def load_photo_folders(settings: DataSettings) -> Dataset[Images]:
     )
 
 
-def _images(photos: list[Photo]) -> Images:
-    kind = StoredImages if isinstance(photos[0].path, InZip) else PhotoFiles
-    return kind(np.array([photo.path for photo in photos], object))
+def _images(splits: list[list[Photo]]) -> Iterator[Images]:
+    """The deep photos of all splits share one range."""
+    extents = [deep_extents([photo.path for photo in split]) for split in splits]
+    shared = range_for(itertools.chain(*extents))
+    for photos, own in zip(splits, extents, strict=True):
+        rows = [
+            Ranged(photo.path, shared) if shared and extent else photo.path
+            for photo, extent in zip(photos, own, strict=True)
+        ]
+        kind = StoredImages if isinstance(photos[0].path, InZip) else PhotoFiles
+        yield kind(np.array(rows, object))
