@@ -4,12 +4,15 @@ A browser is slow to start, so there are few tests and each goes a long way.
 """
 
 import base64
+import io
 import os
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from support import COLOURS
+from support import COLOURS, png
 
 from knowe_jax import Classifier
 
@@ -152,6 +155,25 @@ def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
     expect(user.cards.first.get_by_alt_text("camera-1.jpg")).to_be_visible()
     expect(user.cards.first.locator(".guesses li")).to_have_count(3)
     assert user.page.locator("video").evaluate("(x) => x.srcObject") is None
+
+
+def test_the_page_shrinks_no_picture_that_would_lose_by_it(serve, visit):
+    noise = np.random.default_rng(0).integers(0, 256, (800, 900), np.uint8)
+    files = [png(noise * np.uint16(16))]
+    for pixels in (np.dstack([np.full_like(noise, 255), noise]), noise):
+        Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
+        files.append(content.getvalue())
+    is_kept = """async (text) => {
+      const file = new File([Uint8Array.from(atob(text), (x) => x.charCodeAt())], "a.png");
+      const script = document.querySelector("script[src]").src;
+      return await (await import(new URL("photos.js", script))).photoOf(file).blob === file;
+    }"""
+    page = visit(serve()).page
+    assert [page.evaluate(is_kept, base64.b64encode(x).decode()) for x in files] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_large_photo_counts_once_moves_and_is_redone(serve, visit, shots):

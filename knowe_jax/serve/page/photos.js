@@ -8,6 +8,7 @@ import { count } from "./words.js";
 // Encoders see a few hundred pixels. Shrinking lets a pile from a phone fit one request.
 const SHORTER_SIDE = 768;
 const SMALL_BYTES = 400_000;
+const FEWEST_SHADES = 8;
 
 let shrinking = Promise.resolve();
 
@@ -57,9 +58,17 @@ export async function prepare(photos, signal, onProgress) {
   if (bytes > mostBytes) throw new Refusal(`The photos are over ${mostBytes / 2 ** 20} MB together. Send fewer.`);
 }
 
+/** A canvas has 8 bits, and only the server knows the model's range: so for a TIFF or a 16-bit PNG. */
+async function mayBeDeep(file) {
+  const start = await file.slice(0, 25).arrayBuffer().catch(() => []);
+  return /^(II|MM|\x89PNG.{20}\x10)/s.test(String.fromCharCode(...new Uint8Array(start)));
+}
+
+const isBlank = (rgba) => rgba.every((shade, i) => Math.abs(shade - rgba[i % 4]) < FEWEST_SHADES);
+
 async function shrunk(photo) {
   const { file } = photo;
-  if (file.size <= SMALL_BYTES) return file;
+  if (file.size <= SMALL_BYTES || await mayBeDeep(file)) return file;
   const image = await createImageBitmap(file).catch(() => null);
   if (!image) return file;
   photo.pixels = image.width * image.height;
@@ -70,5 +79,6 @@ async function shrunk(photo) {
   pen.fillRect(0, 0, width, height); // The server too lays transparency over white.
   pen.drawImage(image, 0, 0, width, height);
   image.close();
+  if (isBlank(pen.getImageData(0, 0, width, height).data)) return file; // The server may find more in it.
   return (await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.92))) ?? file;
 }
