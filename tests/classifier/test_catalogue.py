@@ -49,7 +49,11 @@ def assert_alike(model, other):
 
 
 def paths_of(model):
-    return {"/".join(lineage) for lineage, count in model.photo_counts.items() if count}
+    return {
+        "/".join(x.replace("/", "//") for x in lineage)
+        for lineage, count in model.photo_counts.items()
+        if count
+    }
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +137,7 @@ def test_an_untaught_kind_gets_its_parent_unless_all_is_said_to_be_taught():
         ("Bread", "Food/Baked/", False, [7], ["Food/Baked/Bread"]),
         ("Milk", "Drinks/Milk", False, [5, 6], ["Drinks/Milk/Plain", "Drinks/Milk/Oat"]),
         ("Pear", "Milk", True, [2, 3], ["Dairy/Milk/Anjou"]),
-        (("Bread",), ("a/b",), False, [7], ["a/b"]),
+        (("Bread",), ("a/b",), False, [7], ["a//b"]),
     ],
 )
 def test_move_works_as_mv_does_and_is_undone_exactly(shop, old, new, merge, gone, come):

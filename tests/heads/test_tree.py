@@ -44,12 +44,14 @@ def plain_cosines(photos, queries):
     residuals = np.vstack([x - x.mean(0) for x in photos])
     scatter, offsets = residuals.T @ residuals, means - centre
     between, within = np.sum(offsets**2, 0), np.diag(scatter)
-    sphere = np.sqrt((between + within) / np.mean(between + within) + CONSTANTS.ridge)
+    one, two, dim = np.trace(scatter) ** 2, np.trace(scatter @ scatter), len(scatter)
+    shrinkage = ((1 - 2 / dim) * two + one) / ((freedom + 1 - 2 / dim) * (two - one / dim))
+    shaped = np.clip((1 - shrinkage) / 0.3, 0.15, 1) ** 2
+    ridge = CONSTANTS.ridge / shaped
+    sphere = ((between + within) / np.mean(between + within) + CONSTANTS.ridge) ** (shaped / 2)
     variance = np.sum((within + between / len(photos)) / sphere) / (freedom + 1)
     lone = offsets[counts == 1]
-    precision = np.linalg.inv(
-        scatter + CONSTANTS.ridge * (variance * np.diag(sphere) + lone.T @ lone)
-    )
+    precision = np.linalg.inv(scatter + ridge * (variance * np.diag(sphere) + lone.T @ lone))
     leverage = np.trace(scatter @ precision) / freedom
     noise, squares = leverage / (1 - leverage), np.diag(offsets @ precision @ offsets.T)
     signal = np.mean(squares - noise / counts)

@@ -45,29 +45,46 @@ def fit_metric(classes: Classes) -> Metric:
     between, within = np.einsum("kd,kd->d", offsets, offsets), np.maximum(scatter.diagonal(), 0)
     if (between + within).sum() < 1e-9:  # One photo has no scale but its length.
         between = np.full_like(between, CONSTANTS.lift / len(between))
+    shaped = _shapedness(scatter, freedom)
     # Half way to standardised features, which suits more encoders than either end.
-    scale = ((between + within) / np.mean(between + within) + CONSTANTS.ridge) ** -0.25
+    scale = ((between + within) / np.mean(between + within) + CONSTANTS.ridge) ** (-shaped / 4)
     variance = (within + between / has_photos.sum()) @ scale**2 / (freedom + 1)
     ridge = np.float32(CONSTANTS.ridge * variance)
 
     # Forgetting is not exact, and may leave the scatter with directions below zero.
     values, axes = eigh(scatter * scale * scale[:, None] / ridge, driver="evd")
     values = np.maximum(values, 0) * (freedom > 1e-3)
+    is_real = values**2 / (values**2 + 1e-4)  # Rounding leaves traces in every other direction.
+    root = (axes * np.sqrt(values * is_real * ridge)) @ axes.T / scale
+    span = (axes * is_real) @ axes.T
+    values, ridge = values * shaped, ridge / shaped
     # A lone photo has no scatter. Part of its offset is noise, so that joins the ridge instead.
     lone = offsets[classes.is_lone] * scale
     total = (axes * (values + 1)) @ axes.T + lone.T @ lone / variance
     inverse = lapack.dtrtri(cholesky(total.astype(float)))[0]
     whitening = (scale[:, None] * inverse / np.sqrt(ridge)).astype(np.float32)
-    is_real = values**2 / (values**2 + 1e-4)  # Rounding leaves traces in every other direction.
-    root = (axes * np.sqrt(values * is_real * ridge)) @ axes.T / scale
-    span = (axes * is_real) @ axes.T
 
     # The photos that shaped the metric are damped more than new ones, by their mean leverage.
-    leverage = min(np.sum((root @ whitening) ** 2) / max(freedom, 1), 0.999)
-    means, noise = offsets @ whitening, float(leverage / (1 - leverage))
+    damped = root @ whitening
+    own = np.sum(damped**2) / max(freedom, 1)
+    # Burst shots count as few photos, and yet share the leverage out among all their directions.
+    leverage = min(own, np.sum((damped.T @ damped) ** 2) / (np.sum(damped**2) + 1e-12), 0.999)
+    means, noise = offsets @ whitening, float(own / (1 - leverage))
     squares = np.einsum("kd,kd->k", means, means)[has_photos]
     signal = max(
         np.mean(squares - noise / classes.counts[has_photos]), CONSTANTS.lift * squares.mean()
     )
     lift = CONSTANTS.lift * (float(signal) + noise or 1 / CONSTANTS.ridge)
     return Metric(centre, whitening, means, noise, max(float(signal), 1e-9), lift, root, span)
+
+
+def _shapedness(scatter: np.ndarray, freedom: float) -> np.float32:
+    """1, or near 0 if the scatter [dim, dim] could have come from a sphere.
+
+    Whitening by such a scatter only adds its noise. `sphere` is the shrinkage of Chen, Wiesel,
+    Eldar and Hero (2010). It is near 1 for a sphere, and mostly under 0.7 for photos' features.
+    """
+    dim, square, squares = len(scatter), float(scatter.trace()) ** 2, float(np.sum(scatter**2))
+    excess = (freedom + 1 - 2 / dim) * (squares - square / dim)
+    sphere = ((1 - 2 / dim) * squares + square) / excess if freedom > 1e-3 and excess > 0 else 0
+    return np.float32(np.clip((1 - sphere) / 0.3, 0.15, 1) ** 2)
