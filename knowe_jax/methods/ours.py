@@ -11,7 +11,7 @@ from knowe_jax.methods.knowe import gradient_head
 
 
 def tree(config: HeadConfig) -> Tree:
-    """Distances to class means, from sums alone, down a tree: `docs/reproducing/tree.md`."""
+    """Cosines with class means, from sums alone, in a tree: `docs/reproducing/tree.md`."""
     return Tree(config.tree)
 
 
