@@ -15,7 +15,7 @@ MOST_CLASSES = 100_000
 
 # Not the joiners, U+200C and U+200D, which change how Persian and emoji look.
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF, *range(0x202A, 0x202F)])
-_FRACTION = re.compile(r"(?<![\w.,-])(\d{1,2})/(\d{1,2})(?![\d_.])")
+_FRACTION = re.compile(r"(?<![\w.,-])(\d{1,3}|w(?=/ |/o\b))/(\d{1,3}(?![\d_.])|(?<=w/))")
 _PLAIN = str.maketrans("‘’ʼ´“”‐‑–—", "''''\"\"----", "\u200c\u200d\ufe0f") | _INVISIBLE
 
 
@@ -77,7 +77,8 @@ def split_path(text: str) -> Label:
 def typed_path(text: str, origin: object) -> Label:
     """Read a path as a person writes it, or a shop as `Food > Fruit` (not `Dent > 5 mm`)."""
     check_fractions(text, origin)
-    return split_path(re.sub(r" > (?!\d)", " / ", text))
+    text = re.sub(r"</(?=\w+>)", "<//", text)  # The end of a tag of HTML parts no levels.
+    return split_path(re.sub(r" > (?![\d.,]+ ?([µmck]?[mgl]\b|%))", " / ", text))
 
 
 def check_fractions(text: str, origin: object) -> None:

@@ -2,11 +2,18 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from knowe_jax.data.formats.records import JSON_SUFFIXES, parse_table
-from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key, without_totals
+from knowe_jax.data.formats.tables import (
+    BARE_TOTAL,
+    NoHeader,
+    Sheet,
+    column_key,
+    may_be_total,
+    without_totals,
+)
 from knowe_jax.data.photos.files import Files, fits
 from knowe_jax.data.photos.labels.readers import columns as naming
 from knowe_jax.data.photos.labels.readers.yolo import YAML, numbering_in
@@ -18,20 +25,25 @@ from knowe_jax.taxonomy import Label, clean_name, typed_path
 
 # Each group has the usual names of one column, the likeliest first.
 _MIDDLE = naming.names("subcategory subclass", "name")
-_PARENT = (*naming.COARSE, *naming.names("category productcategory", "name"), "categories")
-_PARENT += ("kind", "type", "producttype")
+_PARENT = (*(x for x in naming.COARSE if x != "parent"), "maincategory")
+_PARENT += (*naming.names("category productcategory", "name"), "categories")
+_PARENT += ("parent", "kind", "type", "producttype")
 _NAME = (
     *(x for x in naming.FINE if x not in _MIDDLE),
     *("commonname", "name", "title", "displayname"),
-    *naming.names("product class label lineage item article species breed", "name title"),
+    *naming.names("product species breed class label lineage item article", "name title"),
     *("path", "names", "products", "classes", "labels", "items"),
 )
 _CODE = ("sku", "productcode", "itemcode", "code")  # Only where nothing else names a row.
 _DESCRIPTION = ("description", "shortdescription", "bodyhtml", "text", "prompt", "caption")
 _KNOWN = {*_PARENT, *_MIDDLE, *_NAME, *_CODE, *_DESCRIPTION, *naming.LEVELS}
 _SEPARATORS = ",;\t|"
-_BULLET = re.compile(r"^([-*+•–](\s+\[[ xX]\])?|\d+[.):])\s+")
+_BULLET = re.compile(r"^([-*+•–](\s+\[[ xX]\])?|\d+[.):]|[a-z][.)])\s+")
+_BRANCHES = re.compile(r"^[│|\s]*(?:[├└]─+|[|`]--) ", re.MULTILINE)  # As `tree` draws them.
 _HEADING = re.compile(r"\*\*(.+?):?\*\*:?|\[(.+)\]|(.+):")
+_DESCRIBED = re.compile(r"\*\*(.+?):?\*\*\s*[-:–—]?\s+(.+)")
+# Markdown's front matter, or a sentence that introduces the list.
+_PREAMBLE = re.compile(r"\A\s*(---\s*\n(\w+:.*\n)+---|(\S+ ){3,}\S+:)[ \r]*$", re.MULTILINE)
 _RULE = re.compile(r"[-=*_ ]{3,}")
 _FENCE = re.compile(r"^```\w*\s*$", re.MULTILINE)  # Around a list that is pasted from a chat.
 
@@ -44,10 +56,15 @@ def read_names(source: Manifest) -> list[Entry]:
     if not files.is_file(path):
         raise InputError(f"{path} is not a file. Give a text file with one class on each line.")
     text = _FENCE.sub("", files.text(path))
+    text = _PREAMBLE.sub(lambda x: "\n" * x[0].count("\n"), text)
+    text = _BRANCHES.sub(lambda x: re.sub(".", " ", x[0]), text)
+    entries: list[Entry]
     if path.suffix.lower() in YAML and (numbering := numbering_in(path, files)):
-        text = "\n".join(numbering.names.values())
-    sheet = _table(path, text, source.columns)
-    entries = list(_outline(path, text) if sheet is None else _rows(sheet, source))
+        entries = [(_as_text(typed_path(x, path), False), "") for x in numbering.names.values()]
+    elif sheet := _table(path, text, source.columns):
+        entries = list(_rows(sheet, source))
+    else:
+        entries = list(_outline(path, text, source))
     if not entries:
         raise InputError(f"{path} names no class. Write one on each line, such as Fruit/Apple.")
     if all(any(map(naming.is_photo_cell, re.split("[,;\t ]", str(x)))) for x, _ in entries):
@@ -66,27 +83,51 @@ def _table(path: Path, text: str, stated: Sequence[str] | None) -> Sheet | None:
     """A text file is a table if most lines have the cells of one. Else a name may hold a comma."""
     known = _KNOWN | {column_key(name) for name in stated or () if not name.isdecimal()}
     suffix = path.suffix.lower()
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    first = re.split(r" {2,}", text.strip().partition("\n")[0].strip())
+    if first[1:] and known & set(map(column_key, first)):  # Its columns are set in spaces.
+        text = re.sub(r"(?<=\S) {2,}", "\t", text)
+    lines = [_BULLET.sub("", line.strip()) for line in text.splitlines() if line.strip()]
     is_csv = bool(stated) or suffix in (".csv", ".tsv", *JSON_SUFFIXES)
     if not lines or (not is_csv and not _has_cells(lines)) or all(map(common_name, lines)):
         return None
+    is_prose = not is_csv and not _has_cells(lines, are_commas_prose=True)
     try:
-        return parse_table(
+        sheet = parse_table(
             path, text, "a column name", lambda x: column_key(x) in known, _no, "name"
         )
+        if suffix in JSON_SUFFIXES or _is_header(sheet, text, known, is_prose):
+            return sheet
     except NoHeader:
         if suffix in JSON_SUFFIXES:
             raise
-    if not is_csv and not _has_cells(lines, are_commas_prose=True):
+    if is_prose:
         return None
     sheet = parse_table(path, text, "a column name", _no, bool)
     if len(sheet.header) > 1 and not stated:
         raise InputError(
             f"{path} has several columns, and none called name. Start it with a header such as "
-            "`category,name,description`, or number the classes' columns, as in --columns 1,2. If "
+            "`category,name,description`, or number the classes' columns, as in "
+            f"{naming.flag(sheet, _wordy(sheet, range(len(sheet.header)))[:1] or [0])}. If "
             "each line is one name, save it as .txt with the first line `name`."
         )
     return sheet
+
+
+def _is_header(sheet: Sheet, text: str, known: set[str], is_prose: bool) -> bool:
+    """A class may be called Path, and salt may be fine. One such word needs more to go on."""
+    keys = [*map(column_key, sheet.header)]
+    if "name" in keys or sum(key in known for key in keys) > 1:
+        return True
+    lines = text.splitlines()[: int(sheet.rows[0][0].split()[-1]) - 1]
+    above = [x for x in lines if x.strip(f"{_SEPARATORS}-=: ")][:-1]
+    has_rows_above = any(
+        len(re.split("[,;\t|]", x.rstrip(_SEPARATORS))) >= len(keys) for x in above
+    )
+    return not has_rows_above and (keys[0] in known or not is_prose)
+
+
+def _wordy(sheet: Sheet, columns: Iterable[int]) -> list[int]:
+    return [x for x in columns if any(re.search(r"[^\W\d]{2}", y[x]) for _, y in sheet.rows)]
 
 
 def _no(_: str) -> bool:
@@ -102,41 +143,52 @@ def _has_cells(lines: list[str], are_commas_prose: bool = False) -> bool:
     return 2 * max(counts) > len(lines)
 
 
-def _outline(path: Path, text: str) -> Iterator[Entry]:
+def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
     """A line is the child of the heading above it, or of a line that is less indented."""
     lines = [(i, x.expandtabs()) for i, x in enumerate(text.splitlines(), 1) if x.strip()]
-    lines = lines[bool(lines) and column_key(lines[0][1]) in _NAME :]
-    lines = [(i, x) for i, x in lines if not x.lstrip().startswith("# ")]
+    is_header = lines and column_key(lines[0][1]) in (*_NAME, "category", "categories")
+    lines = [(i, x) for i, x in lines[bool(is_header) :] if not x.lstrip().startswith("# ")]
     if all(x.startswith(f"{place} ") for place, (_, x) in enumerate(lines)):  # `0 Apple`.
         lines = [(i, x.partition(" ")[2]) for i, x in lines]
-    above: list[tuple[int, Label]] = []
+    above: list[tuple[int, int, Label]] = []
     for (number, line), (_, after) in zip(lines, [*lines[1:], (0, "")], strict=False):
         if _RULE.fullmatch(line):
             continue
-        depth, name = _depth(line), _BULLET.sub("", line.strip())
-        heading = _HEADING.fullmatch(name)
-        name = "".join(filter(None, heading.groups())) if heading else name
+        # At one indent, a heading comes above a plain line, and that above a bullet.
+        indent, rank = _indent(line), int(bool(_BULLET.match(line.strip())))
+        name, note, origin = _BULLET.sub("", line.strip()), "", f"{path}, line {number},"
+        if BARE_TOTAL.fullmatch(name) and not after and above and not fits(name, source.as_class):
+            raise may_be_total(origin, name)
         if is_title := re.fullmatch(r"(#{2,6}) +(.+?)[ #]*", name):
-            depth, name = 2 * len(is_title[1]) - 100, is_title[2]
+            indent, name = 2 * len(is_title[1]) - 100, is_title[2]
         elif re.fullmatch(r"\s*(-{3,}|={3,})\s*", after) and len(after.strip()) >= len(name):
-            depth = -96
-        elif heading and not _BULLET.match(line.strip()):
-            depth -= 2 * (_depth(after) < depth + 2)
-        while above and above[-1][0] > depth - 2:  # One stray space is no indent.
+            indent = -96
+        elif described := _DESCRIBED.fullmatch(name):
+            name, note = described.groups()
+        elif heading := _HEADING.fullmatch(name):
+            name = "".join(filter(None, heading.groups()))
+            rank = -1 if not rank and _indent(after) < indent + 2 else rank
+        # One stray space is no indent.
+        while (
+            above
+            and above[-1][0] > indent - 2
+            and (above[-1][0] > indent + 1 or above[-1][1] >= rank)
+        ):
             above.pop()
-        own = typed_path(name, f"{path}, line {number},")
-        above.append((depth, Label(*(above[-1][1] if above else ()), *own)))
+        own = typed_path(name, origin)
+        above.append((indent, rank, Label(*(above[-1][2] if above else ()), *own)))
         if own and not is_title:  # One with nothing below it is a remark.
-            yield _as_text(above[-1][1], name.startswith("/")), ""
+            yield _as_text(above[-1][2], name.startswith("/")), note
 
 
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip()) + 2 * bool(_BULLET.match(line.strip()))
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
     def first(names: Sequence[str]) -> list[int]:
-        return [x for x in naming.present(sheet, names) if any(y[x] for _, y in sheet.rows)][:1]
+        filled = [x for x in naming.present(sheet, names) if any(y[x] for _, y in sheet.rows)]
+        return (_wordy(sheet, filled) or filled)[:1]  # Names come before their ids.
 
     described = first(_DESCRIPTION)
     if source.columns:
@@ -146,6 +198,8 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
     else:
         numbered = [column for name in naming.LEVELS for column in first([name])]
         levels = numbered or first(_PARENT) + first(_MIDDLE)
+        if sheet.column("id") is not None:  # Numbers there are other rows.
+            levels = _wordy(sheet, levels) if sheet.column("parent") in levels else levels
         levels += (named := first(_NAME) or first(_CODE))
         if not named:
             _check_nothing_is_left(sheet, levels, described)
@@ -170,13 +224,13 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
 def _check_nothing_is_left(sheet: Sheet, levels: list[int], described: list[int]) -> None:
     """With no column of names, the categories are the classes only if each row is one of them."""
     rest = [x for x in range(len(sheet.header)) if x not in (*levels, *described)]
-    wordy = [x for x in rest if any(re.search(r"[^\W\d]{2}", y[x]) for _, y in sheet.rows)]
+    wordy = _wordy(sheet, rest)
     kinds = {tuple(cells[x] for x in levels) for _, cells in sheet.rows}
-    if not levels or wordy or (rest and len(kinds) < len(sheet.rows)):
+    if not levels or wordy or ((rest or described) and len(kinds) < len(sheet.rows)):
         example = naming.flag(sheet, [*levels, *(wordy or rest or described)[:1]])
         raise InputError(
-            f"{sheet.path} has no column called name, only {first_few(sheet.header, 12)}. Rename "
-            f"one, or give the levels from the top down, as in {example}."
+            f"{sheet.path} has no names in a column called name. Rename or fill in one of "
+            f"{first_few(sheet.header, 12)}, or give the levels from the top down: {example}."
         )
 
 

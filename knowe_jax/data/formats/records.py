@@ -13,6 +13,7 @@ JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 _MOST_KEYS = 200
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"([^"]*)\"""")
+_LIKE_A_LABEL = re.compile("label|class|categor|choice|target|tag|product|species", re.IGNORECASE)
 _OF_REGIONS = re.compile("(rectangle|polygon|brush|ellipse|keypoint)?labels")  # Label Studio's.
 
 
@@ -77,7 +78,7 @@ def selections(cell: str, is_label_studio: bool = False) -> list[list[str]] | No
         quoted = ["".join(x).replace("\\'", "'") for x in _QUOTED.findall(cell)]
         bare = re.split(r",\s*|(?<=\d) +(?=\d)", cell[1:-1].strip())
         is_quoted = not _QUOTED.sub("", cell[1:-1]).strip(", ")
-        names = quoted if is_quoted else bare if cell[0] == "[" and bare[1:] else None
+        names = quoted if is_quoted else bare if cell[0] == "[" else None
         return None if names is None else [[name] for name in names]
     is_path = is_label_studio and isinstance(value, list) and all(isinstance(x, str) for x in value)
     return [*_selected({"choices": [value]} if is_path and value else value)]
@@ -112,6 +113,8 @@ def _flattened(record: dict[str, object]) -> Iterator[dict[str, object]]:
     if not isinstance(data, dict) or not isinstance(annotations, list):
         yield dict(_fields(record))
         return
+    # What was imported with a photo must not be taken for its annotation.
+    data = {f"data.{x}" if _LIKE_A_LABEL.search(x) else x: value for x, value in data.items()}
     done = [x for x in annotations if isinstance(x, dict) and not x.get("was_cancelled")]
     for annotation in done or [{}]:
         results = annotation.get("result")

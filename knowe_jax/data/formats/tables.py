@@ -3,7 +3,6 @@
 import codecs
 import csv
 import io
-import math
 import re
 import shlex
 import unicodedata
@@ -11,12 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.errors import InputError, unknown
 from knowe_jax.runtime.progress import log
 
 MOST_ROWS = 2_000_000
 MOST_BYTES = 500 * 10**6
+BARE_TOTAL = re.compile(r"(grand |sub-?)?totals?(:.*)?|sum", re.IGNORECASE)
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
@@ -129,39 +131,44 @@ def parse_csv(
 
 
 def without_totals(sheet: Sheet, columns: Sequence[int], is_name: Test) -> Sheet:
-    """Drop the rows that add others up. A yoghurt is called Total too, so a sum must agree."""
+    """Drop the rows that add others up. A yoghurt is called Total too, so the sums must agree."""
+
+    def total_in(cells: list[str]) -> str:
+        texts = (cells[x].strip("*") for x in columns if not _FILE_NAME.search(cells[x]))
+        return next((x for x in texts if _TOTAL.fullmatch(x) and not is_name(x)), "")
+
+    if not any(total_in(cells) for _, cells in sheet.rows):
+        return sheet
+    # Of all rows and of those since the last total: each column's sum, and then their count.
+    sums = np.zeros((2, len(sheet.header) + 1))
     rows: list[tuple[str, list[str]]] = []
-    since = 0
     for place, cells in sheet.rows:
-        text = next((cells[x] for x in columns if _TOTAL.fullmatch(cells[x])), "")
-        if not text or is_name(text) or _FILE_NAME.search(text) or not rows:
-            rows.append((place, cells))
-        elif any(_adds_up(cells, [x for _, x in rows[start:]]) for start in {0, since}):
+        text, numbers = total_in(cells), np.array([*map(_number, cells)])
+        agrees = np.isclose(numbers, np.where(sums[:, :-1], sums[:, :-1], sums[:, -1:]))
+        agrees, is_bare = agrees[sums[:, -1] > 1][:, numbers > 0], BARE_TOTAL.fullmatch(text)
+        if text and agrees.size and (agrees.any() if is_bare else agrees.all(1).any()):
             log.info("Passing over the total on %s of %s.", place, sheet.path)
-            since = len(rows)
-        elif re.fullmatch(r"(grand |sub-?)?totals?:?|sum", text, re.IGNORECASE):
-            raise InputError(
-                f"{sheet.path}, {place}, may be the table's total. Remove it or, if it is a class, "
-                f"add --as-class {shlex.quote(text)}."
-            )
+            sums[1] = 0
+        elif is_bare and rows:
+            raise may_be_total(f"{sheet.path}, {place},", text)
         else:
             rows.append((place, cells))
+            sums += [*numbers, 1]
     return sheet._replace(rows=rows)
 
 
-def _adds_up(total: list[str], rows: list[list[str]]) -> bool:
-    """Whether any of its numbers is the sum of its column, or counts several rows."""
-
-    def number(cell: str) -> float:
-        digits = re.fullmatch(r"[^\w-]*(\d[\d ,.']*?)(?:[.,](\d\d?))?\W*", cell)
-        return float(re.sub(r"\D", "", digits[1]) + f".{digits[2] or 0}") if digits else 0
-
-    sums = (sum(number(cells[column]) for cells in rows) for column in range(len(total)))
-    pairs = zip(map(number, total), sums, strict=True)
-    return len(rows) > 1 and any(
-        own and (math.isclose(own, added) or (not added and own == len(rows)))
-        for own, added in pairs
+def may_be_total(origin: str, text: str) -> InputError:
+    return InputError(
+        f"{origin} may be the list's total. Remove it or, if it is a class, add --as-class "
+        f"{shlex.quote(text)}."
     )
+
+
+def _number(cell: str) -> float:
+    digits = re.fullmatch(
+        r"(?:[A-Z]{3})?[^\w-]*(\d[\d ,.']*?)(?:[.,](\d\d?))?\W*(?:[A-Z]{3}|kr)?", cell
+    )
+    return float(re.sub(r"\D", "", digits[1]) + f".{digits[2] or 0}") if digits else 0
 
 
 def _header(lines: list[str], is_column: Test, is_value: Test) -> tuple[int, str, list[str]] | None:

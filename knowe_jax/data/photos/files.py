@@ -136,7 +136,7 @@ class Files:
         if folder not in self._listings:
             members = self._members_around(folder)
             listing = _walk(folder) if members is None else _within(folder, members)
-            kept = ([x for x in paths if self._is_kept(x, folder)] for paths in listing)
+            kept = ([x for x in paths if self.is_kept(x, folder)] for paths in listing)
             self._listings[folder] = Listing(*(sorted(paths, key=order) for paths in kept))
         return self._listings[folder]
 
@@ -150,9 +150,9 @@ class Files:
                     by_folder[path.parent].append(path)
                 self._by_folder.update(by_folder)
             paths = self._by_folder.get(folder, [])
-        return sorted(x for x in paths if not is_litter(x.name) and self._is_kept(x, folder))
+        return sorted(x for x in paths if not is_litter(x.name) and self.is_kept(x, folder))
 
-    def _is_kept(self, path: Path, folder: Path) -> bool:
+    def is_kept(self, path: Path, folder: Path) -> bool:
         names = path.parts[len(folder.parts) :] if self.exclude else ()
         return not any(fits(name, self.exclude) for name in names)
 

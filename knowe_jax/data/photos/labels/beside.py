@@ -9,17 +9,19 @@ from pathlib import Path
 
 from knowe_jax.data.formats.other_kinds import TABLES, wrong_kind
 from knowe_jax.data.formats.tables import NoHeader
-from knowe_jax.data.photos.labels.folders import Layout, Parts, Place
+from knowe_jax.data.photos.labels.folders import VOC_MASKS, Layout, Parts, Place, is_container
 from knowe_jax.data.photos.labels.readers import reading as readers
 from knowe_jax.data.photos.labels.readers.columns import NoLabels
 from knowe_jax.data.photos.labels.readers.reading import Reader, Reading, UnreadLabels
-from knowe_jax.data.photos.labels.readers.voc import MASKS
+from knowe_jax.data.photos.labels.readers.split_lists import split_lists
 from knowe_jax.data.photos.labels.rows import Row, one_for_each_photo
 from knowe_jax.data.photos.labels.source import Manifest
-from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in, words_of
+from knowe_jax.data.photos.labels.splits import split_in, words_of
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label, clean_name
+
+_OF_CLASSES = {"classes", "categories", "class_names"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +42,22 @@ class Folder:
         by_folders = {
             path: Row(path, labels[place], split=place.split)
             for path, place in places
-            if place.names is not None and path.parent.name not in MASKS
+            if place.names is not None and path.parent.name not in VOC_MASKS
         }
         classes = {row.label for row in by_folders.values() if row.label}
         found = self._readings(by_folders, not (classes or may_be_loose))
-        rows = self._with_splits(found)
+        if len(classes) > 1:  # A few remarks, such as `1.jpg is blurry`, are no list.
+            found = {x: y for x, y in found.items() if not _are_remarks(y, len(by_folders))}
+        listed = split_lists(self.reader, [x for x in self.others if x not in found], self.photos)
+        rows = self._with_splits(found, listed)
         if any(row.label for row in rows) and not _repeat(rows, by_folders):
             return self._by_files(found, rows, by_folders, len(classes) > 1)
         if found and len(classes) < 2 and not any(row.label for row in rows):
             raise InputError(f"{next(iter(found))} gives no photo a class. Label them first.")
+        if len(classes) < 2 and not found and not any(self.reader.is_class(x[-1]) for x in classes):
+            self._check_nothing_is_unread(bool(classes) or not may_be_loose)
         self._explain(stops_if_unclear)
-        splits = {row.path: row.split for row in rows}
+        splits = listed | {row.path: row.split for row in rows if row.split}
         return [x._replace(split=splits.get(x.path) or x.split) for x in by_folders.values()]
 
     def _readings(self, by_folders: dict[Path, Row], is_needed: bool) -> dict[Path, Reading]:
@@ -59,8 +66,9 @@ class Folder:
         files = self.reader.locator.files
         for path in self.others:
             suffix, name = path.suffix.lower(), path.name.lower()
-            # Kaggle's sample submission has made-up labels.
-            if suffix not in {*readers.SUFFIXES, *TABLES} or "submission" in name:
+            # Kaggle's sample submission has made-up labels, and a class's id is no photo's.
+            is_other = "submission" in name or (path.stem in _OF_CLASSES and not is_needed)
+            if suffix not in {*readers.SUFFIXES, *TABLES} or is_other:
                 continue
             try:
                 if suffix in TABLES:
@@ -68,7 +76,8 @@ class Folder:
                 own = self.reader.read(path, columns)
             except InputError as error:
                 if self._hides_labels(path, error, by_folders):
-                    raise InputError(f"{error} {_or_without(path)}") from error
+                    remedy = "" if is_needed else f" {_or_without(path)}"
+                    raise InputError(f"{error}{remedy}") from error
                 faults += [error] if columns or not isinstance(error, NoHeader) else []
                 continue
             if any(files.is_file(row.path) for row in own.rows):
@@ -92,19 +101,26 @@ class Folder:
         start = self.reader.locator.files.start(path, 100_000)
         return self.reader.locator.is_named_in(start.decode(errors="ignore").replace("\0", ""))
 
-    def _with_splits(self, found: dict[Path, Reading]) -> list[Row]:
+    def _check_nothing_is_unread(self, is_needed: bool) -> None:
+        """If the folders give at most one class, whatever describes the photos may hold theirs."""
+        locator, root = self.reader.locator, self.root
+        files = [x for x in self.others if x.suffix.lower() in readers.SUFFIXES]
+        unread = [x for x in files if self.reader.describes(x, self.photos)]
+        unread += [x.parent for x in self.photos if x.parent.name in VOC_MASKS]
+        if is_container(root.name):
+            beside = locator.files.directly_in(root.parent)
+            unread += [x for x in beside if readers.NAMED_FOR_LABELS.search(x.name)]
+        if unread and is_needed:
+            raise InputError(
+                f"{unread[0]} may hold the labels of the photos in {root}, and is not read. Give a "
+                "folder that holds both, name a table's columns with --columns PHOTO,CLASS, or "
+                "write a CSV file with the header `path,label`. To use a folder's name, add "
+                "--as-class with that name."
+            )
+
+    def _with_splits(self, found: dict[Path, Reading], listed: dict[Path, str]) -> list[Row]:
         """A split is in the row, in the name of its file, of a list of photos, or of a folder."""
-        listed: dict[Path, str] = {}
         locator = self.reader.locator
-        for kind in (TRAINING, VALIDATION, TEST) if found else ():  # `trainval` has both.
-            for path in self.others:
-                if (
-                    path.suffix == ".txt"
-                    and path not in found
-                    and split_in(path.stem) == (kind, ())
-                ):
-                    lines = filter(None, map(str.strip, locator.files.text(path).splitlines()))
-                    listed |= dict.fromkeys(locator.locate(path, lines).values(), kind)
         # A file of one photo has that photo's name.
         named = {x: split_in(x.stem)[0] for x in found if not locator.described_by(x)}
         by_file = named if len(named) > 1 else {}
@@ -187,6 +203,11 @@ def missing_photos(path: Path) -> str:
     )
 
 
+def _are_remarks(reading: Reading, photos: int) -> bool:
+    texts = {str(row.label) for row in reading.rows if " " in str(row.label)}
+    return reading.kind == "list" and len(texts) == len(reading.rows) < photos / 2
+
+
 def _repeat(rows: list[Row], by_folders: dict[Path, Row]) -> bool:
     """Whether the rows say nothing that the folders do not: their names, or a number for each."""
     own = (row for row in rows if row.label and row.path in by_folders)
@@ -206,7 +227,5 @@ def _or_without(path: Path) -> str:
 
 
 def _flags(option: str, folders: Iterable[Parts]) -> str:
-    patterns = {
-        re.sub(r"\d", "[0-9]" if x[-1].isdigit() else "?", glob.escape(x[-1])) for x in folders
-    }
+    patterns = {re.sub(r"(?<=.)\d", "?", glob.escape(folder[-1])) for folder in folders}
     return " ".join(f"--{option} {shlex.quote(x)}" for x in sorted(patterns)[:10])

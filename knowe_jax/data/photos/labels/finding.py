@@ -160,7 +160,9 @@ class _Opened(NamedTuple):
     def _rows_of_folder(self, purpose: Purpose) -> list[Row]:
         root, files, source = self
         if not (photos := photos_below(root, files)):
-            raise InputError(f"{root} holds no photos. Arrange them as {_LAYOUT}.")
+            raise InputError(
+                f"{root} holds no photos. Arrange them as {_LAYOUT}, or give a whole export."
+            )
         others = sorted(set(files.below(root).files).difference(photos), key=order)
         reader, depth = self.reader(purpose), len(root.parts)
         layout = Layout(
@@ -211,11 +213,11 @@ def _in_classes(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
 
 
 def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
-    counts = collections.Counter(row.split for row in rows if row.split)
-    if not counts:
+    if not any(row.split for row in rows):
         return rows
-    kind = chosen_split(source, counts, purpose.is_test)
     # Photos of no split were not held out.
+    counts = collections.Counter(row.split or TRAINING for row in rows)
+    kind = chosen_split(source, counts, purpose.is_test)
     kept = [row for row in rows if (row.split or TRAINING) == kind]
     rest = first_few(f"{count} {other}" for other, count in counts.items() if other != kind)
     news = f"Using the {kind} split of {source}: {len(kept)} photo{'s' * (len(kept) > 1)}"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
-from knowe_jax.data.photos.labels.splits import split_in, words_of
+from knowe_jax.data.photos.labels.splits import TEST, TRAINING, split_in, words_of
 
 Parts = tuple[str, ...]
 Test = Callable[[str], bool]
@@ -26,11 +26,15 @@ _AT_THE_TOP |= {*_CONTAINERS, "categories", "all"}
 _ALSO_WARES = {"mask", "masks", "labels"}
 _BY_PRODUCTS = {*_ALSO_WARES, "annotation", "annotations", "segmentation", "segmentations"}
 _BY_PRODUCTS |= {"trimaps", "thumbnails", "thumbs", "previews"}
+VOC_MASKS = {"SegmentationClass", "SegmentationObject"}
 _UNLABELLED = re.compile(r"unlabell?ed|unsorted|no[ _-]?label|group-\d{2,}", re.IGNORECASE)
-_YEAR = re.compile(r"(ph|f)oto\S* \w+ \d{4}", re.IGNORECASE)  # Google's, in several languages.
+# Google's, in several languages.
+_YEAR = re.compile(r"(?:(?:ph|f)oto'?s?|zdjęcia|bilder) [^\W\d]{1,4} (?:19|20)\d\d", re.IGNORECASE)
+_NO_ALBUMS = {"Trash", "Bin", "Archive", "Failed Videos", "Papierkorb", "Corbeille", "Papelera"}
+_OF_A_CAMERA = re.compile(r"\d{3}\w{1,5}|Camera")
 _BATCH = re.compile(
     rf"(batch|fold|shard|chunk|session|upload|export)[ _-]*\d+|{_YEAR.pattern}"
-    r"|\d{4}(?P<mark>[ ._-])\d\d(?P=mark)\d\d([ _T-].*)?",
+    r"|(19|20)\d\d(?P<mark>[ ._-])[01]\d(?P=mark)[0-3]\d([ _T-].*)?",
     re.IGNORECASE,
 )
 
@@ -45,6 +49,10 @@ class Place(NamedTuple):
 def is_container(name: str, known: Collection[str] = _CONTAINERS) -> bool:
     words = [word for word in words_of(name) if not word.isdigit()]
     return bool(words) and all(word in known for word in words)
+
+
+def is_by_product(name: str) -> bool:
+    return name in VOC_MASKS or "".join(words_of(name)) in _BY_PRODUCTS
 
 
 class Layout:
@@ -84,6 +92,7 @@ class Layout:
         for folder in folders:
             self._children[folder[:-1]].append(folder[-1])
             self._parents[folder[-1]].add(folder[-2:-1])
+        self.unclear: list[Parts] = []
         self._splits = dict(x for folder in [*self._children] for x in self._splits_in(folder))
         self._split_levels = {(len(x), x[-1]) for x in self._splits}
         plain = (x for x in folders if not (is_container(x[-1]) or x in self._splits))
@@ -91,8 +100,9 @@ class Layout:
         self._are_all_batched = any(
             _BATCH.fullmatch(name) and len(parents) > 1 for name, parents in self._parents.items()
         ) and all(any(map(_BATCH.fullmatch, folder)) for folder in self._stems)
+        self._are_all_split = all(any(split_in(x)[0] for x in folder) for folder in self._stems)
         # Takeout puts a JSON file beside each photo, and `discover` writes a contact sheet.
-        described = {x.parts[:-1] for x in others if x.suffix == ".json"}
+        described = {x.parts[:-1] for x in others if x.suffixes[1:] and x.suffix == ".json"}
         years = (x for x in folders if _YEAR.fullmatch(x[-1]))
         self._copies = {x for x in years if x in described or "Takeout" in (root_name, *x)}
         self._is_discovered = PurePath("index.html") in others
@@ -100,7 +110,6 @@ class Layout:
         self.places: dict[Parts, Place] = {}
         self.wrappers: list[Parts] = []
         self.passed_over: list[Parts] = []
-        self.unclear: list[Parts] = []
         self.alike: list[Parts] = []
         self.sole: list[Parts] = []
         self._visit((), Place(()))
@@ -125,7 +134,8 @@ class Layout:
                 self._visit(child, Place((*place.names, child[-1]), place.split))
         new = [x for x in classes if not self._is_class(x[-1]) and self._has_classes(x)]
         if new and len(new) == len(inside) - len(spare) and len(self._stems) > 1:
-            if len(new) > 1 and len({tuple(self._children[x]) for x in new}) == 1:
+            held = {tuple(self._children[x]) for x in new}
+            if len(new) > 1 and len(held) == 1 and not any(map(is_by_product, *held)):
                 self.alike = self.alike or new
             elif len(new) == 1 and not place.names:
                 fork = self._fork(new[0])
@@ -133,17 +143,20 @@ class Layout:
 
     def _splits_in(self, folder: Parts) -> Iterator[tuple[Parts, str]]:
         """`seg_train` and `seg_test` are splits, and `toy train` and `covid test` are not."""
-        names = self._children[folder]
+        names, held = self._children[folder], collections.Counter[str]()
+        kinds = {x: kind for x in names if (kind := split_in(x)[0]) and not self._is_class(x)}
+        held.update(child for name in kinds for child in self._children[*folder, name])
         groups: dict[Parts, dict[Parts, str]] = collections.defaultdict(dict)
-        for name in names:
-            kind, rest = split_in(name)
-            if kind and not self._is_class(name):
-                own = tuple(x for x in rest if x not in _AT_THE_TOP and x != "set")
-                groups[own][*folder, name] = kind
-        for group in groups.values():
-            holds_folders = any(self._children[x] for x in group)
-            if len(set(group.values())) > 1 and (holds_folders or 2 * len(group) > len(names)):
-                yield from group.items()
+        for name, kind in kinds.items():
+            rest = tuple(x for x in split_in(name)[1] if x not in _AT_THE_TOP and x != "set")
+            is_alike = any(held[child] > 1 for child in self._children[*folder, name])
+            groups[() if is_alike else rest][*folder, name] = kind
+        for rest, group in groups.items():
+            if len(set(group.values())) > 1:
+                if any(self._children[x] for x in group) or 2 * len(group) > len(names):
+                    yield from group.items()
+                elif rest:  # `train_cats` and `test_cats`.
+                    self.unclear += [x for x, kind in group.items() if kind != TRAINING]
 
     def _split_of(self, folder: Parts, above: Place) -> str | None:
         kind, rest = split_in(name := folder[-1])
@@ -151,7 +164,9 @@ class Layout:
             return kind
         if above.split or len(self._children[folder[:-1]]) > 1 or self._is_class(name):
             return None
-        has_peers = (len(folder), name) in self._split_levels or len(self._parents[name]) > 1
+        has_peers = (len(folder), name) in self._split_levels or (
+            self._are_all_split and len(self._parents[name]) > 1
+        )
         is_top = not above.names and bool(self._children[folder])
         return kind if {*rest} <= {*_AT_THE_TOP, "set"} and (has_peers or is_top) else None
 
@@ -164,8 +179,11 @@ class Layout:
             name, word = folder[-1], "".join(words_of(folder[-1]))
             if folder in self._splits or self._is_class(name) or self._is_no_class(name):
                 continue
-            is_likely, is_sure = bool(_UNLABELLED.fullmatch(name)), False
-            if splits:
+            is_bin = name in _NO_ALBUMS and not self._copies.isdisjoint(siblings)
+            is_likely, is_sure = is_bin or bool(_UNLABELLED.fullmatch(name)), False
+            if not splits and split_in(name) == (TEST, ()) and not self._has_classes(folder):
+                is_sure = any(map(self._holds_splits, siblings))
+            elif splits:
                 is_likely, is_sure = True, are_classes_below and not self._has_classes(folder)
             elif container and word in _BY_PRODUCTS:
                 is_twin = self._repeats_the_photos(folder, container)
@@ -196,10 +214,15 @@ class Layout:
         if self._is_class(name):
             return False
         is_above_copies = any(x[: len(folder)] == folder for x in self._copies)
-        if self._is_no_class(name) or "DCIM" in folder[-2:] or is_above_copies:
+        is_cameras = folder[-2:-1] == ("DCIM",) and _OF_A_CAMERA.fullmatch(name)
+        if self._is_no_class(name) or name == "DCIM" or is_cameras or is_above_copies:
             return True
         if _BATCH.fullmatch(name) and (classes_above or below or self._is_under_a_class):
-            is_sure = self._are_all_batched or (not classes_above and self._has_classes(folder))
+            is_sure = self._are_all_batched or (
+                not classes_above
+                and self._has_classes(folder)
+                and all(map(_BATCH.fullmatch, self._children[folder[:-1]]))
+            )
         elif is_alone and classes_above and is_container(name):
             is_sure = len(self._parents[name]) > 1 or len(folder) not in self._class_levels
         else:
@@ -213,16 +236,19 @@ class Layout:
         is_double = name == (self._root_name, *folder)[-2]
         if not self._has_classes(folder):
             return is_container(name) or (is_double and len(folder) > 1)
-        fork = self._fork(folder)
-        splits = (x for name in self._children[fork] if (x := (*fork, name)) in self._splits)
         return (
             is_double
             or (self._is_zip and len(folder) == 1)
             or is_container(name, _AT_THE_TOP)
             or is_container("".join(words_of(name)[-1:]), _AT_THE_TOP)
-            or any(map(self._has_classes, splits))
+            or self._holds_splits(folder)
             or 2 * sum(map(self._is_class, below)) > len(below) > 1
         )
+
+    def _holds_splits(self, folder: Parts) -> bool:
+        fork = self._fork(folder)
+        below = ((*fork, name) for name in self._children[fork])
+        return any(x in self._splits and self._has_classes(x) for x in below)
 
     def _fork(self, folder: Parts) -> Parts:
         """Go down for as long as there is one way to further classes."""

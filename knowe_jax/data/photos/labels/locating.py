@@ -2,17 +2,18 @@
 
 import collections
 import functools
+import itertools
 import posixpath
 import re
 import unicodedata
 import urllib.parse
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from knowe_jax.data.photos.files import Files
-from knowe_jax.data.photos.labels.folders import Parts
-from knowe_jax.data.photos.labels.splits import split_in, words_of
+from knowe_jax.data.photos.labels.folders import Parts, is_by_product
+from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 
@@ -29,6 +30,7 @@ class Locator:
 
     files: Files
     root: Path
+    _grouped: dict[object, dict[object, list[Path]]] = field(default_factory=dict)
 
     def locate(self, manifest: Path, texts: Iterable[str]) -> dict[str, Path]:
         """Map each written path to its file or, if there is none, to where it should be."""
@@ -41,7 +43,12 @@ class Locator:
             if "\\" in text and self.files.is_file(path := folder / text.replace("\\", "/")):
                 found[text] = path
             elif matches := self._search(parts, is_movable):
-                found[text] = self._nearest(manifest, text, matches)
+                found[text], *others = matches = self._nearest(manifest, text, matches)
+                if others:
+                    raise InputError(
+                        f"{manifest} lists {text}, which could be {first_few(matches, 3)}. Write "
+                        "its whole path, from that file's folder."
+                    )
         return found
 
     def described_by(self, sidecar: Path) -> Path | None:
@@ -51,10 +58,9 @@ class Locator:
         matches = self._index[1].get(parts)
         if not matches and sidecar.parent not in self._folders_of_photos:
             mirrored = (self._by_all_but_one.get(x) for x in _without_one_folder(parts))
-            matches = next(filter(None, mirrored), None) or self._search(parts[-1:], False)
-        # Masks have the photos' names too.
-        matches = [x for x in matches or () if "images" in words_of(str(x.parent))] or matches
-        return self._nearest(sidecar, name, matches, is_any=True) if matches else None
+            matches = next(filter(None, mirrored), None)
+            matches = matches or [*filter(self._is_no_mask, self._search(parts[-1:], False))]
+        return self._nearest(sidecar, name, matches)[0] if matches else None
 
     def is_named_in(self, text: str) -> bool:
         """Whether a text has the file name of any photo."""
@@ -72,29 +78,24 @@ class Locator:
                 return matches
         return []
 
-    def _nearest(self, file: Path, text: str, matches: list[Path], is_any: bool = False) -> Path:
-        """Exports may lie side by side, and `train.csv` means the photos in `train/`."""
+    def _nearest(self, file: Path, text: str, matches: list[Path]) -> list[Path]:
+        """`train.csv` means the photos in `train/`, and exports may lie side by side."""
         if len(matches) == 1:
-            return matches[0]
+            return matches
         split = split_in(file.stem)[0] or split_in(file.parent.name)[0]
+        if (key := (matches[0], len(matches))) not in self._grouped:
+            groups = self._grouped.setdefault(key, collections.defaultdict(list))
+            for path in matches:
+                kinds = {None, *(split_in(name)[0] for name in self._below_root(path.parent))}
+                for place in itertools.product(kinds, path.parents):
+                    groups[place].append(path)
+        places = itertools.product((split, None), file.parents)
+        matches = next(filter(None, map(self._grouped[key].get, places)), matches)
+        return [x for x in matches if _folded(text).endswith(_folded(x.name))] or matches
 
-        def nearness(path: Path) -> tuple[bool, int, bool]:
-            splits = (split_in(name)[0] for name in self._below_root(path.parent))
-            shared = sum(map(path.is_relative_to, file.parents))
-            return (
-                bool(split) and split in splits,
-                shared,
-                _folded(text).endswith(_folded(path.name)),
-            )
-
-        best = max(map(nearness, matches))
-        matches = [path for path in matches if nearness(path) == best]
-        if len(matches) > 1 and not is_any:
-            raise InputError(
-                f"{file} lists {text}, which could be {first_few(matches, 3)}. Write its whole "
-                "path, from that file's folder."
-            )
-        return matches[0]
+    def _is_no_mask(self, path: Path) -> bool:
+        """Masks have the photos' names too."""
+        return not any(map(is_by_product, path.parts[len(self.root.parts) : -1]))
 
     def _below_root(self, path: Path) -> Parts:
         return tuple(map(_folded, path.parts[len(self.root.parts) :]))
@@ -126,7 +127,7 @@ class Locator:
     @functools.cached_property
     def _by_all_but_one(self) -> Index:
         found = collections.defaultdict(list)
-        for path in self._photos:
+        for path in filter(self._is_no_mask, self._photos):
             for key in _without_one_folder(self._below_root(path.with_suffix(""))):
                 found[key].append(path)
         return dict(found)

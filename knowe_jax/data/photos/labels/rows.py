@@ -1,5 +1,6 @@
 """What folders and files say of photos, and the one class that this leaves each photo."""
 
+import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -70,7 +71,7 @@ def _conflict(one: Row, other: Row) -> str:
     if one.box or one.place == other.place:
         return (
             f"{other.origin} gives a photo several classes: {one.label}, {other.label}. A photo is "
-            f"learned whole, so keep one class for {one.path.name}, or cut out what it shows."
+            f"learned whole, so keep one, or add --exclude {shlex.quote(one.path.name)}."
         )
     return (
         f"{one.file} labels {one.path.name} as {one.label} on {one.place} and as {other.label} on "

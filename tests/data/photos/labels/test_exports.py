@@ -209,6 +209,15 @@ def test_a_plain_list_may_number_its_classes(tmp_path, text, expected):
         ({"info.labels": {"files": [{"path": "1.jpg", "label": {}}]}}, "form that is not read"),
         ({"x/1.jpg.json": {"objects": [{"classTitle": "A"}]}}, "form that is not read"),
         ({"labels.xlsx": "PK"}, "is a spreadsheet"),
+        ({"a.json": {"1.jpg": "A", "2.jpg": "B"}}, "a.json may hold the labels"),
+        ({"a.csv": "Bild,Klasse\n1,A\n2,B\n"}, "a.csv may hold the labels"),
+        ({"x/1.txt": "cat"}, "1.txt may hold the labels"),
+        ({"SegmentationClass/1.png": ""}, "SegmentationClass may hold the labels"),
+        ({"a.txt": "1.jpg 50,10,150,20,0"}, "several classes or a box"),
+        (
+            {"x/1.txt": "0 .5 .5 .2 .2", "a.yaml": "names: [A]", "b.yaml": "names: [B]"},
+            "differently",
+        ),
     ],
 )
 def test_labels_that_cannot_be_used_are_named_and_the_folders_are_not_learned(
@@ -256,12 +265,50 @@ def test_labels_and_folders_that_differ_stop_and_either_can_be_had(tmp_path, fil
         {"README.txt": "See 1.jpg for an example.", "notes.json": "{", "prices.csv": "name\nA\n"},
         {"images.txt": "1 A/1.jpg\n2 B/3.jpg\n", "bounding_boxes.txt": "1 60.0 27.0 32.0 30.0\n"},
         {"meta/train.txt": "A/1\nB/3\n", "meta/train.json": {"A": ["A/1"]}},
+        {"notes.txt": "1.jpg is blurry", "classes.csv": "id,label\n1,x\n2,y\n"},
+        {"credits.csv": "file,author\n1.jpg,x\n2.jpg,y\n3.jpg,x\n4.jpg,y\n"},
     ],
 )
 def test_files_that_say_nothing_else_leave_the_folders_to_give_the_classes(tmp_path, files):
     assert read(written(tmp_path, files, FOLDERS)) == "A:1 A:2 B:3 B:4"
 
 
-def test_the_splits_of_a_table_hold_though_the_folders_give_the_classes(tmp_path):
-    written(tmp_path, {"m.csv": "path,label,split\nA/1.jpg,A,train\nA/2.jpg,A,test\n"}, FOLDERS)
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"m.csv": "path,label,split\nA/1.jpg,A,train\nA/2.jpg,A,test\nB/3.jpg,B,extra\n"},
+        {"m.csv": "path,label,is_valid\nA/1.jpg,A,False\nA/2.jpg,A,True\n"},
+        {"m.txt": "A/1.jpg A train\nA/2.jpg A test\n"},
+        {"meta/train.txt": "A/1\nB/3\n", "meta/test.txt": "A/2\n"},
+        {"autosplit_val.txt": "./A/2.jpg\n"},
+    ],
+)
+def test_a_photo_that_a_file_holds_out_is_not_taught(tmp_path, files):
+    written(tmp_path, files, FOLDERS)
     assert (read(tmp_path), read(tmp_path, True)) == ("A:1 B:3 B:4", "A:2")
+
+
+def test_yolos_settings_say_which_folder_is_held_out(tmp_path):
+    files = {f"labels/day{i}/{i}.txt": "0 .5 .5 .2 .2" for i in (1, 2)}
+    files["data.yaml"] = "train: images/day1\nval: ../images/day2\nnames: [A]"
+    written(tmp_path, files, "images/day1/1.jpg images/day2/2.jpg")
+    source = Manifest(tmp_path, not_class="day?")
+    assert (read(source), read(source, True)) == ("A:1", "A:2")
+
+
+def test_a_mask_is_not_taken_for_the_photo_of_its_name(tmp_path):
+    files = {"annotations/xmls/1.xml": voc("1.jpg", "A")}
+    written(tmp_path, files, "images/1.jpg annotations/trimaps/1.png")
+    assert labelled_photos(tmp_path) == [(("A",), tmp_path / "images/1.jpg")]
+
+
+def test_a_photo_of_several_classes_can_be_left_out(tmp_path):
+    written(tmp_path, {"1.xml": voc("1.jpg", "A", "B"), "2.xml": voc("2.jpg", "B")}, "1.jpg 2.jpg")
+    with pytest.raises(InputError, match=r"--exclude 1\.jpg"):
+        read(tmp_path)
+    assert read(Manifest(tmp_path, exclude="1.jpg")) == "B:2"
+
+
+def test_the_photos_of_an_export_alone_are_not_learned_by_their_folder(unpacked):
+    with pytest.raises(InputError, match="annotations may hold the labels"):
+        read(unpacked / "box-coco/images", is_test=True)

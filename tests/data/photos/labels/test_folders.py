@@ -41,6 +41,8 @@ def write(root, pattern):
         "ILSVRC/Data/CLS-LOC/train/{} ILSVRC/Data/CLS-LOC/val/{}",
         "images/train2017/{} images/val2017/{}",
         "training_set/{} test_set/{}",
+        "train_augmented/{} test/{}",
+        "Plants/Plants/train/{} Plants/Plants/valid/{} test/test",
     ],
 )
 @pytest.mark.parametrize("is_zipped", [False, True])
@@ -87,6 +89,9 @@ def test_a_folder_that_only_wraps_is_no_class_and_that_is_said(tmp_path, caplog,
         "Milk/Raw Meat/Raw Office/Files",
         "Phone/Data Phone/Voice Masks Labels",
         "Albums/Photos Albums/Stamps",
+        "Covid/Test Pregnancy/Test Plaster/Box",
+        "Toys/Train Vehicles/Train Vehicles/Bus",
+        "4001-10-20/Bolt 4001-10-30/Nut",
     ],
 )
 def test_a_class_may_have_such_a_name(tmp_path, classes):
@@ -116,6 +121,7 @@ def suggested(message, option):
             "Waste/Paper:1 X:3",
         ),
         ("dent/1 no_label/2 ok/3", None, "dent:1 ok:3", "dent:1 ok:3"),
+        ("Flip/Red/1 Fold_3/Red/2", None, "Flip/Red:1 Red:2", "Flip/Red:1"),
         ("A/1 B/2 group-01/3", None, "A:1 B:2", "A:1 B:2"),
         ("train/A/1 test/A/2 extra/A/3", "A:1 extra/A:3", "A:3 A:1", "A:1"),
     ],

@@ -229,7 +229,7 @@ def test_tags_need_not_stand_alone_to_be_told_apart(tmp_path):
     [
         ["Granny Smith", "apple", "apple juice", "green apple"],
         ["Milk", "Milk, organic", "Milk 1,5%", "tench, Tinca tinca", "Salt & Pepper"],
-        ["Arla Milk", "Arla Oat Milk", "Oat Milk", "[new] milk", "(other)"],
+        ["Arla Milk", "Arla Oat Milk", "Oat Milk", "[new] milk", "(other)", "<b>Jam</b>"],
         ["a1;rosales;rosaceae;malus;apple", "b2;rosales;rosaceae;pyrus;pear", "Dent > 5 mm"],
     ],
 )
@@ -303,7 +303,11 @@ def test_excels_legacy_csv_needs_its_encoding_named(tmp_path):
         ("m.xlsx", "PK", "Save it as 'CSV UTF-8'"),
         ("m.json", '{"classes": ["A"], "labels": {"1": 0}}', "not a list with a record"),
         ("m.json", '[{"data": {"image": "1.jpg"}, "annotations": [{"result": 3}]}]', "no column"),
-        ("m.txt", "1.jpg 0 3\n2.jpg 0\n3.jpg 3\n", "line 1, gives a photo several classes: 0, 3"),
+        (
+            "m.txt",
+            "1.jpg 0 3\n2.jpg 0\n3.jpg 3\n",
+            "line 1, gives a photo several classes or a box: 0 3",
+        ),
         ("m.txt", "Apple\nPear\n", "no header line with a column of photos.*--names"),
         ("m.csv", "PK\3\4....xl/workbook.xml", "is a spreadsheet"),
         ("m.csv", "\n<!DOCTYPE html><html>Sign in", "is a web page"),

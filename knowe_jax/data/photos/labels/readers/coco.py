@@ -20,8 +20,7 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         for own in annotation.get("segments_info", [annotation])
         if "category_id" in own
     ]
-    used = {str(own["category_id"]) for _, own in objects}
-    labels = _labels(path, [x for x in document.get("categories", ()) if str(x["id"]) in used])
+    labels = _labels(path, document.get("categories", []))
     for image, own in objects:
         box = None
         if own.get("bbox"):
@@ -34,10 +33,15 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
 def _labels(path: Path, categories: list[dict[str, Any]]) -> dict[str, Label]:
     """A supercategory that all share is no parent: Roboflow puts its project's name there."""
     parents = [str(x.get("supercategory") or "none") for x in categories]
+    own = {
+        x
+        for x, y in zip(parents, categories, strict=True)
+        if y["name"] not in parents or x == y["name"]
+    }
     labels = {}
     for category, parent in zip(categories, parents, strict=True):
         name = str(category["name"])
-        is_parent = parent not in ("none", name) and parents.count(parent) < len(parents)
+        is_parent = parent not in ("none", name) and len(own) > 1
         above = typed_path(parent, path) if is_parent else ()
         labels[str(category["id"])] = Label(*above, *typed_path(name, path))
     return labels

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
-from knowe_jax.data.photos.labels.splits import TRAINING, split_in
+from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import MOST_LEVELS
@@ -33,6 +33,14 @@ _LABEL = (
 )
 LEVELS = tuple(f"level{number + 1}" for number in range(MOST_LEVELS))
 _SPLIT = ("split", "set", "subset", "dataset", "partition", "mluse", "usage", "1")
+# The split of a photo whose cell is true, and of the others.
+SPLIT_FLAGS = dict.fromkeys(("isvalid", "isval"), (VALIDATION, TRAINING)) | {
+    "istest": (TEST, TRAINING)
+}
+SPLIT_FLAGS |= dict.fromkeys(("istrain", "istraining", "istrainingimage"), (TRAINING, TEST))
+_OF_THE_FILE = re.compile(
+    "author|photographer|credit|licen|copyright|source|camera|date|time|width|height|size"
+)
 _KNOWN = {*_PHOTO, *_PHOTO_ID, *COARSE, *FINE, *_LABEL, *LEVELS}
 _LABEL_STUDIO = {
     "id",
@@ -148,6 +156,7 @@ def unused_labels(sheet: Sheet, columns: Columns) -> list[int]:
         if column not in used and key not in expected and _sample(sheet, column)
         if _repeats_names(sheet, column)
         or any(word in key for word in ("label", "class", "categor", "coarse", "fine", "level"))
+        or key in ("product", "species", "breed")
     ]
 
 
@@ -160,7 +169,9 @@ def flag(sheet: Sheet, columns: Iterable[int]) -> str:
 def _no_labels(sheet: Sheet, photo: int, others: list[int]) -> NoLabels:
     """Suggest only a column that would give classes."""
     usable = [x for x in others if any(selections(cell) != [] for cell in _sample(sheet, x))]
-    likely = [x for x in usable if _repeats_names(sheet, x)][:1]
+    likely = [x for x in usable if _repeats_names(sheet, x) or _repeats_numbers(sheet, x)]
+    likely = [x for x in likely if not _OF_THE_FILE.search(column_key(sheet.header[x]))]
+    likely = sorted(likely, key=lambda x: not _repeats_names(sheet, x))[:1]
     if usable:
         example = flag(sheet, [photo, *(likely or usable[:1])])
         remedy = f"or name the photos' column and then the classes', such as {example}"
@@ -193,10 +204,10 @@ def _split_column(sheet: Sheet, levels: list[int]) -> int | None:
         kinds = {split_in(x)[0] for x in {row[column] for _, row in sheet.rows}} - {None}
         return TRAINING in kinds and len(kinds) > 1
 
-    named = (x for x in present(sheet, _SPLIT) if _holds_splits(sheet, x))
+    named = (x for x in present(sheet, _SPLIT) if _holds_splits(sheet, x) or has_both(x))
     rest = (x for x in range(len(sheet.header)) if x not in levels)
     unnamed = (x for x in rest if _holds_splits(sheet, x, are_bare=True) and has_both(x))
-    return next(itertools.chain(named, unnamed), None)
+    return next(itertools.chain(named, present(sheet, SPLIT_FLAGS), unnamed), None)
 
 
 def _named_levels(sheet: Sheet) -> list[int]:
@@ -230,6 +241,11 @@ def _holds_splits(sheet: Sheet, column: int, are_bare: bool = False) -> bool:
     cells = set(_sample(sheet, column))
     splits = (split_in(x) for x in cells if x.casefold() != "unassigned")
     return bool(cells) and all(kind and not (are_bare and rest) for kind, rest in splits)
+
+
+def _repeats_numbers(sheet: Sheet, column: int) -> bool:
+    cells = _sample(sheet, column)
+    return all(map(str.isdecimal, cells)) and 2 <= len(set(cells)) <= len(cells) / 2
 
 
 def _repeats_names(sheet: Sheet, column: int) -> bool:

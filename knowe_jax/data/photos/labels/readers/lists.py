@@ -8,6 +8,7 @@ from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers.columns import is_column_name
 from knowe_jax.data.photos.labels.readers.yolo import Numberings
 from knowe_jax.data.photos.labels.rows import Row
+from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError
 
@@ -35,7 +36,16 @@ def spaced_sheet(path: Path, text: str, locator: Locator) -> Sheet | None:
         cells = [*match.groups()][:: -1 if is_reversed else 1] if match else [line, ""]
         if not is_picture_name(cells[0]):
             return None
+        if re.fullmatch(r"[-\d.]+([ ,]+[-\d.]+)+", cells[1]):
+            raise InputError(
+                f"{path}, {place}, gives a photo several classes or a box: {cells[1]}. Write one "
+                "class after each photo."
+            )
         rows.append((place, cells))
+    ends = [cells[1].rpartition(" ") for _, cells in rows]
+    if all(label and split_in(last) == (split_in(last)[0] or "", ()) for label, _, last in ends):
+        rows = [(place, [x[0], y[0], y[2]]) for (place, x), y in zip(rows, ends, strict=True)]
+        return Sheet(path, ["path", "label", "split"], rows)
     return Sheet(path, ["path", "label"], rows) if any(x[1] for _, x in rows) else None
 
 

@@ -16,6 +16,7 @@ from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
 
+_MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 _BETWEEN_URLS = re.compile(r",\s*(?=https?://)")
 
 
@@ -48,10 +49,11 @@ def labelled_rows(
     found = locator.locate(path, (text for text, _, _ in listed))
     rows, labels = [], dict[tuple[str, ...], Label]()
     read = [*columns.levels, *([] if columns.lineage is None else [columns.lineage])]
+    split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
     for text, place, cells in listed:
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
-        split = None if columns.split is None else split_in(cells[columns.split])[0]
+        split = None if columns.split is None else _split(split_key, cells[columns.split])
         rows.append(Row(found[text], label, path, place, split, _box(columns, cells)))
     if not any(labels.values()):
         raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
@@ -89,6 +91,12 @@ def _check_one_class(sheet: Sheet, column: int, is_class: Callable[[str], bool])
         )
 
 
+def _split(key: str, cell: str) -> str | None:
+    if kinds := naming.SPLIT_FLAGS.get(key):
+        return kinds[cell.casefold() not in ("1", "1.0", "true", "yes")]
+    return split_in(cell)[0]
+
+
 def _box(columns: Columns, cells: list[str]) -> Box | None:
     try:
         left, top, right, bottom = (float(cells[x].replace(",", ".")) for x in columns.box)
@@ -120,7 +128,7 @@ def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Labe
     first = sheet.header[columns.levels[0]].casefold()
     holds_paths = len(columns.levels) == 1 and not first.startswith(("coarse", "level"))
     levels = []
-    for cell in (cells[x] for x in columns.levels):
+    for cell in ("" if cells[x] in _MISSING else cells[x] for x in columns.levels):
         if (chosen := selections(cell, columns.is_label_studio)) is not None:
             levels.append(only(Label(*map(clean_name, names)) for names in chosen))
         elif holds_paths:

@@ -57,6 +57,24 @@ class Reader:
 
     def read(self, path: Path, columns: Sequence[str] | None, only_photos: bool = False) -> Reading:
         """Raises `NoHeader` if it lists no photos, and `NoLabels` if no classes."""
+        reading, files = self._read(path, columns, only_photos), self.locator.files
+        rows = [row for row in reading.rows if files.is_kept(row.path, self.locator.root)]
+        return reading._replace(rows=rows)
+
+    def describes(self, path: Path, photos: list[Path]) -> bool:
+        """Whether a file is a word or two beside a photo, or says more of most photos than their
+        names."""
+        text = self.locator.files.start(path, 10**7).decode(errors="ignore").replace("\0", "")
+        if self.locator.described_by(path):
+            return 0 < len(text.split()) < 3
+        words = [*re.split(r"""[,;\t|"'/\\\r\n]""", text), *text.split()]
+        if len(re.findall(r"[^\s,;|]+", text)) < 2 * len(text.strip().splitlines()) - 1:
+            return False
+        known = {word.strip() for word in words}
+        count = sum(photo.name in known or photo.stem in known for photo in photos)
+        return count > 1 and 4 * count > min(len(photos), len(words))
+
+    def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> Reading:
         text = self.locator.files.text(path)
         try:
             if (rows := self._exported(path, text)) is not None:

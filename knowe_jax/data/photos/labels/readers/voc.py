@@ -9,7 +9,6 @@ from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.taxonomy import Label, typed_path
 
-MASKS = {"SegmentationClass", "SegmentationObject"}
 _VERDICT = re.compile(r"^(.+?) +(-?[01])\s*$", re.MULTILINE)
 
 

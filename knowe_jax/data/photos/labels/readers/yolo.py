@@ -10,6 +10,7 @@ from typing import NamedTuple
 from knowe_jax.data.photos.files import Files
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION
 from knowe_jax.errors import InputError, first_line
 from knowe_jax.taxonomy import Label, typed_path
 
@@ -19,11 +20,15 @@ _OBJECT = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4,}\s*$")
 
 
 class Numbering(NamedTuple):
-    """`has_keypoints` if a line's box is followed by those, and is not a polygon."""
+    """Attributes:
+    has_keypoints: whether a line's box is followed by those, and is not a polygon.
+    folders: each one's split.
+    """
 
     file: Path
     names: dict[int, str]
-    has_keypoints: bool = False
+    has_keypoints: bool
+    folders: dict[str, str]
 
     def label(self, number: int, origin: str) -> Label:
         if number not in self.names:
@@ -46,7 +51,13 @@ class Numberings:
             is_given = folder.is_relative_to(self.locator.root.absolute())
             # Any folder may have a `classes.txt`, so only the given one's is trusted.
             ranked = sorted((x for x in paths if is_given or x.suffix in YAML), key=_is_no_yaml)
-            own = next(filter(None, (numbering_in(path, files) for path in ranked)), None)
+            found = [x for path in ranked if (x := numbering_in(path, files))]
+            own = found[0] if found else None
+            if own and (other := next((x for x in found if x.names != own.names), None)):
+                raise InputError(
+                    f"{own.file} and {other.file} name the classes differently. Leave one out with "
+                    "--exclude and its name."
+                )
             is_last = not is_inside or folder == folder.parent
             self._found[folder] = own or (None if is_last else self.nearest(folder.parent))
         return self._found[folder]
@@ -92,7 +103,11 @@ def numbering_in(path: Path, files: Files) -> Numbering | None:
     if path.suffix.lower() not in YAML:
         lines = files.text(path).strip().splitlines()
         is_manifest = re.search(r"\.(jpe?g|png)\b", "".join(lines[:2]), re.IGNORECASE)
-        return None if is_manifest or not lines else Numbering(path, dict(enumerate(lines)))
+        return (
+            None
+            if is_manifest or not lines
+            else Numbering(path, dict(enumerate(map(str.strip, lines))), False, {})
+        )
     import yaml
 
     if not re.search(r"^names\s*:", text := files.text(path), re.MULTILINE):
@@ -105,4 +120,11 @@ def numbering_in(path: Path, files: Files) -> Numbering | None:
         named = {int(number): name for number, name in pairs if isinstance(name, str)}
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {first_line(error)}. Export it again.") from error
-    return None if isinstance(names, str) else Numbering(path, named, "kpt_shape" in settings)
+    # The training photos come last, since small datasets give the same folder for all.
+    kinds = {"test": TEST, "val": VALIDATION, "train": TRAINING}
+    folders = {
+        x: kind for key, kind in kinds.items() if isinstance(x := settings.get(key), str) and x
+    }
+    return (
+        None if isinstance(names, str) else Numbering(path, named, "kpt_shape" in settings, folders)
+    )
