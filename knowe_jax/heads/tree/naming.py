@@ -56,6 +56,8 @@ def fit_naming(classes: Classes, texts: Texts) -> Naming:
     # A class whose name does not fit its own photos, such as a code, must not lose them for that.
     lacking = np.maximum(usual - CONSTANTS.name_slack / 2 - at_own - biases, 0) * classes.has_photos
     # One photo does not show how its class varies, and may be a studio's.
+    typical = np.mean(at_own[judged].tolist() or [0])
+    at_own = np.where(classes.is_lone & is_read, (at_own + typical) / 2, at_own)
     vouches = is_name_only | (classes.is_lone & is_read & (trust > 1 / 2))
     return Naming(
         weight,

@@ -48,7 +48,9 @@ def _by_photos(seen: Prototypes, points: jax.Array, capacity: int) -> tuple[jax.
     lengths = jnp.sqrt(jnp.sum(whitened**2, 1, keepdims=True) + seen.lift)
     cosines = (exact_product(whitened, seen.points.T) + seen.heights) / lengths
     best = jnp.max(jnp.where(seen.log_shares > MASKED / 2, cosines, -1), 1, keepdims=True)
-    logits = seen.calibration.sharpness * (cosines - best) + seen.log_shares
+    # A photo from a shop is far from all those of a studio, which crowds its cosines together.
+    stretch = jnp.where(seen.calibration.vouched > 0, 0.5 / jnp.clip(best, 0.2, 0.5), 1)
+    logits = seen.calibration.sharpness * stretch * (cosines - best) + seen.log_shares
     if not len(seen.owners):
         return logits, best
     further = segment_logsumexp(logits[:, capacity:], seen.owners, capacity)
