@@ -60,6 +60,8 @@ def test_the_page_stands_alone_and_shows_the_wrong_photos(knowe, tiny_encoder, t
     assert [x["path"] for x in json.loads(out)["mistakes"]] == [str(wrong)]
     page = (tmp_path / "new/r.html").read_text()
     assert "&lt;b&gt;&amp;.png" in page and "<b>&" not in page and "<script" not in page
+    assert str(tmp_path) not in page and tmp_path.name not in page
+    assert re.findall("<h2>(.*)</h2>", page)[0] == "Worst confusions"
     first, *rest = sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(rest) == 2 and all(x.startswith("data:image/jpeg;base64,") for x in sources)
     shown = Image.open(io.BytesIO(base64.b64decode(first.split(",")[1])))
