@@ -26,7 +26,7 @@ from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.siglip.text import embed_texts
-from knowe_jax.encoders.siglip.tokens import tokenize
+from knowe_jax.encoders.siglip.tokens import open_tokenizer
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.hub import HubError
 from knowe_jax.errors import DamagedError
@@ -51,7 +51,9 @@ def check_against_transformers(encoder, name):
     assert_close(image_features(encoder), f"{name}/image")
     assert_close(embed_texts(encoder, TEXTS), f"{name}/texts")
     (tokenizer,) = encoder.weights.paths([encoder.weights.tokenizer_file])
-    np.testing.assert_array_equal(tokenize(tokenizer, TEXTS, 64), EXPECTED[f"{name}/tokens"])
+    np.testing.assert_array_equal(
+        open_tokenizer(tokenizer).tokens(TEXTS, 64), EXPECTED[f"{name}/tokens"]
+    )
 
 
 def edit_config(folder, change):

@@ -2,7 +2,8 @@
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,32 +13,35 @@ from knowe_jax.errors import InputError
 
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
-# The tokens of each text, the end token and the padding token.
-_Encoded = tuple[list[list[int]], int, int]
+
+@dataclass(frozen=True)
+class Tokenizer:
+    encode: Callable[[str], list[int]]
+    end: int
+    padding: int
+
+    def tokens(self, texts: Sequence[str], length: int) -> np.ndarray:
+        """Return int32 tokens [n, length]: lower-cased, cut to fit, ended and padded."""
+        tokens = np.full((len(texts), length), self.padding, np.int32)
+        for row, text in zip(tokens, texts, strict=True):
+            # A file name that is not UTF-8 has lone surrogates, which no tokenizer takes.
+            own = self.encode(text.lower().encode(errors="replace").decode())
+            kept = [*own[: length - 1], self.end]
+            row[: len(kept)] = kept
+        return tokens
 
 
-def tokenize(path: Path, texts: Sequence[str], length: int) -> np.ndarray:
-    """Return int32 tokens [n, length]: lower-cased, cut to fit, ended and padded.
-
-    `path` is SigLIP's `spiece.model` or SigLIP 2's `tokenizer.json`.
-    """
-    # A file name that is not UTF-8 reaches us with lone surrogates, which no tokenizer takes.
-    texts = [text.lower().encode(errors="replace").decode() for text in texts]
-    encode = _by_tokenizers if path.suffix == ".json" else _by_sentencepiece
+def open_tokenizer(path: Path) -> Tokenizer:
+    """`path` is SigLIP's `spiece.model` or SigLIP 2's `tokenizer.json`."""
     try:
-        encoded, end, padding = encode(path, texts)
+        return (_by_tokenizers if path.suffix == ".json" else _by_sentencepiece)(path)
     except ImportError:
         raise
     except Exception as error:  # `tokenizers` raises plain exceptions.
         raise InputError(f"Cannot read the tokenizer {path}: {error}. Fetch it again.") from error
-    tokens = np.full((len(texts), length), padding, np.int32)
-    for row, own in zip(tokens, encoded, strict=True):
-        kept = [*own[: length - 1], end]
-        row[: len(kept)] = kept
-    return tokens
 
 
-def _by_tokenizers(path: Path, texts: list[str]) -> _Encoded:
+def _by_tokenizers(path: Path) -> Tokenizer:
     import tokenizers
 
     tokenizer: Any = tokenizers.Tokenizer.from_file(str(path))
@@ -54,10 +58,10 @@ def _by_tokenizers(path: Path, texts: list[str]) -> _Encoded:
     end, padding = encode("<eos>"), encode("<pad>")
     if len(end) != 1 or len(padding) != 1:
         raise ValueError("it lacks SigLIP 2's tokens <eos> and <pad>")
-    return [encode(text) for text in texts], end[0], padding[0]
+    return Tokenizer(encode, end[0], padding[0])
 
 
-def _by_sentencepiece(path: Path, texts: list[str]) -> _Encoded:
+def _by_sentencepiece(path: Path) -> Tokenizer:
     import sentencepiece
 
     model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
@@ -74,4 +78,4 @@ def _by_sentencepiece(path: Path, texts: list[str]) -> _Encoded:
                 tokens += model.encode(f"<unk>{plain}")[skipped:]
         return tokens
 
-    return [encode(text) for text in texts], model.eos_id(), model.eos_id()
+    return Tokenizer(encode, model.eos_id(), model.eos_id())
