@@ -48,6 +48,7 @@ def _serve(options: argparse.Namespace) -> None:
         from knowe_jax.serve.live import LiveModel
         from knowe_jax.serve.running import run
 
-        app = make_app(LiveModel(user_path(options.model), options.head), access)
+        live = LiveModel(user_path(options.model), options.head, options.read_only)
+        app = make_app(live, access)
         print(f"Serving {printable(options.model)} at {address_of(listener)}", flush=True)
         run(app, listener)

@@ -11,7 +11,7 @@ from knowe_jax.serve.refusal import Refusal
 
 NEW_TOKEN = "export KNOWE_TOKEN=$(python3 -c 'import secrets; print(secrets.token_urlsafe())')"
 
-_CHANGES = ("/teach", "/move", "/forget", "/undo", "/redo")
+_CHANGES = ("/teach", "/move", "/forget", "/forget-photos", "/undo", "/redo", "/cancel")
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 
@@ -38,16 +38,31 @@ class Access:
                 f"This server does not answer to the name {host!r}. Use localhost, or start it "
                 "with a token in KNOWE_TOKEN.",
             )
-        if headers.get("origin", f"http://{host}").lower().partition("://")[2] != host:
-            raise Refusal(
-                403,
-                "Another site's page may not use this server. Open its own page. A proxy must "
-                "pass on the Host header.",
-            )
+        if not _is_page(path):  # It must load, to say what is wrong.
+            self._check_origin(host, headers)
         if self.token and not _is_public(path) and not self._is_token(headers):
             raise Refusal(401, "Send the server's KNOWE_TOKEN as `Authorization: Bearer TOKEN`.")
         if self.read_only and path in _CHANGES:
             raise Refusal(403, "The model is read-only here. Serve it without --read-only.")
+
+    def _check_origin(self, host: str, headers: Mapping[str, str]) -> None:
+        origin = headers.get("origin", f"http://{host}").lower().partition("://")[2]
+        if origin == host:
+            return
+        if re.sub(r":\d+$", "", origin) != host:
+            raise Refusal(
+                403,
+                "Another site's page may not use this server. Open its own page. A proxy must "
+                "pass on the Host header (in nginx, `proxy_set_header Host $http_host`).",
+            )
+        # A proxy has dropped the port, so this may be another port's page. That could not know a
+        # token, and a browser would tell on it.
+        if not self.token and headers.get("sec-fetch-site") != "same-origin":
+            raise Refusal(
+                403,
+                "The Host header lacks the page's port. Have the proxy pass it on whole (in "
+                "nginx, `proxy_set_header Host $http_host`).",
+            )
 
     def _is_token(self, headers: Mapping[str, str]) -> bool:
         scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -68,6 +83,10 @@ def _names_loopback(header: str) -> bool:
     return parts is not None and is_loopback(parts["v6"] or parts["name"])
 
 
+def _is_page(path: str) -> bool:
+    return path == "/" or path.startswith("/page/")
+
+
 def _is_public(path: str) -> bool:
     """These tell nothing of the classes, and the page must load before it can ask for a token."""
-    return path in ("/", "/health", "/openapi.json") or path.startswith("/page/")
+    return _is_page(path) or path in ("/health", "/openapi.json")

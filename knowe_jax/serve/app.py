@@ -5,16 +5,18 @@ from pathlib import Path
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
 from knowe_jax import __version__
 from knowe_jax.errors import KnoweError, first_few
 from knowe_jax.serve import schemas
 from knowe_jax.serve.access import Access
+from knowe_jax.serve.arrivals import Arrival
 from knowe_jax.serve.asking import asking_routes, status_routes
 from knowe_jax.serve.changing import changing_routes
-from knowe_jax.serve.gate import Gate
-from knowe_jax.serve.limits import Budget, Limits
+from knowe_jax.serve.gate import SEND_A_FORM, Gate
+from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.uploads import Uploads
@@ -22,11 +24,12 @@ from knowe_jax.serve.uploads import Uploads
 _PAGE = Path(__file__).parent / "page"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _TYPES[".svg"] = "image/svg+xml"
+_LONGEST_FIELD = 100
 
 
 def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> FastAPI:
     limits = limits or Limits()
-    uploads, requests = Uploads(limits), Budget(limits.open_requests, "requests")
+    uploads, requests = Uploads(limits), list[Arrival]()
     refused = {"model": schemas.Error, "description": "A refusal"}
     app = FastAPI(
         title="knowe",
@@ -46,8 +49,7 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     app.include_router(_page_routes(), include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, KnoweError, Exception):
         app.add_exception_handler(kind, _answer_error)
-    held = Budget(limits.open_bytes, "uploads")
-    app.add_middleware(Gate, access=access, limits=limits, requests=requests, held_bytes=held)
+    app.add_middleware(Gate, access=access, limits=limits, requests=requests)
     return app
 
 
@@ -77,6 +79,8 @@ async def _answer_error(_: Request, error: Exception) -> Response:
             refusal = error
         case KnoweError():
             refusal = Refusal.of(error)
+        case RequestValidationError() if _lacks_photos(error):
+            refusal = Refusal(422, SEND_A_FORM)
         case RequestValidationError():
             faults = (f"{_field(x['loc'])}: {x['msg']}" for x in error.errors())
             refusal = Refusal(422, f"{first_few(faults)}. /openapi.json describes the request.")
@@ -87,6 +91,16 @@ async def _answer_error(_: Request, error: Exception) -> Response:
         case _:
             refusal = Refusal(500, "The server failed. Its standard error has the cause.")
     return refusal.response()
+
+
+def _lacks_photos(error: RequestValidationError) -> bool:
+    """Whether they are missing, or came as a field of another name or as a long text."""
+    return any(
+        _field(x["loc"]) == "files"
+        or len(_field(x["loc"])) > _LONGEST_FIELD
+        or isinstance(x.get("input"), UploadFile)
+        for x in error.errors()
+    )
 
 
 def _field(place: tuple[str | int, ...]) -> str:

@@ -2,22 +2,24 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Sized
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import APIRouter, File, Request
 
 from knowe_jax import __version__
+from knowe_jax.classifier.answers.estimate import Estimate
 from knowe_jax.serve import schemas
 from knowe_jax.serve.access import Access
-from knowe_jax.serve.limits import Budget, Limits
+from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.uploads import Uploads
 
 _CHANGES_SHOWN = 50
 
 
-def status_routes(live: LiveModel, uploads: Uploads, requests: Budget) -> APIRouter:
+def status_routes(live: LiveModel, uploads: Uploads, requests: Sized) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/health")
@@ -28,7 +30,7 @@ def status_routes(live: LiveModel, uploads: Uploads, requests: Budget) -> APIRou
             status="stale" if live.problem else "ready",
             version=__version__,
             revision=served.revision,
-            requests=requests.used,
+            requests=len(requests),
             photos=uploads.photos.used,
             progress=uploads.progress.get(job),
         )
@@ -38,13 +40,16 @@ def status_routes(live: LiveModel, uploads: Uploads, requests: Budget) -> APIRou
 
 def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Limits) -> APIRouter:
     routes = APIRouter()
-    grouper = ThreadPoolExecutor(1)  # Grouping is slow, and must not take the answers' threads.
+    # Their work is slow, and must not take the answers' threads.
+    grouper, measurer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     @routes.get("/classes")
     async def classes() -> schemas.Catalogue:
         """List the classes, parents before their children, and the last changes."""
         served = await live.current()
-        model, named = served.model, served.model.named
+        model, named, undone = served.model, served.model.named, served.model.next_redo
+        numbered = [*enumerate(model.history, 1)][-_CHANGES_SHOWN:]
+        history = [schemas.Entry(**vars(change), number=number) for number, change in numbered]
         return schemas.Catalogue(
             name=live.folder.resolve().name,
             revision=served.revision,
@@ -57,11 +62,17 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
                 schemas.KnownClass(lineage=lineage, photos=count, named=lineage in named)
                 for lineage, count in model.photo_counts.items()
             ],
-            history=list(model.history[-_CHANGES_SHOWN:]),
-            next_undo=model.next_undo,
-            next_redo=model.next_redo,
+            history=history,
+            next_undo=history[-1] if model.next_undo else None,
+            next_redo=schemas.Entry.last_of((*model.history, undone)) if undone else None,
             limits=dataclasses.asdict(limits),
         )
+
+    @routes.get("/estimate")
+    async def estimate() -> Estimate:
+        """Say how well the model expects to answer, and which classes need photos."""
+        served = await live.current()
+        return await asyncio.wrap_future(measurer.submit(lambda: served.estimate))
 
     @routes.post("/predict")
     async def predict(

@@ -1,24 +1,60 @@
 """The routes that change the model. Each change is on the disk before it is answered."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, File, Request
 
+from knowe_jax.classifier.classes.names import Name
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.words import Remedies, in_words
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.serve import lessons, schemas
+from knowe_jax.serve.jobs import Jobs
 from knowe_jax.serve.live import Changed, LiveModel, Served
-from knowe_jax.serve.refusal import Refusal
+from knowe_jax.serve.refusal import Refusal, Stale
 from knowe_jax.serve.uploads import Uploads
 
 _REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 
 
 def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
-    routes = APIRouter()
+    routes, jobs = APIRouter(), Jobs()
+
+    async def change(
+        request: Request,
+        revision: str | None,
+        make: Callable[[Served], Classifier],
+        branches: Sequence[Name] = (),
+    ) -> Changed:
+        """Save what `make` returns, unless it is stale or no longer wanted."""
+        loop, job = asyncio.get_running_loop(), request.headers.get("x-job")
+
+        def checked(now: Served) -> Classifier:
+            since = now.revisions.since(revision)
+            since.check_branches(branches)
+            after = make(now)
+            since.check_effect(after._now)
+            if asyncio.run_coroutine_threadsafe(request.is_disconnected(), loop).result():
+                raise Refusal(499, "The client has left.")
+            if job and not jobs.decide(job, "saved"):
+                raise Refusal(409, "It was cancelled. To make it after all, use another X-Job.")
+            return after
+
+        return await live.change(checked)
+
+    async def step(
+        request: Request, body: schemas.Step | None, take: Callable[[Classifier], Classifier]
+    ) -> Changed:
+        """Any other change gets in the way, since it would be the one to be undone."""
+
+        def as_seen(now: Served) -> Classifier:
+            if body and body.revision not in (None, now.revision):
+                raise Stale("The history has changed meanwhile", now.revision)
+            return take(now.model)
+
+        return await change(request, None, as_seen)
 
     @routes.post("/teach")
     async def teach(lesson: Annotated[schemas.Lesson, File()], request: Request) -> schemas.Outcome:
@@ -26,54 +62,72 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         then = await live.current()
         await asyncio.to_thread(lessons.check_label, lesson, then.model)
         photos = await uploads.embed(lesson.files, then, request, "teach")
-        lessons.check_photos(lesson, photos)
+        lessons.check_photos(photos, lesson.skip_unreadable)
 
         def learn(now: Served) -> Classifier:
-            if now.batcher is not then.batcher:
-                raise Refusal(409, "The model got another encoder meanwhile. Teach it again.")
-            if now.scale != then.scale:
-                raise Refusal(409, "The model got another range meanwhile. Teach it again.")
+            lessons.check_encoder(then, now)
             return lessons.taught(lesson, photos, now.model)
 
-        changed = await live.change(learn)
-        return _outcome(changed, lessons.skipped(photos))
+        return _outcome(await change(request, lesson.revision, learn), lessons.skipped(photos))
+
+    @routes.post("/forget-photos")
+    async def forget_photos(
+        body: Annotated[schemas.TakeBack, File()], request: Request
+    ) -> schemas.Outcome:
+        """Take taught photos back, whatever their classes."""
+        then = await live.current()
+        photos = await uploads.embed(body.files, then, request, "teach")
+        lessons.check_photos(photos, body.skip_unreadable)
+
+        def take_back(now: Served) -> Classifier:
+            lessons.check_encoder(then, now)
+            return now.model.forget_photos(photos.given())
+
+        return _outcome(await change(request, body.revision, take_back), lessons.skipped(photos))
 
     @routes.post("/move")
-    async def move(body: schemas.Move) -> schemas.Outcome:
+    async def move(body: schemas.Move, request: Request) -> schemas.Outcome:
         """Rename, move or merge a class with all below it, as `mv` does."""
-        given = body.old, body.new, body.merge
-        return _outcome(await live.change(lambda now: now.model.move(*given, force=body.force)))
+
+        def moved(now: Served) -> Classifier:
+            return now.model.move(body.old, body.new, body.merge, force=body.force)
+
+        branches = [body.old, body.new] if body.merge else [body.old]
+        return _outcome(await change(request, body.revision, moved, branches))
 
     @routes.post("/forget")
-    async def forget(body: schemas.Forget) -> schemas.Outcome:
+    async def forget(body: schemas.Forget, request: Request) -> schemas.Outcome:
         """Remove a class with all below it."""
-        return _outcome(await live.change(lambda now: now.model.forget(body.name)))
+        name = body.name
+        return _outcome(
+            await change(request, body.revision, lambda x: x.model.forget(name), [name])
+        )
 
     @routes.post("/undo")
-    async def undo(body: schemas.Step | None = None) -> schemas.Outcome:
+    async def undo(request: Request, body: schemas.Step | None = None) -> schemas.Outcome:
         """Take back the last change."""
-        changed = await live.change(lambda now: _as_seen(now, body).undo())
-        return _outcome(changed).model_copy(update={"change": changed.after.next_redo})
+        changed = await step(request, body, Classifier.undo)
+        undone = schemas.Entry.last_of(changed.before.history)
+        return _outcome(changed).model_copy(update={"change": undone})
 
     @routes.post("/redo")
-    async def redo(body: schemas.Step | None = None) -> schemas.Outcome:
+    async def redo(request: Request, body: schemas.Step | None = None) -> schemas.Outcome:
         """Make again the change that was last undone."""
-        return _outcome(await live.change(lambda now: _as_seen(now, body).redo()))
+        return _outcome(await step(request, body, Classifier.redo))
+
+    @routes.post("/cancel")
+    async def cancel(body: schemas.Cancel) -> schemas.Cancelled:
+        """See that a change is not saved, or say that it is too late."""
+        return schemas.Cancelled(cancelled=jobs.decide(body.job, "cancelled"))
 
     return routes
-
-
-def _as_seen(now: Served, body: schemas.Step | None) -> Classifier:
-    if body and body.revision not in (None, now.revision):
-        raise Refusal(409, "The model has changed since. Look at its history first.")
-    return now.model
 
 
 def _outcome(changed: Changed, skipped: Sequence[Note] = ()) -> schemas.Outcome:
     before, after, notes = changed.before, changed.after, [*skipped, *changed.after.notes]
     return schemas.Outcome(
-        change=None if after.history == before.history else after.history[-1],
+        change=None if after.history == before.history else schemas.Entry.last_of(after.history),
         notes=notes,
         warnings=in_words((note for note in notes if note.is_doubt), _REMEDIES),
-        revision=changed.revision,
+        revision=after._contents.revision,
     )

@@ -1,16 +1,18 @@
 """What every request passes before its body is read."""
 
-import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowe_jax.serve.access import Access
-from knowe_jax.serve.limits import MB, Budget, Limits
+from knowe_jax.serve.arrivals import Arrival
+from knowe_jax.serve.limits import Budget, Limits
 from knowe_jax.serve.refusal import Refusal
 
-_UPLOADS = ("/predict", "/teach", "/discover")
+SEND_A_FORM = "Send the photos as `files` in a multipart form, as `curl -F files=@photo.jpg` does."
+
+_UPLOADS = ("/predict", "/teach", "/discover", "/forget-photos")
 _POLICY = b"default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
 _HEADERS = [
     (b"content-security-policy", _POLICY),
@@ -22,13 +24,20 @@ _HEADERS = [
 
 @dataclass
 class Gate:
-    """ASGI middleware that applies `access` and `limits`."""
+    """ASGI middleware that applies `access` and `limits`.
+
+    Attributes:
+        requests: those that are under way, the oldest first.
+    """
 
     app: ASGIApp
     access: Access
     limits: Limits
-    requests: Budget
-    held_bytes: Budget
+    requests: list[Arrival]
+    _held: Budget = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._held = Budget(self.limits.open_bytes, "uploads")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -44,43 +53,41 @@ class Gate:
                 return await self.app(scope, receive, send_with_headers)
             if scope["query_string"]:
                 raise Refusal(400, "Options go in the request's body, not in its address.")
-            with self.requests.taking(1):
-                await self._with_bounded_body(scope, receive, send_with_headers)
+            await self._with_bounded_body(scope, receive, send_with_headers)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send_with_headers)
 
     async def _with_bounded_body(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, limits = Headers(scope=scope), self.limits
+        kind, size = headers.get("content-type", "").lower(), int(headers.get("content-length", 0))
+        takes_photos, is_form = scope["path"] in _UPLOADS, kind.startswith("multipart/")
+        # A lesson by name has no files, so clients encode its fields as in an address.
+        is_by_name = scope["path"] == "/teach" and "urlencoded" in kind
+        if (
+            takes_photos
+            and (kind or size)
+            and not is_form
+            and not (is_by_name and size <= limits.json_bytes)
+        ):
+            raise Refusal(415, SEND_A_FORM)
+        if size and kind and not takes_photos and "json" not in kind:
+            raise Refusal(415, "Send JSON, with the header `Content-Type: application/json`.")
         # Other bodies are read into memory whole.
-        is_form = headers.get("content-type", "").lower().startswith("multipart/")
-        most = limits.request_bytes if is_form and scope["path"] in _UPLOADS else limits.json_bytes
-        held = received = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            if size > most:
-                raise Refusal(
-                    413,
-                    f"The request is too large. Send photos as a multipart form of at most "
-                    f"{limits.request_bytes / MB:g} MB, and JSON of at most "
-                    f"{limits.json_bytes // 1024} KB.",
-                )
-            self.held_bytes.take(max(size - held, 0))
-            held = max(size, held)
-
-        async def counted() -> Message:
-            nonlocal received
-            try:
-                async with asyncio.timeout(limits.silent_seconds):
-                    message = await receive()
-            except TimeoutError:
-                raise Refusal(408, "The upload stalled. Send it again.") from None
-            received += len(message.get("body", b""))
-            hold(received)  # A chunked body states no length.
-            return message
-
+        most = limits.request_bytes if takes_photos and is_form else limits.json_bytes
+        arrival = Arrival(receive, most, limits, self._held)
+        arrival.check_size(size)
+        self._admit(arrival)
         try:
-            hold(int(headers.get("content-length", 0)))
-            await self.app(scope, counted, send)
+            await self.app(scope, arrival.receive, send)
         finally:
-            self.held_bytes.used -= held
+            arrival.release()
+            if arrival in self.requests:
+                self.requests.remove(arrival)
+
+    def _admit(self, arrival: Arrival) -> None:
+        """When every place is taken, the oldest slow upload loses its own."""
+        if len(self.requests) >= self.limits.open_requests:
+            if not (slow := next((x for x in self.requests if x.give_way()), None)):
+                raise Refusal.busy("requests")
+            self.requests.remove(slow)
+        self.requests.append(arrival)

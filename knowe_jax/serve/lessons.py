@@ -7,6 +7,7 @@ from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.plan import planned
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.errors import InputError, first_few
+from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.schemas import Lesson
 from knowe_jax.serve.uploads import Embedded
@@ -23,13 +24,21 @@ def check_label(lesson: Lesson, model: Classifier) -> None:
     planned(np.ones((1, 1)), [lesson.label], None, known, lesson.under, lesson.force)
 
 
-def check_photos(lesson: Lesson, photos: Embedded) -> None:
+def check_photos(photos: Embedded, skip_unreadable: bool) -> None:
     faults = first_few(f"{photos.names[row]}: {x}" for row, x in sorted(photos.faults.items()))
     if faults and not photos.features:
         raise InputError(f"Cannot read {faults}. Nothing was changed. Send other photos.")
-    if faults and not lesson.skip_unreadable:
+    if faults and not skip_unreadable:
         remedy = "Nothing was changed. Leave them out, or add skip_unreadable=true."
         raise Refusal(400, f"Cannot read {faults}. {remedy}", "skip_unreadable")
+
+
+def check_encoder(then: Served, now: Served) -> None:
+    """Refuse features that were made for `then`, if the model would now make others."""
+    if now.batcher is not then.batcher:
+        raise Refusal(409, "The model got another encoder meanwhile. Send the photos again.")
+    if now.scale != then.scale:
+        raise Refusal(409, "The model got another range meanwhile. Send the photos again.")
 
 
 def taught(lesson: Lesson, photos: Embedded, model: Classifier) -> Classifier:

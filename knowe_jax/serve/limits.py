@@ -16,7 +16,9 @@ class Limits:
     request_photos: int = 1000  # The multipart parser takes no more.
     request_bytes: int = 256 * MB
     json_bytes: int = MB // 16
-    silent_seconds: float = 30  # Or a stalled upload would keep its place for ever.
+    silent_seconds: float = 30  # How far an upload may fall behind the slowest rate.
+    slowest_bytes: int = 16 * 1024  # A second. A poor mobile link is quicker.
+    quick_seconds: float = 2  # After that, an upload may have to give way to a new request.
     # Of all requests that are under way together:
     open_requests: int = 128
     open_photos: int = 2000
@@ -24,7 +26,10 @@ class Limits:
 
 
 class Budget:
-    """Counts what is in use. Only the event loop touches it, so it needs no lock."""
+    """Counts what is in use. Only the event loop touches it, so it needs no lock.
+
+    Small requests have a further quarter to themselves, so that large ones cannot shut them out.
+    """
 
     def __init__(self, most: int, unit: str) -> None:
         self.used, self._most, self._unit = 0, most, unit
@@ -37,7 +42,9 @@ class Budget:
         finally:
             self.used -= amount
 
-    def take(self, amount: int) -> None:
-        if self.used + amount > self._most:
-            raise Refusal(503, f"The server is busy with too many {self._unit}. Try again shortly.")
+    def take(self, amount: int, held: int = 0) -> None:
+        """`held` is what the same request has taken before."""
+        is_small = held + amount <= self._most // 64
+        if self.used + amount > self._most + is_small * (self._most // 4):
+            raise Refusal.busy(self._unit)
         self.used += amount

@@ -1,6 +1,7 @@
 """A request that is turned down, and how that is worded."""
 
 import re
+from collections.abc import Sequence
 from typing import Self
 
 from fastapi import HTTPException
@@ -18,7 +19,11 @@ class Refusal(HTTPException):
 
     def __init__(self, status: int, detail: str, retry_with: str | None = None) -> None:
         super().__init__(status, detail, _HEADERS.get(status))
-        self.retry_with = retry_with
+        self.fields: dict[str, object] = {"retry_with": retry_with}
+
+    @classmethod
+    def busy(cls, unit: str) -> Self:
+        return cls(503, f"The server is busy with too many {unit}. Try again shortly.")
 
     @classmethod
     def of(cls, error: KnoweError) -> Self:
@@ -28,8 +33,16 @@ class Refusal(HTTPException):
 
     def response(self) -> JSONResponse:
         detail = self.detail.encode(errors="backslashreplace").decode()  # JSON may hold surrogates.
-        body = {"detail": detail, "retry_with": self.retry_with}
-        return JSONResponse(body, self.status_code, self.headers)
+        return JSONResponse({"detail": detail, **self.fields}, self.status_code, self.headers)
+
+
+class Stale(Refusal):
+    """The sender has not seen what is `changed`. Once it has, it may send `revision`."""
+
+    def __init__(self, cause: str, revision: str, changed: Sequence[str] = ()) -> None:
+        remedy = "Nothing was done. If you still want it, send the new `revision`."
+        super().__init__(409, f"{cause}. {remedy}")
+        self.fields |= {"revision": revision, "changed": changed}
 
 
 def with_fields(message: str) -> str:

@@ -1,6 +1,7 @@
 """What the routes take and return. The OpenAPI description is made from these."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
 
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,6 +22,16 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")  # A misspelt option must not pass for its default.
 
 
+class Step(_Request):
+    revision: Text | None = Field(None, description="Refuse if the model has changed since this.")
+
+
+class _Changing(_Request):
+    revision: Text | None = Field(
+        None, description="Refuse if a class that it is about has changed since this."
+    )
+
+
 class Pile(_Request):
     files: list[UploadFile] = Field(description="The photos.")
 
@@ -33,7 +44,7 @@ class Query(Pile):
     min_confidence: float = Field(0, description="Back off to an ancestor that is this likely.")
 
 
-class Lesson(_Request):
+class Lesson(_Changing):
     files: list[UploadFile] = Field([], description="Photos of the one class.")
     label: Text = Field(description="The class, new or known. A leading / makes it a whole path.")
     add: bool = Field(True, description="Keep the class's earlier photos. False replaces them.")
@@ -44,19 +55,28 @@ class Lesson(_Request):
     skip_unreadable: bool = Field(False, description="Go on without broken photos.")
 
 
-class Move(_Request):
+class TakeBack(_Changing):
+    files: list[UploadFile] = Field(description="The very photos that were taught.")
+    skip_unreadable: bool = Field(False, description="Go on without broken photos.")
+
+
+class Move(_Changing):
     old: ClassName
     new: ClassName
     merge: bool = Field(False, description="Make one class of `old` and `new`.")
     force: bool = Field(False, description="Accept a new name that looks mistyped.")
 
 
-class Forget(_Request):
+class Forget(_Changing):
     name: ClassName
 
 
-class Step(_Request):
-    revision: str | None = Field(None, description="Refuse if the model has changed since this.")
+class Cancel(_Request):
+    job: Text = Field(description="The `X-Job` header of the change, which no other may have.")
+
+
+class Cancelled(BaseModel):
+    cancelled: bool = Field(description="If false, it is too late: the change is being saved.")
 
 
 class Answer(BaseModel):
@@ -97,8 +117,22 @@ class Found(BaseModel):
     unreadable: list[UnreadableRow]
 
 
+class Entry(BaseModel):
+    """A change in the history."""
+
+    action: str
+    classes: tuple[str, ...]
+    photos: int
+    time: str
+    number: int = Field(description="Its place in the history, from 1.")
+
+    @classmethod
+    def last_of(cls, history: Sequence[Change]) -> Self:
+        return cls(**vars(history[-1]), number=len(history))
+
+
 class Outcome(BaseModel):
-    change: Change | None = Field(
+    change: Entry | None = Field(
         description="What was done or, for `/undo`, what was taken back. Null if nothing changed."
     )
     notes: list[Note] = Field(description="Its news, such as a photo that moved, and its doubts.")
@@ -121,9 +155,9 @@ class Catalogue(BaseModel):
     read_only: bool
     problem: str | None = Field(description="Why the folder's newest model cannot be served.")
     classes: list[KnownClass]
-    history: list[Change] = Field(description="The last changes, the newest at the end.")
-    next_undo: Change | None
-    next_redo: Change | None
+    history: list[Entry] = Field(description="The last changes, the newest at the end.")
+    next_undo: Entry | None
+    next_redo: Entry | None
     limits: dict[str, float]
 
 
@@ -144,3 +178,5 @@ class Health(BaseModel):
 class Error(BaseModel):
     detail: str = Field(description="The cause and the remedy.")
     retry_with: str | None = Field(description="A field that, if true, would lift the refusal.")
+    revision: str | None = Field(None, description="For a stale change, the present one.")
+    changed: list[str] = Field([], description="For a stale change, the classes in its way.")

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
-from support import picture, write_photos
+from support import COLOURS, picture, write_photos
 
 from knowe_jax import Classifier
 from knowe_jax.serve.access import Access
@@ -64,6 +65,18 @@ def shop(tmp_path_factory, shop_photos, tiny_encoder):
 
 
 @pytest.fixture(scope="session")
+def varied(tmp_path_factory, tiny_encoder):
+    """A model of photos that differ enough to be measured. Its two `plain` classes look alike."""
+    folder, rng = tmp_path_factory.mktemp("varied"), np.random.default_rng(0)
+    colours = COLOURS | dict.fromkeys(["juice/plain", "milk/plain"], (130, 80, 150))
+    labels = [*colours] * 8
+    shades = (np.array([colours[x] for x in labels]) + rng.normal(0, 30, (32, 3))).clip(0, 255)
+    photos = [picture(row, shade) for row, shade in enumerate(shades)]
+    Classifier.new(photos, labels, encoder=tiny_encoder).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def reader(tmp_path_factory, tiny_siglip):
     """A model that reads names."""
     folder = tmp_path_factory.mktemp("reader")
@@ -78,7 +91,7 @@ def serve(shop, tmp_path):
 
         def start(model=shop, token="", read_only=False, **limits):
             access = Access(token, read_only)
-            live = LiveModel(shutil.copytree(model, tmp_path / "shop"))
+            live = LiveModel(shutil.copytree(model, tmp_path / "shop"), read_only=read_only)
             server = server_of(make_app(live, access, Limits(**limits)))
             listener = stack.enter_context(listen("127.0.0.1", 0, access))
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

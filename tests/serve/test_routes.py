@@ -1,11 +1,14 @@
 """Each route does what the command of its name does."""
 
+import base64
+import dataclasses
 import json
 
 import pytest
 from support import COLOURS
 
 from knowe_jax import Classifier
+from knowe_jax.encoders.siglip import text
 
 GREEN, ORANGE, BLUE = (20, 220, 20), COLOURS["juice/orange"], COLOURS["milk/plain"]
 BLACK = (20, 20, 20)
@@ -19,8 +22,8 @@ def test_answers_are_the_lines_of_the_command(serve, shots, knowe, tmp_path):
         (tmp_path / name).write_bytes(content)
     printed = knowe("predict", *dict(photos), "--model=shop", "--format=jsonl", "--top=2").out
 
-    def rounded(text):
-        return json.loads(text, parse_float=lambda x: pytest.approx(float(x), rel=1e-3, abs=1e-4))
+    def rounded(line):
+        return json.loads(line, parse_float=lambda x: pytest.approx(float(x), rel=1e-3, abs=1e-4))
 
     answers = server.send("/predict", photos, top=2).json()
     assert answers == [rounded(line) for line in printed.splitlines()]
@@ -131,13 +134,13 @@ def test_bad_requests_get_a_reason_and_change_nothing(serve, shots):
     post, before = server.client.post, server.stored()
     as_json = {"content-type": "application/json"}
     for response, status, words in [
-        (post("/predict"), 422, "Field required"),
+        (post("/predict"), 422, "as `files`"),
         (server.send("/predict", photo, topp=1), 422, "topp"),
         (server.send("/predict", photo, top=0), 422, "top"),
         (server.send("/predict", photo, caution="nan"), 400, "caution"),
         (server.send("/predict", photo, within="mlik"), 400, "Did you mean 'milk'"),
         (server.send("/predict?top=1", photo), 400, "body"),
-        (server.send("/predict", files=str(server.folder)), 422, "files"),  # A path is no photo.
+        (server.send("/predict", files=str(server.folder)), 415, "files"),  # A path is no photo.
         (server.send("/teach", photo), 422, "label"),
         (server.send("/teach", photo, label=" / "), 400, "empty"),
         (server.send("/teach", [BROKEN], label="x", skip_unreadable=True), 400, "notes.jpg"),
@@ -153,9 +156,60 @@ def test_bad_requests_get_a_reason_and_change_nothing(serve, shots):
     assert server.stored() == before
 
 
+@pytest.mark.parametrize("route", ["/predict", "/teach", "/discover", "/forget-photos"])
+def test_a_photo_sent_another_way_gets_one_short_sentence(serve, shots, route):
+    post = serve().client.post
+    for size in ((40, 30), (400, 300)):  # Within the limit of JSON, and beyond it.
+        [(_, photo)] = shots(ORANGE, size=size)
+        coded = base64.b64encode(photo).decode()
+        for body in [
+            {"content": photo},
+            {"content": photo, "headers": {"content-type": "image/png"}},
+            {"content": coded, "headers": {"content-type": "application/x-www-form-urlencoded"}},
+            {"json": {"image": coded}},
+            {"files": {"file": photo}},
+            {"files": {"files": (None, coded)}},
+        ]:
+            response = post(route, **body)
+            assert response.status_code in (415, 422)
+            assert "curl -F files=@" in response.text and len(response.text) < 130, body.keys()
+    assert "application/json" in post("/forget", data={"name": "oat"}).json()["detail"]
+
+
+def test_photos_are_taken_back(serve, shots):
+    server, photos = serve(), shots(GREEN, 3)
+    before = server.stored()
+    server.send("/teach", photos, label="lime")
+    outcome = server.send("/forget-photos", [photos[0], *shots(BLACK, 1, "black")]).json()
+    assert (outcome["change"]["action"], outcome["change"]["photos"]) == ("take back", 1)
+    assert outcome["notes"][0]["photos"] == ["black-0.png"]
+    assert server.stored() == before | {"lime": 2}
+    assert "None of these" in server.send("/forget-photos", photos[:1]).json()["detail"]
+    server.send("/forget-photos", photos[1:])
+    assert server.stored() == before
+
+
+def test_the_estimate_is_the_models_own_and_follows_it(serve, shots, varied):
+    server = serve(varied)
+    assert server.client.get("/estimate").json()["unmeasured"] == []
+    server.send("/teach", shots(GREEN), label="lime")
+    own = dataclasses.asdict(Classifier.load(server.folder).estimate())
+    assert server.client.get("/estimate").json() == json.loads(json.dumps(own))
+    assert own["unmeasured"] == ("lime",)
+
+
+def test_the_text_tower_is_loaded_once_for_all_lessons(serve, reader, monkeypatch):
+    server = serve(reader)
+    alone = Classifier.load(reader).teach(names=["tea"])._now.leaves["texts.vectors"]
+    monkeypatch.setattr(text, "_opened", None)
+    assert server.send("/teach", label="tea", by_name=True).is_success
+    assert (Classifier.load(server.folder)._now.leaves["texts.vectors"] == alone).all()
+
+
 def test_openapi_describes_every_route(serve):
     described = serve(token="a-token-for-the-tests").client.get("/openapi.json").json()
-    routes = "/classes /discover /forget /health /move /predict /redo /teach /undo"
+    routes = "/cancel /classes /discover /estimate /forget /forget-photos /health /move /predict"
+    routes += " /redo /teach /undo"
     assert sorted(described["paths"]) == routes.split()
     teach = described["paths"]["/teach"]["post"]
     name = teach["requestBody"]["content"]["multipart/form-data"]["schema"]["$ref"].split("/")[-1]

@@ -140,6 +140,50 @@ def test_overload_is_refused_and_passes(serve, shots, hold, clients, limit):
     assert server.send("/predict", photo).is_success
 
 
+def test_large_piles_leave_room_for_one_photo(serve, shots, hold, clients):
+    server = serve(open_photos=64)
+    encoder = hold(server.live.served.batcher, "_features")
+    work = [clients.submit(server.send, "/predict", shots(ORANGE, 32)) for _ in range(2)]
+    until(lambda: health(server)["photos"] == 64)
+    assert server.send("/predict", shots(ORANGE, 2)).status_code == 503
+    work.append(clients.submit(server.send, "/predict", shots(ORANGE)))
+    until(lambda: health(server)["photos"] == 65)
+    encoder.release()
+    assert all(x.result().is_success for x in work)
+
+
+@pytest.mark.parametrize("moment", ["teach", "_write"])
+def test_a_cancellation_wins_or_says_that_it_is_too_late(serve, shots, hold, clients, moment):
+    server, held = serve(), hold(Classifier, moment)
+    lesson = clients.submit(server.send, "/teach", shots(GREEN), {"X-Job": "a"}, label="lime")
+    held.wait_for_a_caller()
+    is_cancelled = server.client.post("/cancel", json={"job": "a"}).json()["cancelled"]
+    held.release()
+    assert is_cancelled == (moment == "teach")
+    assert lesson.result().is_success == ("lime" in server.stored()) == (not is_cancelled)
+
+
+def test_a_cancellation_may_overtake_its_change(serve):
+    server = serve()
+    server.client.post("/cancel", json={"job": "a"})
+    refused = server.client.post("/forget", json={"name": "oat"}, headers={"X-Job": "a"})
+    assert "cancelled" in refused.json()["detail"] and "milk/oat" in server.stored()
+
+
+def test_an_answers_revision_is_of_its_own_change_alone(serve, monkeypatch):
+    server, update = serve(), Classifier.update
+
+    def followed_at_once(folder, change, head):
+        after = update(folder, change, head=head)
+        update(folder, lambda model: model.forget("juice"))
+        return after
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Classifier, "update", followed_at_once)
+        revision = server.client.post("/forget", json={"name": "oat"}).json()["revision"]
+    assert server.client.post("/undo", json={"revision": revision}).status_code == 409
+
+
 def test_progress_is_told_to_the_sender(serve, shots, hold, clients):
     server = serve()
     encoder = hold(server.live.served.batcher, "_features")

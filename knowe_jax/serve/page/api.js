@@ -2,11 +2,18 @@
 
 const TRIES_WHEN_BUSY = 4;
 const POLL_MS = 400;
+// A proxy's errors are not JSON.
+const OF_A_PROXY = {
+  413: "A proxy before the server refuses so large a request. In nginx, raise client_max_body_size.",
+  502: "The proxy cannot reach the server. Check that knowe serve is running.",
+  504: "The proxy has stopped waiting for the server. In nginx, raise proxy_read_timeout.",
+};
 
 export class Refusal extends Error {
-  constructor(message, status = 0, retryWith = null) {
+  /** `fields` are those of the server's answer: `retry_with`, or `revision` and `changed`. */
+  constructor(message, fields = {}) {
     super(message);
-    Object.assign(this, { status, retryWith });
+    Object.assign(this, fields);
   }
 }
 
@@ -16,19 +23,19 @@ let wasUnauthorized = false;
 export const isLockedOut = () => wasUnauthorized;
 export const setToken = (token) => sessionStorage.setItem("token", token);
 const hasToken = () => sessionStorage.getItem("token") !== null;
+const newJob = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 export const get = (route) => request(route, {});
 
-export function post(route, fields) {
-  const headers = { "Content-Type": "application/json" };
-  return request(route, { method: "POST", body: JSON.stringify(fields), headers });
+export function post(route, fields, { signal, job = newJob() } = {}) {
+  const headers = { "Content-Type": "application/json", "X-Job": job };
+  return request(route, { method: "POST", body: JSON.stringify(fields), headers, signal });
 }
 
 /** `onProgress` hears `{done, total}` while the server looks at the photos, and otherwise nothing. */
-export async function upload(route, photos, fields = {}, { signal, onProgress } = {}) {
+export async function upload(route, photos, fields = {}, { signal, onProgress, job = newJob() } = {}) {
   const body = new FormData();
   for (const photo of photos) body.append("files", await photo.blob, photo.name);
   for (const [name, value] of Object.entries(fields)) body.append(name, value);
-  const job = crypto.getRandomValues(new Uint32Array(4)).join("-");
   let isOver = false;
   const poll = async () => {
     const { progress } = await get(`health?job=${job}`).catch(() => ({}));
@@ -44,6 +51,21 @@ export async function upload(route, photos, fields = {}, { signal, onProgress } 
   }
 }
 
+/**
+ * Run `send({job, signal})` until `wish` is aborted. Hanging up would leave open whether the change
+ * was saved, so that waits for the server's word that it will not be.
+ */
+export async function cancellable(wish, send) {
+  const [job, line] = [newJob(), new AbortController()];
+  const cancel = () => post("cancel", { job }).then(({ cancelled }) => cancelled && line.abort(), () => {});
+  wish.addEventListener("abort", cancel);
+  try {
+    return await send({ job, signal: line.signal });
+  } finally {
+    wish.removeEventListener("abort", cancel);
+  }
+}
+
 async function request(route, options, tries = TRIES_WHEN_BUSY) {
   const headers = { ...options.headers };
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem("token")}`;
@@ -51,13 +73,13 @@ async function request(route, options, tries = TRIES_WHEN_BUSY) {
     if (error.name === "AbortError") throw error;
     throw new Refusal("The server cannot be reached. Check that knowe serve is running.");
   });
-  if (!route.startsWith("health")) wasUnauthorized = response.status === 401; // That takes no token.
+  const { status } = response;
+  if (!route.startsWith("health")) wasUnauthorized = status === 401; // That takes no token.
   if (response.ok) return response.json();
-  if (response.status === 503 && tries > 1) {
+  if (status === 503 && tries > 1) {
     await new Promise((resume) => setTimeout(resume, 1000));
     return request(route, options, tries - 1);
   }
-  const body = await response.json().catch(() => ({})); // A proxy's errors are not JSON.
-  const message = body.detail ?? `The server answered ${response.status}. Try again.`;
-  throw new Refusal(message, response.status, body.retry_with);
+  const { detail, ...fields } = await response.json().catch(() => ({}));
+  throw new Refusal(detail ?? OF_A_PROXY[status] ?? `The server answered ${status}. Try again.`, { ...fields, status });
 }

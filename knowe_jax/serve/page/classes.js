@@ -1,10 +1,13 @@
 // The screen with the tree of classes and the history.
 
+import { did, step } from "./changes.js";
 import { button, byId, fill, icon, make } from "./dom.js";
-import { find, keyOf, model, onChange, splitPath } from "./model.js";
+import { find, model, onChange } from "./model.js";
+import { keyOf, splitPath } from "./paths.js";
 import { forget, move, rename } from "./rearrange.js";
-import { teach } from "./teach.js";
-import { count, described, spoken } from "./words.js";
+import { matching } from "./search.js";
+import { addPhotos, teach } from "./teach.js";
+import { count, described, spoken, when } from "./words.js";
 
 const MOST_ROWS = 500;
 const MOST_UNFOLDED = 40; // A larger tree starts with its top level alone.
@@ -24,13 +27,12 @@ export async function addClass(photos = [], inside = []) {
 
 function drawTree() {
   const focused = document.activeElement.closest("#tree li")?.dataset.key;
-  const typed = search.value.trim().toLowerCase();
-  const rows = model.classes.filter(({ lineage }) =>
-    typed ? lineage.join("/").toLowerCase().includes(typed) : ancestors(lineage).every(isOpen));
+  const typed = search.value.trim();
+  const rows = typed ? matching(typed) : model.classes.filter(({ lineage }) => ancestors(lineage).every(isOpen));
   fill(tree, rows.slice(0, MOST_ROWS).map((known) => row(known, Boolean(typed))));
   const rest = rows.length - MOST_ROWS;
   byId("tree-note").textContent = rest > 0 ? `Search to find the other ${count(rest, "class", "classes")}.`
-    : rows.length ? "" : "No class has that in its name.";
+    : rows.length ? "" : "No class has those words in its path.";
   nameButton(focused)?.focus();
 }
 
@@ -59,13 +61,12 @@ function row({ lineage, below, total, named }, isFlat) {
 }
 
 function actions(lineage) {
-  const [inside, called] = [lineage.slice(0, -1), lineage.at(-1)];
   const forgetIt = async () => {
     await forget(lineage);
-    if (!find(lineage)) (nameButton(keyOf(inside)) ?? search).focus();
+    if (!find(lineage)) (nameButton(keyOf(lineage.slice(0, -1))) ?? search).focus();
   };
   return make("div", { class: "buttons" }, [
-    button("Add photos", "small", () => teach({ title: `More of ${called}`, inside, called, isPlaced: true })),
+    button("Add photos", "small", () => addPhotos(lineage)),
     button("Add a class inside", "small", () => addClass([], lineage)),
     button("Rename", "small", async () => reveal(await rename(lineage))),
     button("Move", "small", async () => reveal(await move(lineage))),
@@ -85,10 +86,17 @@ function reveal(lineage) {
   nameButton(chosen)?.focus();
 }
 
+function entry(change, route) {
+  const note = `${when(change)}${did("make", change) ? " · by you" : ""}${route === "redo" ? " · undone" : ""}`;
+  const words = make("span", { class: "entry" }, make("span", {}, described(change)), make("small", {}, note));
+  const action = route && button(route === "undo" ? "Undo" : "Redo", "small changes", () => step(route, change));
+  return make("li", { class: route ?? "" }, words, action);
+}
+
 function drawAbout() {
-  const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-  const entries = model.history.map((x) => make("li", {}, described(x), make("small", {}, when.format(new Date(x.time)))));
-  fill(byId("history"), entries.reverse());
+  const { history, next_undo: last, next_redo: undone } = model;
+  const entries = history.map((change) => entry(change, change.number === last?.number ? "undo" : null));
+  fill(byId("history"), undone && entry(undone, "redo"), entries.reverse());
   byId("model-encoder").textContent = model.encoder;
   byId("model-head").textContent = model.head;
 }

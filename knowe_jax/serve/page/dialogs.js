@@ -1,33 +1,31 @@
 // A dialog that sends one request, and stays open with the reason if that is refused.
 
 import { button, fill, make } from "./dom.js";
-import { keyOf, model } from "./model.js";
-import { spoken } from "./words.js";
 
 // The server's last sentence names a field of the API. Here a button stands for it.
 const REMEDIES = { force: "Use this name anyway", merge: "Merge them" };
 const ABOUT_A_FIELD = /[^.]*\b(force|merge)=true.*$/;
 
 /** Resolves to what `send(extraFields, signal)` returned, or to nothing if it was cancelled. */
-export function ask(dialog, title, send) {
+export function ask(dialog, title, send, isAtOnce = false) {
   const [heading, form, fields, fault, submit, cancel] =
     ["h2", "form", "fieldset", ".error", "form > .buttons .primary", ".cancel"].map((x) => dialog.querySelector(x));
   const stop = new AbortController();
-  let result;
 
   return new Promise((resolve) => {
     async function attempt(extra) {
       fault.hidden = true;
       fields.disabled = submit.disabled = true;
       try {
-        result = await send(extra, stop.signal);
-        resolve(result); // Even if it was closed meanwhile: the change has been made.
+        resolve(await send(extra, stop.signal)); // Even if it was closed meanwhile: that was too late.
         if (!stop.signal.aborted) dialog.close();
       } catch (error) {
         if (stop.signal.aborted) return resolve();
-        fields.disabled = submit.disabled = false;
-        showFault(fault, error, () => attempt({ ...extra, [error.retryWith]: true }));
-        (fault.querySelector("button") ?? fields.querySelector("input, select") ?? submit).focus();
+        fields.disabled = false;
+        submit.disabled = Boolean(error.isFinal);
+        showFault(fault, error, () => attempt(error.isStale ? extra : { ...extra, [error.retry_with]: true }));
+        // A second press of Enter must not go ahead unread.
+        (error.isStale ? cancel : fault.querySelector("button") ?? fields.querySelector("input") ?? submit).focus();
       }
     }
 
@@ -46,20 +44,16 @@ export function ask(dialog, title, send) {
     fault.hidden = true;
     fields.disabled = submit.disabled = false;
     dialog.showModal();
+    if (isAtOnce) attempt({});
   });
 }
 
-export function showFault(box, error, retry) {
-  const remedy = REMEDIES[error.retryWith];
-  const text = remedy ? error.message.replace(ABOUT_A_FIELD, "") : error.message;
-  fill(box, make("p", {}, text), remedy && button(remedy, "small", retry)).hidden = false;
-}
-
-/** Fill a select with the top level and the classes. Its values are the keys of their lineages. */
-export function listClasses(select, chosen, isOffered = () => true) {
-  const lineages = model.classes.map((x) => x.lineage).filter(isOffered);
-  fill(select, new Option("The top level", keyOf([])));
-  for (const lineage of lineages) select.add(new Option(spoken(lineage), keyOf(lineage)));
-  select.value = keyOf(chosen);
-  if (!select.value) select.selectedIndex = 0;
+export function showFault(box, { message, retry_with: field, lines = [], isStale, isFinal }, retry) {
+  const remedy = isStale ? !isFinal && "Go ahead anyway" : REMEDIES[field];
+  fill(
+    box,
+    make("p", {}, field ? message.replace(ABOUT_A_FIELD, "") : message),
+    lines.length && make("ul", {}, lines.map((line) => make("li", {}, line))),
+    remedy && button(remedy, "small", retry),
+  ).hidden = false;
 }

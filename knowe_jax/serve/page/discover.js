@@ -7,7 +7,7 @@ import { complain } from "./notices.js";
 import { photoOf, prepare, thumbnail } from "./photos.js";
 import { chooseFiles } from "./picking.js";
 import { teach } from "./teach.js";
-import { count, spoken } from "./words.js";
+import { count, readable, spoken } from "./words.js";
 
 const FIRST_SHOWN = 21;
 
@@ -28,9 +28,10 @@ export async function discover(files) {
   screen.classList.add("filled");
   work.hidden = false;
   try {
-    await prepare(photos, signal, (done, total) => showProgress(progress, "Preparing photos", done, total));
+    const sent = await prepare(photos, signal, (done, total) => showProgress(progress, "Preparing photos", done, total));
     onProgress();
-    draw(await upload("discover", photos, {}, { signal, onProgress }), photos);
+    const result = sent.length ? await upload("discover", sent, {}, { signal, onProgress }) : {};
+    draw(result, sent, photos.filter((photo) => photo.fault));
   } catch (error) {
     complain(error);
   }
@@ -39,13 +40,14 @@ export async function discover(files) {
   screen.classList.toggle("filled", found.hasChildNodes());
 }
 
-function draw({ groups, known, ungrouped, unreadable }, photos) {
+function draw({ groups = [], known = [], ungrouped = [], unreadable = [] }, photos, unsent) {
   const of = (rows) => rows.map((row) => photos[row]);
-  const faults = unreadable.map(({ path, error }) => make("li", {}, `${path}: ${error}.`));
+  const causes = [...unsent.map((x) => [x.name, x.fault]), ...unreadable.map((x) => [x.path, x.error])];
+  const [faults, total] = [causes.map(([name, cause]) => make("li", {}, `${name}: ${cause}.`)), photos.length + unsent.length];
   const advice = groups.length
     ? "Name one to teach it. Press a photo to leave it out."
-    : known.length === photos.length ? "All of them are known." : "A group takes several photos of one new thing.";
-  const title = `${groups.length ? count(groups.length, "group") : "No groups"} in ${count(photos.length, "photo")}`;
+    : known.length === total ? "All of them are known." : "A group takes several photos of one new thing.";
+  const title = `${groups.length ? count(groups.length, "group") : "No groups"} in ${count(total, "photo")}`;
   redraws = [];
   fill(
     found,
@@ -75,7 +77,7 @@ function groupPanel(title, photos, parent) {
     const size = (kept.size < photos.length ? `${kept.size} of ` : "") + count(photos.length, "photo");
     note.textContent = parent.length ? `${size}, likely in ${spoken(parent)}` : size;
     [action.hidden, action.disabled, done.hidden] = [isTaught, !kept.size, !isTaught];
-    if (isTaught) fill(done, icon("check"), `Taught as ${taught.classes[0]}`);
+    if (isTaught) fill(done, icon("check"), `Taught as ${readable(taught.classes[0])}`);
   }
 
   function toggle(photo) {

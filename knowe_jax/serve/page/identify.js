@@ -3,10 +3,11 @@
 import { upload } from "./api.js";
 import { useCamera } from "./camera.js";
 import { button, byId, fill, icon, make } from "./dom.js";
-import { find, model, onChange, stands } from "./model.js";
+import { find, model, onChange, shortly, stands } from "./model.js";
+import { splitPath } from "./paths.js";
 import { photoOf, thumbnail } from "./photos.js";
 import { chooseFiles } from "./picking.js";
-import { teach } from "./teach.js";
+import { takeBack, teach } from "./teach.js";
 import { count, percent, spoken } from "./words.js";
 
 const AT_ONCE = 4; // Few enough that answers appear as they come.
@@ -35,7 +36,10 @@ async function askFor(wanted) {
   for (let batch; (batch = cards.filter((x) => x.isWaiting).slice(0, AT_ONCE)).length; ) {
     const { revision } = model;
     try {
-      const answers = await upload("predict", batch.map((card) => card.photo));
+      await Promise.all(batch.map((card) => card.photo.blob));
+      for (const card of batch.filter((x) => x.photo.fault)) settle(card, { error: card.photo.fault }, revision);
+      batch = batch.filter((x) => !x.photo.fault);
+      const answers = batch.length ? await upload("predict", batch.map((card) => card.photo)) : [];
       batch.forEach((card, row) => settle(card, answers[row], revision));
     } catch (error) {
       // The rest would meet the same fate, unless it was this batch's size.
@@ -50,10 +54,10 @@ async function askFor(wanted) {
 function settle(card, answer, revision) {
   const hadFocus = card.body.contains(document.activeElement);
   draw(Object.assign(card, { answer, revision, isWaiting: false }));
-  if (hadFocus) card.body.querySelector("button")?.focus();
+  if (hadFocus) card.body.querySelector("input, button")?.focus();
 }
 
-const staleCards = () => cards.filter((x) => !x.isWaiting && x.revision !== model.revision);
+const staleCards = () => cards.filter((x) => !x.isWaiting && !x.answer.error && x.revision !== model.revision);
 
 function showState() {
   const [waiting, stale] = [cards.filter((x) => x.isWaiting).length, staleCards()];
@@ -74,18 +78,36 @@ function draw(card) {
     return fill(body, make("h3", {}, title), make("p", { class: "fault" }, cause[0].toUpperCase() + cause.slice(1)), file);
   }
   card.element.classList.toggle("unfamiliar", answer.unfamiliar);
-  const actions = make("div", { class: "buttons changes" }, [
-    button(answer.unfamiliar ? "Teach it" : "Correct it", "small", () => correct(card, false)),
-    !answer.unfamiliar && !card.taught && button("Confirm", "small quiet", () => correct(card, true)),
-    card.taught && make("span", { class: "tag good", title: card.taught.classes[0] }, icon("check"), "Taught"),
+  const guesses = make("ol", { class: "guesses" }, answer.top.map(guess));
+  if (answer.unfamiliar && !card.taught) fill(body, verdict(answer), naming(card), guesses);
+  else fill(body, verdict(answer), guesses, actions(card));
+}
+
+function actions(card) {
+  const takeItBack = async () => {
+    if (await takeBack(card.photo)) untaught([card]);
+  };
+  return make("div", { class: "buttons changes" }, [
+    card.taught && make("p", { class: "tag good" }, icon("check"), `Taught as ${shortly(splitPath(card.taught.classes[0]))}`),
+    button("Correct it", "small", () => correct(card, false)),
+    card.taught ? button("Take back", "small quiet", takeItBack) : button("Confirm", "small quiet", () => correct(card, true)),
   ]);
-  fill(body, verdict(answer), make("ol", { class: "guesses" }, answer.top.map(guess)), actions);
+}
+
+/** The field is kept, so that a new answer does not wipe what is being typed. */
+function naming(card) {
+  card.field ??= make("input", { "aria-label": "What it is called", placeholder: "What is it called?", maxlength: 200, autocomplete: "off" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    learn(card, { title: "What is it?", called: card.field.value.trim(), likely: card.answer.top.map((x) => x.lineage), isAtOnce: true });
+  };
+  return make("form", { class: "naming changes", onsubmit }, card.field, make("button", { class: "primary small" }, "Teach it"));
 }
 
 function verdict({ label, lineage, confidence, unfamiliar }) {
   const above = lineage.length > 1 ? `in ${spoken(lineage.slice(0, -1))}` : "at the top level";
   const [title, note, look, tag] = unfamiliar
-    ? ["None of these", `nearest is ${label}`, "warn", "Unfamiliar"]
+    ? ["Unfamiliar", "like nothing that was taught", "warn", "New?"]
     : [label, find(lineage)?.below ? "kind unknown" : above, confidence < 0.6 ? "warn" : "good", percent(confidence)];
   const words = make("div", {}, make("h3", {}, title), make("small", {}, note));
   return make("div", { class: "verdict" }, words, make("span", { class: `tag ${look}` }, tag));
@@ -93,25 +115,29 @@ function verdict({ label, lineage, confidence, unfamiliar }) {
 
 function guess({ lineage, confidence }) {
   return make("li", {}, [
-    make("span", {}, spoken(lineage.slice(-2)) + (find(lineage)?.below ? ", kind unknown" : "")),
+    make("span", {}, shortly(lineage, 2) + (find(lineage)?.below ? ", kind unknown" : "")),
     make("span", { class: "share" }, percent(confidence)),
     make("span", { class: "meter", "--share": `${100 * confidence}%` }),
   ]);
 }
 
-async function correct(card, isRight) {
-  const { label, lineage, top, unfamiliar } = card.answer;
-  const branch = find(lineage)?.below && !isRight ? lineage : lineage.slice(0, -1);
-  const change = await teach({
-    title: isRight ? "Teach this answer" : "What is it?",
-    photos: [card.photo],
-    inside: unfamiliar ? [] : branch,
-    called: isRight ? label : "",
-    likely: top.slice(unfamiliar ? 0 : 1).map((x) => x.lineage),
-  });
-  if (!change) return;
+function correct(card, isRight) {
+  const { label, lineage, top } = card.answer;
+  const inside = find(lineage)?.below && !isRight ? lineage : lineage.slice(0, -1);
+  const [title, called] = isRight ? ["Teach this answer", label] : ["What is it?", ""];
+  learn(card, { title, inside, called, likely: top.slice(card.taught ? 0 : 1).map((x) => x.lineage) });
+}
+
+async function learn(card, lesson) {
+  const change = await teach({ ...lesson, photos: [card.photo] });
+  if (!change || !card.photo.asTaught) return;
   card.taught = change;
   askFor([card]);
+}
+
+function untaught(some) {
+  for (const card of some) card.taught = null;
+  askFor(some);
 }
 
 byId("identify-choose").onclick = () => chooseFiles(identify);
@@ -124,7 +150,7 @@ byId("answers-clear").onclick = () => {
   byId("identify-choose").focus();
 };
 onChange(() => {
-  const undone = cards.filter((card) => card.taught && !stands(card.taught));
-  for (const card of undone) card.taught = null;
-  askFor(undone);
+  untaught(cards.filter((card) => card.taught && !stands(card.taught)));
+  // Confirming the name of a class that has gone would bring it back.
+  askFor(cards.filter((card) => card.answer?.top?.some((x) => !find(x.lineage))));
 });

@@ -1,11 +1,12 @@
 // Starts the page: switches screens, routes dropped files, and keeps up with the server.
 
 import { get, isLockedOut, Refusal, setToken } from "./api.js";
-import { redo, undo } from "./changes.js";
+import { step } from "./changes.js";
 import { addClass } from "./classes.js";
 import { ask } from "./dialogs.js";
 import { discover } from "./discover.js";
 import { byId } from "./dom.js";
+import { showEstimate } from "./estimate.js";
 import { identify } from "./identify.js";
 import { model, onChange, refresh } from "./model.js";
 import { complain } from "./notices.js";
@@ -30,6 +31,7 @@ function showScreen() {
     if (name === screen()) link.setAttribute("aria-current", "page");
     else link.removeAttribute("aria-current");
   }
+  showEstimate();
 }
 
 function showHeader() {
@@ -41,9 +43,11 @@ function showHeader() {
     count(model.classes.length, "class", "classes") + (photos ? ` from ${count(photos, "photo")}` : "");
   byId("read-only").hidden = !model.read_only;
   byId("undo").disabled = !model.next_undo;
-  byId("undo").title = model.next_undo ? `Take back: ${described(model.next_undo)}` : "Nothing to undo";
   byId("redo").hidden = !model.next_redo;
-  byId("redo").title = model.next_redo ? `Do again: ${described(model.next_redo)}` : "";
+  for (const route of ["undo", "redo"]) {
+    const change = model[`next_${route}`];
+    byId(route).title = byId(`${route}-what`).textContent = change ? described(change) : "";
+  }
 }
 
 function signIn() {
@@ -78,8 +82,10 @@ onFilesGiven((files) => {
   else if (!document.querySelector("dialog[open]")) SCREENS[screen()](files);
 });
 onChange(showHeader);
-byId("undo").onclick = () => undo(model.revision);
-byId("redo").onclick = () => redo(model.revision);
+for (const route of ["undo", "redo"]) {
+  // Where there is no room to say what it will do, it asks.
+  byId(route).onclick = () => step(route, byId(`${route}-what`).offsetWidth ? model[`next_${route}`] : null);
+}
 addEventListener("hashchange", () => {
   showScreen();
   scrollTo(0, 0);

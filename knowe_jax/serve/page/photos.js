@@ -12,9 +12,15 @@ const FEWEST_SHADES = 8;
 
 let shrinking = Promise.resolve();
 
+/** Once its `blob` is there, a photo that is too large to be sent has a `fault`. */
 export function photoOf(file) {
   const photo = { name: file.name, file, pixels: 0 };
-  photo.blob = shrinking = shrinking.then(() => shrunk(photo)); // One at a time: each is decoded at full size.
+  shrinking = shrinking.then(() => shrunk(photo)); // One at a time: each is decoded at full size.
+  photo.blob = shrinking.then((blob) => {
+    const most = model.limits?.photo_bytes;
+    if (blob.size > most) photo.fault = `it is over ${most / 2 ** 20} MB. Choose a smaller copy`;
+    return blob;
+  });
   return photo;
 }
 
@@ -32,18 +38,20 @@ export async function asTaken(photos) {
 
 export function thumbnail(photo) {
   const image = make("img", { class: "thumb", alt: photo.name, title: photo.name, draggable: false });
+  const showIcon = () => image.replaceWith(make("span", { class: "thumb", role: "img", title: photo.name }, icon("photo")));
   photo.blob.then((blob) => {
+    if (photo.fault) return showIcon();
     image.onload = () => URL.revokeObjectURL(image.src);
     image.onerror = () => {
       URL.revokeObjectURL(image.src); // The server reads formats that a browser cannot show.
-      image.replaceWith(make("span", { class: "thumb", role: "img", title: photo.name }, icon("photo")));
+      showIcon();
     };
     image.src = URL.createObjectURL(blob);
   });
   return image;
 }
 
-/** Wait until the photos can be sent, and refuse here what the server would refuse after the upload. */
+/** Resolves to the photos that can be sent, and refuses here what the server would refuse after the upload. */
 export async function prepare(photos, signal, onProgress) {
   const { request_photos: most, request_bytes: mostBytes } = model.limits;
   if (photos.length > most) {
@@ -52,10 +60,12 @@ export async function prepare(photos, signal, onProgress) {
   let bytes = 0;
   for (const [done, photo] of photos.entries()) {
     onProgress(done, photos.length);
-    bytes += (await photo.blob).size;
+    const { size } = await photo.blob;
+    if (!photo.fault) bytes += size;
     signal.throwIfAborted();
   }
   if (bytes > mostBytes) throw new Refusal(`The photos are over ${mostBytes / 2 ** 20} MB together. Send fewer.`);
+  return photos.filter((photo) => !photo.fault);
 }
 
 /** A canvas has 8 bits, and only the server knows the model's range: so for a TIFF or a 16-bit PNG. */
@@ -68,7 +78,7 @@ const isBlank = (rgba) => rgba.every((shade, i) => Math.abs(shade - rgba[i % 4])
 
 async function shrunk(photo) {
   const { file } = photo;
-  if (file.size <= SMALL_BYTES || await mayBeDeep(file)) return file;
+  if (file.size <= SMALL_BYTES || file.size > model.limits?.request_bytes || await mayBeDeep(file)) return file;
   const image = await createImageBitmap(file).catch(() => null);
   if (!image) return file;
   photo.pixels = image.width * image.height;

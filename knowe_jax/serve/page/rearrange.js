@@ -1,52 +1,63 @@
 // The dialogs that rename, move and forget a class. Each resolves once the tree is up to date.
 
 import { post, Refusal } from "./api.js";
-import { announce } from "./changes.js";
-import { ask, listClasses } from "./dialogs.js";
+import { askToChange } from "./changes.js";
 import { byId } from "./dom.js";
-import { find, isWithin, keyOf, wholePath } from "./model.js";
+import { find } from "./model.js";
+import { isWithin, keyOf, splitPath, wholePath } from "./paths.js";
+import { classField } from "./search.js";
 import { count, spoken } from "./words.js";
 
+const target = classField(byId("move-target"));
+
+/** What is typed is one name, slashes and all. */
 export function rename(lineage) {
   const name = byId("rename-name");
   name.value = lineage.at(-1);
-  const done = relocate("rename", `Rename ${lineage.at(-1)}`, lineage, () => [[...lineage.slice(0, -1), name.value.trim().replaceAll("//", "/")]]);
+  const done = relocate("rename", `Rename ${lineage.at(-1)}`, lineage, () => [[...lineage.slice(0, -1), name.value.trim()]]);
   name.select();
   return done;
 }
 
 export function move(lineage) {
-  const [target, merge] = [byId("move-target"), byId("move-merge")];
-  listClasses(target, lineage.slice(0, -1), (x) => !isWithin(x, lineage));
+  const merge = byId("move-merge");
+  target.open(lineage.slice(0, -1), (x) => !isWithin(x, lineage));
   merge.checked = false;
-  return relocate("move", `Move ${lineage.at(-1)}`, lineage, () => {
-    const place = JSON.parse(target.value);
+  const done = relocate("move", `Move ${spoken(lineage)}`, lineage, () => {
+    const place = target.lineage;
     if (merge.checked && !place.length) throw new Refusal("Choose the class to merge it with.");
+    if (place.length && !find(place)) throw new Refusal(`${spoken(place)} is no longer there. Choose another class.`);
     return merge.checked ? [place, true] : [[...place, lineage.at(-1)]];
   });
+  byId("move-target").select();
+  return done;
 }
 
 export async function forget(lineage) {
-  const { below } = find(lineage);
-  const also = below ? ` and the ${count(below, "class", "classes")} inside it` : "";
-  byId("forget-text").textContent = `This removes ${spoken(lineage)}${also}. You can undo that.`;
-  const outcome = await ask(byId("forget"), `Forget ${lineage.at(-1)}?`, () => post("forget", { name: lineage }));
-  if (outcome) await announce(outcome);
+  const redraw = () => {
+    const { below, total } = find(lineage) ?? {};
+    const also = below ? ` and the ${count(below, "class", "classes")} inside it` : "";
+    const photos = total ? `, learned from ${count(total, "photo")}` : "";
+    byId("forget-text").textContent = `This removes ${spoken(lineage)}${also}${photos}. You can undo that.`;
+    return Boolean(find(lineage));
+  };
+  const send = (fields, options) => post("forget", { name: lineage, ...fields }, options);
+  redraw();
+  await askToChange(byId("forget"), `Forget ${lineage.at(-1)}?`, send, { redraw });
 }
 
 /** `read` returns the new lineage, and whether to merge. Resolves to where the class then is. */
 async function relocate(dialog, title, old, read) {
-  let lineage, isMerge;
-  const outcome = await ask(byId(dialog), title, (extra) => {
-    [lineage, isMerge = false] = read();
-    const merge = isMerge || Boolean(extra.merge);
+  const send = (fields, options) => {
+    const [lineage, isMerge] = read();
+    const merge = Boolean(isMerge || fields.merge);
     if (!lineage.at(-1)) throw new Refusal("The name is empty. Type one.");
     if (keyOf(lineage) === keyOf(old)) throw new Refusal(`That is ${spoken(old)} as it is now.`);
     // The server would put it inside a class that is there, as mv does.
-    if (find(lineage) && !merge) throw new Refusal(`${spoken(lineage)} exists already.`, 0, "merge");
+    if (find(lineage) && !merge) throw new Refusal(`${spoken(lineage)} exists already.`, { retry_with: "merge" });
     // A single name could also mean a class of that name further down.
-    return post("move", { old, new: lineage.length > 1 ? lineage : wholePath(lineage), ...extra, merge });
-  });
-  if (outcome) await announce(outcome);
-  return outcome ? lineage : old;
+    return post("move", { old, new: lineage.length > 1 ? lineage : wholePath(lineage), ...fields, merge }, options);
+  };
+  const outcome = await askToChange(byId(dialog), title, send, { redraw: () => Boolean(find(old)) });
+  return outcome?.change ? splitPath(outcome.change.classes[1]) : old;
 }

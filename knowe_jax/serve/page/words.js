@@ -1,7 +1,10 @@
 // Numbers, classes and changes in words.
 
+import { splitPath } from "./paths.js";
+
 export const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
 export const spoken = (lineage) => lineage.join(" › ");
+export const readable = (path) => (path.includes("//") ? spoken(splitPath(path)) : path);
 
 /** Rounding must not claim certainty. */
 export function percent(share) {
@@ -9,7 +12,11 @@ export function percent(share) {
   return share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
-export function described({ action, classes, photos }) {
+const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const when = (change) => TIME.format(new Date(change.time));
+
+export function described({ action, classes: paths, photos }) {
+  const classes = paths.map(readable);
   if (action === "move") return `Moved ${classes[0]} to ${classes[1]}`;
   const verb = { teach: "Taught", forget: "Forgot", pool: "Pooled" }[action] ?? "Learned";
   const what = classes.length > 2 ? count(classes.length, "class", "classes") : classes.join(" and ");
@@ -25,6 +32,7 @@ const NEWS = {
 };
 const DOUBTS = {
   skipped: ({ files, cause }) => `Skipped ${files}: ${cause}.`,
+  untaught: ({ files }) => `Not among the taught photos: ${files}.`,
   replaced: ({ one }) => `The earlier photos of ${one} were replaced.`,
   unrecognised: ({ one }) => `${one} has photos from an older release, which it cannot recognise. Any that you sent again now count twice.`,
   "no-range": () => "This model is from an older release, to which a dark and a bright 16-bit picture may look alike. Make it again from its photos.",
@@ -39,7 +47,7 @@ const DOUBTS = {
 /** Sort the notes of a change into sentences of news and of doubt. */
 export function inWords(notes) {
   const worded = (table) => notes.filter((note) => table[note.kind]).map((note) => {
-    const [[one, other, third], rest] = [note.classes, note.count - note.photos.length];
+    const [[one, other, third], rest] = [note.classes.map(readable), note.count - note.photos.length];
     const files = note.photos.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
     return table[note.kind]({ one, other, third, files, photos: count(note.count, "photo"), cause: note.cause });
   });

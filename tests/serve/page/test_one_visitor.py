@@ -1,17 +1,14 @@
-"""The page's jobs, in headless Chromium against a real server.
+"""The page's jobs.
 
 A browser is slow to start, so there are few tests and each goes a long way.
 """
 
 import base64
 import io
-import os
-import shutil
 
 import numpy as np
-import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import COLOURS, png
 
 from knowe_jax import Classifier
@@ -21,106 +18,6 @@ ORANGE, BLUE = COLOURS["juice/orange"], COLOURS["milk/plain"]
 BROKEN = ("notes.jpg", b"not a photo")
 MARKUP = "<img src=x onerror=alert(1)>"
 PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
-PATIENCE_MS = 30_000
-
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-_FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # The page needs no network.
-    "--use-fake-device-for-media-stream",
-    "--use-fake-ui-for-media-stream",
-    "--disable-gpu",
-]
-_DROP = """(files) => {
-  const dataTransfer = new DataTransfer();
-  for (const [name, text] of files) {
-    dataTransfer.items.add(new File([Uint8Array.from(atob(text), (x) => x.charCodeAt())], name));
-  }
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright keeps an event loop running in this thread, so it must end with this file."""
-    missing = pytest.fail if os.environ.get("KNOWE_REQUIRE_BROWSER") else pytest.skip
-    if not (program := next(filter(None, map(shutil.which, _BROWSERS)), None)):
-        missing(f"The page's tests need a browser on PATH: one of {', '.join(_BROWSERS)}.")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
-
-
-class Visitor:
-    """Someone at the page, who finds things by their words."""
-
-    def __init__(self, page):
-        self.page, self.dialog = page, page.locator("dialog[open]")
-        self.cards, self.notice = page.locator(".card"), page.locator(".notice")
-
-    def button(self, name, within=None):
-        return (within or self.page).get_by_role("button", name=name, exact=True)
-
-    def press(self, name, within=None):
-        self.button(name, within).click()
-
-    def choose(self, name, photos, within=None):
-        with self.page.expect_file_chooser() as chooser:
-            self.press(name, within)
-        chooser.value.set_files(
-            [{"name": x, "mimeType": "image/png", "buffer": content} for x, content in photos]
-        )
-
-    def drop(self, photos):
-        self.page.evaluate(_DROP, [[name, base64.b64encode(x).decode()] for name, x in photos])
-
-    def keys(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    def tab_to(self, target):
-        for _ in range(30):
-            if target.evaluate("(x) => x === document.activeElement"):
-                return
-            self.keys("Tab")
-        pytest.fail(f"The keyboard does not reach {target}.")
-
-    def row(self, name):
-        return self.page.locator("#tree .name").filter(has=self.page.get_by_text(name, exact=True))
-
-    def is_told(self, text):
-        expect(self.notice).to_contain_text(text)
-
-    def fits(self):
-        """Whether nothing has to be scrolled sideways. A phone would widen its layout instead."""
-        parts = self.page.locator("html, dialog[open]")
-        widths = parts.evaluate_all("(all) => all.map((x) => x.scrollWidth)")
-        return max(widths) <= self.page.viewport_size["width"]
-
-
-@pytest.fixture
-def visit(browser, serve):
-    """Open a server's page. It may raise no error, break no policy and ask no other host.
-
-    It needs `serve` only so that the page is closed before the server stops.
-    """
-    contexts, faults = [], []
-
-    def start(server, screen="identify", **device):
-        contexts.append(context := browser.new_context(**device))
-        context.set_default_timeout(PATIENCE_MS)
-        page, own = context.new_page(), (server.address, "blob:")
-        page.on("pageerror", faults.append)
-        page.on("console", lambda x: "Security Policy" in x.text and faults.append(x.text))
-        page.on("request", lambda x: x.url.startswith(own) or faults.append(x.url))
-        page.goto(f"{server.address}/#{screen}")
-        if not server.has_token:
-            expect(page.locator("#model-size")).to_contain_text("classes")
-        return Visitor(page)
-
-    yield start
-    for context in contexts:
-        context.close()
-    assert not faults
 
 
 def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
@@ -191,7 +88,9 @@ def test_a_large_photo_counts_once_moves_and_is_redone(serve, visit, shots):
     user.press("Undo", user.notice)
     user.is_told("Undone")
     assert server.stored() == before and user.fits()
-    user.page.locator("#redo").click()
+    user.page.locator("#redo").click()  # There is no room to name the change, so it asks.
+    expect(user.dialog).to_contain_text("Taught milk/oat from 1 photo")
+    user.press("Redo", user.dialog)
     user.is_told("Redone: Taught milk/oat")
     assert server.stored() == before | {"juice/orange": 4, "milk/oat": 5}
 
@@ -202,7 +101,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     dialog, [(_, green)] = user.dialog, shots(GREEN)
     user.press("Add a class")
     dialog.get_by_label("Name").fill("ornage")
-    dialog.get_by_label("Inside").select_option(label="juice")
+    user.pick("Inside", "juice")
     user.press("Teach")
     expect(dialog.get_by_role("alert")).to_contain_text("learns from photos")
     photos = [("first.png", green), ("again.png", green), (f"{MARKUP}.jpg", b"?"), *shots(BLUE)]
@@ -221,7 +120,7 @@ def test_the_tree_is_rearranged_and_names_stay_text(serve, visit, shots):
     user.press("Rename", dialog)
     expect(user.row(MARKUP)).to_be_focused()
     user.press("Move")
-    dialog.get_by_label("Destination").select_option(label="milk")
+    user.pick("Destination", "milk")
     user.press("Move", dialog)
     expect(user.page.locator("#history")).to_contain_text(f"to milk/{MARKUP}")
     assert server.stored() == before | {f"milk/{MARKUP}": 1}
@@ -261,7 +160,7 @@ def test_a_group_is_found_and_named_on_a_phone(serve, visit, shots, hold):
     user.press("green-3.png", group)
     user.press("Name this group", group)
     user.dialog.get_by_label("Name").fill(name)
-    user.dialog.get_by_label("Inside").select_option(label="juice")
+    user.pick("Inside", "juice")
     assert user.fits()
     user.press("Teach")
     expect(group).to_contain_text(f"Taught as juice/{name}")

@@ -1,0 +1,113 @@
+"""Headless Chromium against a real server."""
+
+import base64
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 30_000
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # The page needs no network.
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+    "--disable-gpu",
+]
+_DROP = """(files) => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, text] of files) {
+    dataTransfer.items.add(new File([Uint8Array.from(atob(text), (x) => x.charCodeAt())], name));
+  }
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running in this thread, so it must end with each file."""
+    missing = pytest.fail if os.environ.get("KNOWE_REQUIRE_BROWSER") else pytest.skip
+    if not (program := next(filter(None, map(shutil.which, _BROWSERS)), None)):
+        missing(f"The page's tests need a browser on PATH: one of {', '.join(_BROWSERS)}.")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+
+
+class Visitor:
+    """Someone at the page, who finds things by their words."""
+
+    def __init__(self, page):
+        self.page, self.dialog = page, page.locator("dialog[open]")
+        self.cards, self.notice = page.locator(".card"), page.locator(".notice")
+
+    def button(self, name, within=None):
+        return (within or self.page).get_by_role("button", name=name, exact=True)
+
+    def press(self, name, within=None):
+        self.button(name, within).click()
+
+    def choose(self, name, photos, within=None):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(name, within)
+        chooser.value.set_files(
+            [{"name": x, "mimeType": "image/png", "buffer": content} for x, content in photos]
+        )
+
+    def drop(self, photos):
+        self.page.evaluate(_DROP, [[name, base64.b64encode(x).decode()] for name, x in photos])
+
+    def keys(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def tab_to(self, target):
+        for _ in range(30):
+            if target.evaluate("(x) => x === document.activeElement"):
+                return
+            self.keys("Tab")
+        pytest.fail(f"The keyboard does not reach {target}.")
+
+    def row(self, name):
+        return self.page.locator("#tree .name").filter(has=self.page.get_by_text(name, exact=True))
+
+    def pick(self, field, path):
+        self.dialog.get_by_label(field).fill(path)
+        self.dialog.get_by_role("option", name=path.replace("/", " › "), exact=True).click()
+
+    def is_told(self, text):
+        expect(self.notice).to_contain_text(text)
+
+    def fits(self):
+        """Whether nothing has to be scrolled sideways. A phone would widen its layout instead."""
+        parts = self.page.locator("html, dialog[open]")
+        widths = parts.evaluate_all("(all) => all.map((x) => x.scrollWidth)")
+        return max(widths) <= self.page.viewport_size["width"]
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Open a server's page. It may raise no error, break no policy and ask no other host.
+
+    It needs `serve` only so that the page is closed before the server stops.
+    """
+    contexts, faults = [], []
+
+    def start(server, screen="identify", **device):
+        contexts.append(context := browser.new_context(**device))
+        context.set_default_timeout(PATIENCE_MS)
+        page, own = context.new_page(), (server.address, "blob:")
+        page.on("pageerror", faults.append)
+        page.on("console", lambda x: "Security Policy" in x.text and faults.append(x.text))
+        page.on("request", lambda x: x.url.startswith(own) or faults.append(x.url))
+        page.goto(f"{server.address}/#{screen}")
+        if not server.has_token:
+            expect(page.locator("#model-size")).to_contain_text("classes")
+        return Visitor(page)
+
+    yield start
+    for context in contexts:
+        context.close()
+    assert not faults
