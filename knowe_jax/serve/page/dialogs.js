@@ -23,7 +23,9 @@ export function ask(dialog, title, send, isAtOnce = false) {
         if (stop.signal.aborted) return resolve();
         fields.disabled = false;
         submit.disabled = Boolean(error.isFinal);
-        showFault(fault, error, () => attempt(error.isStale ? extra : { ...extra, [error.retry_with]: true }));
+        // A remedy that was overtaken, such as a merge, is offered again.
+        const field = error.isStale && !error.isFinal ? Object.keys(extra).at(-1) : error.retry_with;
+        showFault(fault, error, REMEDIES[field] && button(REMEDIES[field], "small", () => attempt({ ...extra, [field]: true })));
         // A second press of Enter must not go ahead unread.
         (error.isStale ? cancel : fault.querySelector("button") ?? fields.querySelector("input") ?? submit).focus();
       }
@@ -48,12 +50,11 @@ export function ask(dialog, title, send, isAtOnce = false) {
   });
 }
 
-export function showFault(box, { message, retry_with: field, lines = [], isStale, isFinal }, retry) {
-  const remedy = isStale ? !isFinal && "Go ahead anyway" : REMEDIES[field];
+export function showFault(box, { message, retry_with: field, lines = [] }, remedy) {
   fill(
     box,
     make("p", {}, field ? message.replace(ABOUT_A_FIELD, "") : message),
     lines.length && make("ul", {}, lines.map((line) => make("li", {}, line))),
-    remedy && button(remedy, "small", retry),
+    remedy,
   ).hidden = false;
 }

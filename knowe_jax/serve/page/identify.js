@@ -96,7 +96,7 @@ function actions(card) {
 
 /** The field is kept, so that a new answer does not wipe what is being typed. */
 function naming(card) {
-  card.field ??= make("input", { "aria-label": "What it is called", placeholder: "What is it called?", maxlength: 200, autocomplete: "off" });
+  card.field ??= make("input", { "aria-label": "What it is called", placeholder: "Its name", maxlength: 200, autocomplete: "off" });
   const onsubmit = (event) => {
     event.preventDefault();
     learn(card, { title: "What is it?", called: card.field.value.trim(), likely: card.answer.top.map((x) => x.lineage), isAtOnce: true });
@@ -107,7 +107,7 @@ function naming(card) {
 function verdict({ label, lineage, confidence, unfamiliar }) {
   const above = lineage.length > 1 ? `in ${spoken(lineage.slice(0, -1))}` : "at the top level";
   const [title, note, look, tag] = unfamiliar
-    ? ["Unfamiliar", "like nothing that was taught", "warn", "New?"]
+    ? ["Unfamiliar", "like nothing known", "warn", "New?"]
     : [label, find(lineage)?.below ? "kind unknown" : above, confidence < 0.6 ? "warn" : "good", percent(confidence)];
   const words = make("div", {}, make("h3", {}, title), make("small", {}, note));
   return make("div", { class: "verdict" }, words, make("span", { class: `tag ${look}` }, tag));

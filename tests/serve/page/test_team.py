@@ -54,7 +54,7 @@ def test_nobody_undoes_anothers_change_unawares(serve, visit, shots):
     anna.press("Undo", anna.dialog)
     expect(anna.dialog).to_contain_text("Forgot milk/plain")
     assert server.stored()["juice/orange"] == 5 and "milk/plain" not in server.stored()
-    anna.press("Go ahead anyway")
+    anna.press("Undo", anna.dialog)
     anna.is_told("Undone: Forgot milk/plain")
     assert server.stored() == taught
 
@@ -84,7 +84,7 @@ def test_a_dialog_that_was_overtaken_shows_what_changed_and_asks_again(serve, vi
     expect(fault).to_contain_text("milk/oat went from 4 to 5 photos")
     expect(fault.get_by_role("listitem")).to_contain_text(["Taught milk/oat from 1 photo"])
     assert "juice/orange" in server.stored()
-    anna.press("Go ahead anyway")
+    anna.press("Move", anna.dialog)
     expect(anna.row("oat")).to_contain_text("9 photos")
 
     anna.press("Forget")
