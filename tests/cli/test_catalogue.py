@@ -1,13 +1,15 @@
 """The commands that make and rearrange a tree of classes."""
 
 import csv
+import itertools
 import json
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from support import picture, write_photos
+from support import COLOURS, picture, write_photos
 
 
 @pytest.fixture
@@ -45,7 +47,13 @@ def test_doubts_name_the_files(shop, tmp_path):
 
 
 def test_every_format_has_the_lineage_and_marks_the_unfamiliar(shop, tmp_path):
-    picture(0, (20, 20, 250)).save(tmp_path / "sea.png")
+    picture(0, (0, 0, 0)).save(tmp_path / "sea.png")
+    # The first photos are bursts, from which it cannot tell how far a class reaches.
+    rng = np.random.default_rng(0)
+    for name, number in itertools.product(["juice/orange", "juice/plain", "milk/oat"], range(3, 9)):
+        shade = np.clip(COLOURS[name] + rng.normal(0, 25, 3), 0, 255)
+        picture(number, shade).save(tmp_path / f"train/drinks/{name}/{number}.png")
+    shop("teach", "train")
     shop("move", "oat", "/")
     given = ("predict", "train/drinks/milk/oat/0.png", "train/drinks/juice/orange/0.png", "sea.png")
     oat, orange, sea = shop(*given).out.splitlines()[2:]

@@ -112,7 +112,8 @@ def _shares(ours: np.ndarray, theirs: np.ndarray, shared: np.ndarray) -> tuple[n
     all photos' weights nearest to 1, by least squares. They give exactly 1 where the two sides
     share nothing, and where one has all the other's photos.
 
-    >>> np.stack(_shares(*np.array([[3, 0, 2, 0], [4, 5, 2, 0], [0, 8, 8, 8]]))).round(2).tolist()
+    >>> shares = _shares(*np.array([[3, 0, 2, 0], [4, 5, 2, 0], [0, 8, 8, 8]]))
+    >>> np.array(shares, float).round(2).tolist()
     [[1.0, 0.0, 0.56, 1.0], [1.0, 1.0, 0.56, 0.0]]
     """
     total = np.maximum(ours * theirs + shared * (ours + theirs), 1)
