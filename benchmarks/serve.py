@@ -42,7 +42,7 @@ from knowe_jax.serve.limits import MB, Limits  # noqa: E402
 _CLIENTS = (1, 8, 64)
 _TEACHERS, _LESSON_PHOTOS, _LESSON_PAUSE = 2, 3, 3.0
 _TURNS = 40
-_MOST_OVERHEAD, _MOST_GROWTH = 1.3, 1.1
+_MOST_OVERHEAD, _MOST_GROWTH, _LONGEST_LESSON = 1.3, 1.1, 3
 _BOUNDARY = "a-boundary-that-no-photo-holds"
 
 
@@ -84,6 +84,7 @@ def main() -> int:
         model.save(folder)
         with serving(folder) as server:
             checks = one_photo(server, model, photos)
+            checks |= one_lesson(server, photos)
             checks |= under_load(server, folder, photos, options.seconds, options.rounds)
             checks |= overloaded(server, photos)
     print()
@@ -134,6 +135,19 @@ def one_photo(server: Server, model: Classifier, photos: Sequence[bytes]) -> dic
     print(f"A JPEG of 12 million pixels: {milliseconds(of_large):.0f} ms")
     is_quick = served <= _MOST_OVERHEAD * own and all(map(is_answer, replies + of_large))
     return {f"one photo takes at most {_MOST_OVERHEAD} times the encoder's time": is_quick}
+
+
+def one_lesson(server: Server, photos: Sequence[bytes]) -> dict[str, bool]:
+    """The first is the first that the server has had."""
+    with server.connect() as connection:
+        replies = [
+            post(connection, "/teach", [*map(retouched, photos[:_LESSON_PHOTOS])], label=name)
+            for name in ("Tea", "Coffee", "Rye bread")
+        ]
+    longest = max(x.seconds for x in replies)
+    print(f"A lesson with a new name: {', '.join(f'{x.seconds:.2f}' for x in replies)} s")
+    is_quick = longest < _LONGEST_LESSON and all(x.status == 200 for x in replies)
+    return {f"a lesson with a new name takes under {_LONGEST_LESSON} s": is_quick}
 
 
 def under_load(

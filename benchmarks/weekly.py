@@ -9,6 +9,7 @@ import argparse
 import io
 import json
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -36,9 +37,12 @@ def teaching_again(folder: Path, count: int, side: int) -> dict[str, float]:
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
         paths[-1].write_bytes(content.getvalue() + str(number).encode())
     files = digests.as_given([*paths])
-    lesson = Given(random.standard_normal((count, DIM), np.float32), Uploads(paths, files, files))
+    lesson = Given(
+        random.standard_normal((count, DIM), np.float32), Uploads([*map(str, paths)], files, files)
+    )
     model = Classifier.new(lesson, [path.parent.name for path in paths], encoder="siglip2-base")
     model.save(folder / "model")
+    os.sync()  # Or the disk would still be busy with writing them.
     command = [sys.executable, "-m", "knowe_jax.main", "teach", "photos", "--model=model"]
     start = time.perf_counter()
     said = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
