@@ -2,7 +2,7 @@
 
     python benchmarks/weekly.py [--photos 10000] [--side 1600]
 
-The photos are made-up JPEGs, and lie in the system's cache when they are timed.
+The photos are made-up JPEGs, and are timed three times, since a system may drop them from its cache.
 """
 
 import argparse
@@ -44,11 +44,17 @@ def teaching_again(folder: Path, count: int, side: int) -> dict[str, float]:
     model.save(folder / "model")
     os.sync()  # Or the disk would still be busy with writing them.
     command = [sys.executable, "-m", "knowe_jax.main", "teach", "photos", "--model=model"]
-    start = time.perf_counter()
-    said = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-    seconds = time.perf_counter() - start
-    assert f"{count:,} photos already taught" in said, said
-    return {"gigabytes": count * len(content.getvalue()) / 1e9, "teach_again_seconds": seconds}
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+        seconds.append(time.perf_counter() - start)
+        assert f"{count:,} photos already taught" in done.stdout, done.stdout
+    return {
+        "gigabytes": count * len(content.getvalue()) / 1e9,
+        "teach_again_seconds": min(seconds),
+        "slowest_seconds": max(seconds),
+    }
 
 
 def long_history(folder: Path) -> dict[str, float]:
