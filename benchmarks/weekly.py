@@ -2,7 +2,7 @@
 
     python benchmarks/weekly.py [--photos 10000] [--side 1600]
 
-The photos are made-up JPEGs, and are timed three times, since a system may drop them from its cache.
+The photos are made-up JPEGs, and are timed three times, as they may leave the system's cache.
 """
 
 import argparse

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.answers.evaluation import Evaluation
     from knowe_jax.classifier.answers.prediction import Guess, Prediction
     from knowe_jax.classifier.model import Classifier
+    from knowe_jax.classifier.objects.found import Found, Sighting
     from knowe_jax.config.files import load_config
     from knowe_jax.data.photos.labels.source import Manifest
     from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto
@@ -27,6 +28,7 @@ __all__ = [
     "Discovery",
     "Estimate",
     "Evaluation",
+    "Found",
     "Guess",
     "Head",
     "InputError",
@@ -34,6 +36,7 @@ __all__ = [
     "Lesson",
     "Manifest",
     "Prediction",
+    "Sighting",
     "UnreadablePhoto",
     "__version__",
     "load_config",
@@ -48,6 +51,8 @@ _HOMES = {
     "Evaluation": "classifier.answers.evaluation",
     "Guess": "classifier.answers.prediction",
     "Prediction": "classifier.answers.prediction",
+    "Found": "classifier.objects.found",
+    "Sighting": "classifier.objects.found",
     "Manifest": "data.photos.labels.source",
     "UnreadablePhoto": "errors",
     "InputError": "errors",

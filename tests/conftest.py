@@ -35,6 +35,7 @@ if "XLA_FLAGS" not in os.environ:
 
 import jax
 import numpy as np
+from owlvit_support import BlobDetector
 from siglip_support import write_siglip
 from support import clustered_arrays
 
@@ -145,3 +146,11 @@ def tiny_encoder(tmp_path_factory):
 def tiny_siglip(tmp_path_factory):
     """A folder with a small random SigLIP 2, whose texts' features differ but mean nothing."""
     return write_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(autouse=True)
+def blobs(monkeypatch):
+    """In place of OWL-ViT, which no test downloads."""
+    detector = BlobDetector()
+    monkeypatch.setattr("knowe_jax.encoders.owlvit.detector.published", lambda: detector)
+    return detector

@@ -11,23 +11,27 @@ from typing import IO, NamedTuple, Self, cast
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.photos.files import InZip, path_of
-from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
-from knowe_jax.data.photos.labels.source import Source
+from knowe_jax.data.photos.crops import Crop, Recent, Whole
+from knowe_jax.data.photos.files import File, InZip, path_of
+from knowe_jax.data.photos.labels.finding import Photo, Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.rows import Box
+from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extents
+from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.ranges import Range, range_for
 from knowe_jax.data.photos.pictures.samples import Samples
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import InMemory
+from knowe_jax.data.photos.videos import VideoFrame, frames_of, is_video_name
 from knowe_jax.encoders.embed import embed_each
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
 from knowe_jax.taxonomy import Label, clean_name
 
 _Bytes = bytes | bytearray | memoryview
-_One = str | os.PathLike[str] | _Bytes | IO[bytes] | Image.Image | np.ndarray
-Labels = Iterable[str | Sequence[str | None]]
+_One = str | os.PathLike[str] | _Bytes | InMemory | IO[bytes] | Image.Image | np.ndarray
+Labels = Iterable[str | Sequence[str | None] | None]
 Named = str | Label  # A text may yet be a name, a path or an ending.
 
 
@@ -58,13 +62,29 @@ class Given:
     def paths(self) -> list[Path | None]:
         if isinstance(self.items, np.ndarray):
             return [None] * len(self.items)
-        return [path_of(item) if isinstance(item, Path | InZip) else None for item in self.items]
+        return [
+            path_of(x) if isinstance(x, Path | InZip) else x.path if isinstance(x, Part) else None
+            for x in self.items
+        ]
+
+    def times(self) -> list[float | None]:
+        """Where in its video each frame is."""
+        return [frame and frame.seconds for frame in self.frames()]
+
+    def frames(self) -> list[VideoFrame | None]:
+        if isinstance(self.items, np.ndarray):
+            return [None] * len(self.items)
+        return [x if isinstance(x, VideoFrame) else None for x in self.items]
+
+    @property
+    def crops(self) -> list[Crop]:
+        return [] if self.are_embeddings else [x for x in self.items if isinstance(x, Crop)]
 
     def name_of(self, row: int) -> str:
         if self.uploads:
             return self.uploads.names[row]
         item = self.items[row]
-        return str(item) if isinstance(item, Path | InZip | InMemory) else f"image {row}"
+        return str(item) if isinstance(item, Path | InZip | InMemory | Part) else f"image {row}"
 
     def under(self, scale: Scale | None) -> Self:
         return replace(self, scale=scale)
@@ -112,7 +132,7 @@ def require_encoder(encoder: Encoder | None) -> Encoder:
     return encoder
 
 
-def gather(images: Images) -> Given:
+def gather(images: Images, takes_videos: bool = False) -> Given:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
     given: list[_One | Samples]
     if isinstance(images, Given):
@@ -128,7 +148,12 @@ def gather(images: Images) -> Given:
     pictures: list[Picture] = []
     for number, item in enumerate(given):
         if isinstance(item, str | os.PathLike):
-            pictures += photos_at(item)
+            every = Manifest.of(item).every if takes_videos else None
+            pictures += [
+                x for file in photos_at(item, takes_videos) for x in _shown_by(file, every)
+            ]
+        elif isinstance(item, InMemory):
+            pictures.append(item)
         elif isinstance(item, _Bytes) or hasattr(item, "read"):
             pictures.append(_in_memory(cast(_Bytes | IO[bytes], item), number))
         else:
@@ -153,18 +178,51 @@ def gather_labelled(
     if isinstance(labels, str):
         raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
     if labels is not None:
-        inputs, parsed = gather(images), [parsed_label(label) for label in labels]
-        if len(parsed) != len(inputs.items):
-            raise InputError(f"There are {len(inputs.items)} images and {len(parsed)} labels.")
-        return inputs, parsed
+        inputs = gather(images, purpose.takes_videos)
+        parsed = [parsed_label(label) for label in labels]
+        # A video has one label.
+        owners = np.cumsum([not (frame and frame.number) for frame in inputs.frames()]) - 1
+        if len(parsed) != owners[-1] + 1:
+            raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
+        return inputs, [parsed[owner] for owner in owners]
     sources = images if isinstance(images, list | tuple) and images else [images]
     if all(isinstance(source, str | os.PathLike) for source in sources):
         photos = labelled_photos(cast(list[Source], sources), purpose)
-        return Given([photo.path for photo in photos]), [photo.label for photo in photos]
+        return _pictures_of(photos, purpose.takes_videos)
     if not purpose.under_a_class:
         raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
-    inputs = gather(images)
+    inputs = gather(images, purpose.takes_videos)
     return inputs, [Label()] * len(inputs.items)
+
+
+def gather_boxes(image: Images | None, boxes: Iterable[Sequence[float]]) -> list[Crop]:
+    """Return the crops of one photo."""
+    if image is None or (inputs := gather(image)).are_embeddings or len(inputs.items) != 1:
+        raise InputError("`boxes` are those of one photo. For several, give a manifest.")
+    whole = Whole(inputs.items[0], inputs.name_of(0))
+    try:
+        return [Crop(whole, Box.of(box), f"Row {row} of `boxes`") for row, box in enumerate(boxes)]
+    except (TypeError, ValueError) as error:
+        raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
+
+
+def _pictures_of(photos: Sequence[Photo], takes_videos: bool) -> tuple[Given, list[Named]]:
+    """A photo's boxes stay together, so that it is decoded once."""
+    recent, pictures, labels = Recent(), list[Picture](), list[Named]()
+    wholes = {x.path: Whole(x.path, str(x.path), recent) for x in photos if x.box}
+    for photo in sorted(photos, key=lambda x: str(x.path) if x.box else ""):
+        own = (
+            [Crop(wholes[photo.path], photo.box, photo.origin)]
+            if photo.box
+            else _shown_by(photo.path, photo.every if takes_videos else None)
+        )
+        pictures += own
+        labels += [photo.label] * len(own)
+    return Given(pictures), labels
+
+
+def _shown_by(file: File, every: float | None) -> Sequence[Picture]:
+    return frames_of(file, every) if every and is_video_name(str(file)) else [file]
 
 
 def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> dict[str, int]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from knowe_jax.classifier.heads.choice import TREE, HeadChoice
 from knowe_jax.classifier.inputs import Given, Images, Labels, child_counts, gather
 from knowe_jax.classifier.lessons import teaching
 from knowe_jax.classifier.lessons.notes import Note
-from knowe_jax.classifier.lessons.plan import planned, planned_top_level
+from knowe_jax.classifier.lessons.plan import Boxes, planned, planned_top_level
 from knowe_jax.classifier.lessons.reading import READER, NameList, require_reader
 from knowe_jax.classifier.lessons.words import in_words
+from knowe_jax.classifier.objects.drawing import Album
+from knowe_jax.classifier.objects.finding import Finder, sightings
+from knowe_jax.classifier.objects.found import Found, Sighting
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.folder import read_model, write_model
 from knowe_jax.classifier.store.history import Change
@@ -75,6 +78,7 @@ class Classifier:
         images: Images | None = None,
         labels: Labels | None = None,
         *,
+        boxes: Boxes | None = None,
         names: NameList | None = None,
         encoder: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
@@ -85,6 +89,8 @@ class Classifier:
         """Learn every level of a tree of classes, which may be flat or ragged.
 
         Args:
+            boxes: of one photo, each as [left, top, right, bottom] in its upright pixels. Each has
+                a label, or `None` if it holds no object. A manifest may give those of many photos.
             names: classes to know by their names, with photos or without: a file that lists
                 them, a list of labels, or a mapping from labels to descriptions.
             encoder: a published encoder's name, a folder of weights, or the output folder of
@@ -96,7 +102,7 @@ class Classifier:
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
-        plan = planned(images, labels, names, None, None, force)
+        plan = planned(images, labels, names, None, None, force, boxes)
         if encoder is None and (plan.listed or not plan.inputs.are_embeddings):
             encoder = READER
         opened = _opened(encoder, plan.inputs, image_size, mirror)
@@ -139,6 +145,7 @@ class Classifier:
         images: Images | None = None,
         labels: Labels | None = None,
         *,
+        boxes: Boxes | None = None,
         names: NameList | None = None,
         under: Name | None = None,
         add: bool = True,
@@ -151,7 +158,7 @@ class Classifier:
         tells of both, and of doubtful photos, which are logged as warnings too.
 
         Args:
-            names: as for `new`. A known class keeps its photos, and its name is read anew.
+            boxes, names: as for `new`. A known class keeps its photos, and its name is read anew.
             under: the class that the labels are read from. Photos without a label are its own.
             add: keep a known class's earlier photos. Otherwise they are replaced.
             force: accept a new name that differs from a known one only as a slip would.
@@ -159,7 +166,7 @@ class Classifier:
         if names is not None:
             require_reader(self._contents.encoder)
             self._contents.driver.catalogue("learn from names")
-        plan = planned(images, labels, names, self._now.names, under, force)
+        plan = planned(images, labels, names, self._now.names, under, force, boxes)
         return self._with(*teaching.taught(self._contents, plan, add, skip_unreadable))
 
     def pooled(self, other: "Classifier | str | os.PathLike[str]", *, force: bool = False) -> Self:
@@ -188,7 +195,9 @@ class Classifier:
 
     def forget_photos(self, images: Images, *, skip_unreadable: bool = False) -> Self:
         """Take taught photos back, whatever their classes. A class that is left empty goes."""
-        return self._with(*teaching.taken_back(self._contents, gather(images), skip_unreadable))
+        return self._with(
+            *teaching.taken_back(self._contents, gather(images, takes_videos=True), skip_unreadable)
+        )
 
     def forget_history(self) -> Self:
         """Drop all that `undo` and `redo` could bring back, and the names of those classes."""
@@ -246,10 +255,49 @@ class Classifier:
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
-        inputs = gather(images).under(self._now.scale)
+        inputs = gather(images, takes_videos=True).under(self._now.scale)
         features = inputs.features(self._contents.encoder, self._contents.dim)
         outcomes = zip(features, inputs.paths(), strict=True)
-        return question.answers(outcomes, not inputs.are_embeddings)
+        answers = zip(
+            question.answers(outcomes, not inputs.are_embeddings), inputs.times(), strict=True
+        )
+        return (
+            x if seconds is None or isinstance(x, UnreadablePhoto) else replace(x, seconds=seconds)
+            for x, seconds in answers
+        )
+
+    def find(self, images: Images, **options: Any) -> list[Found]:
+        """Return every object of photos or videos, with its box. It takes `find_each`'s options."""
+        return [
+            x for photo in all_readable(self.find_each(images, **options)) for x in photo.objects
+        ]
+
+    def find_each(
+        self,
+        images: Images,
+        *,
+        words: str | None = None,
+        min_objectness: float | None = None,
+        draw: str | os.PathLike[str] | None = None,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+        min_confidence: float = 0.0,
+    ) -> Iterator[Sighting | UnreadablePhoto]:
+        """Yield the objects of each photo or frame. They are named as by `predict`.
+
+        Args:
+            words: what to look for, such as "bottle, can". By default, what is like the taught
+                boxes or, without any, like the classes' names.
+            min_objectness: in place of the default threshold.
+            draw: a folder for copies of the photos with their boxes.
+        """
+        question = Question.of(self._contents, top, caution, complete, within, min_confidence)
+        if (inputs := gather(images, takes_videos=True).under(self._now.scale)).are_embeddings:
+            raise InputError("Objects are found in photos, and not in embeddings.")
+        album = None if draw is None else Album(user_path(draw), inputs, self._now.column_of)
+        return sightings(Finder.of(self._contents, question, words, min_objectness), inputs, album)
 
     def evaluate(
         self,
@@ -313,6 +361,11 @@ class Classifier:
         """Whether it can be taught from `names`."""
         encoder = self._contents.encoder
         return self._contents.choice.kind.reads_names and encoder is not None and encoder.reads_text
+
+    @property
+    def boxed_photos(self) -> int:
+        """How many photos have taught it what to find."""
+        return len(np.unique(self._now.objects.get("photos", ())))
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:

@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from knowe_jax.cli.command import Action, Commands, add_command
 from knowe_jax.errors import InputError, UnreadablePhoto, printable
@@ -14,10 +14,11 @@ from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
 
 if TYPE_CHECKING:
-    from knowe_jax.classifier.answers.prediction import Prediction
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.labels.source import Manifest
+
+Outcome = TypeVar("Outcome")
 
 _VERBS = {"new": "Learned", "fit": "Fitted", "teach": "Taught", "pool": "Pooled", "move": "Moved"}
 _VERBS |= {"forget": "Forgot", "take back": "Took back"}
@@ -39,8 +40,20 @@ def add_commands(commands: Commands) -> None:
             parser.add_argument(
                 "--skip-unreadable", action="store_true", help="go on without broken photos"
             )
-        if name in ("new", "fit", "teach", "evaluate", "predict", "discover", "forget"):
+        if name in ("new", "fit", "teach", "evaluate", "predict", "find", "discover", "forget"):
             _add_manifest_options(parser)
+        if name in ("new", "teach", "evaluate"):
+            parser.add_argument(
+                "--whole", action="store_true", help="use photos whole, whatever boxes they have"
+            )
+        if name in ("new", "teach", "predict", "find", "forget"):
+            parser.add_argument(
+                "--every",
+                type=float,
+                default=1.0,
+                metavar="SECONDS",
+                help="between the frames that are taken from a video (1)",
+            )
         return parser
 
     new = command("new", _new, "make a model from photos or names, with every level of its classes")
@@ -48,6 +61,7 @@ def add_commands(commands: Commands) -> None:
         "teach", _teach, "add classes, photos of known ones, or all that another model knows"
     )
     predict = command("predict", _predict, "label photos")
+    find = command("find", _find, "locate, name and count the objects in photos or videos")
     evaluate = command(
         "evaluate", _evaluate, "score a model on labelled photos or, without any, by itself"
     )
@@ -91,23 +105,30 @@ def add_commands(commands: Commands) -> None:
     for parser in (new, teach, move):
         parser.add_argument("--force", action="store_true", help="accept names that look mistyped")
 
-    for parser in (predict, discover):
+    for parser in (predict, find, discover):
         described = "photos, folders, zips or manifests"
         parser.add_argument("paths", nargs="+", metavar="PATH", help=described)
     discover.add_argument("--out", required=True, metavar="DIR", help="a new folder for the groups")
     evaluate.add_argument("--report", metavar="FILE.html", help="write a page of the mistakes")
-    predict.add_argument(
-        "--min-confidence",
-        type=float,
-        default=0.0,
-        metavar="X",
-        help='below it, answer with a class further up, or else "unsure"',
+    for parser, more in ((predict, ()), (find, ("coco",))):
+        parser.add_argument(
+            "--min-confidence",
+            type=float,
+            default=0.0,
+            metavar="X",
+            help='below it, answer with a class further up, or else "unsure"',
+        )
+        parser.add_argument("--format", choices=("table", "csv", "jsonl", *more), default="table")
+        parser.add_argument("--top", type=int, default=3, metavar="N", help="classes shown (3)")
+        parser.add_argument("--within", metavar="CLASS", help="answer from this branch only")
+    find.add_argument("--words", metavar="TEXT", help='what to look for, such as "bottle, can"')
+    find.add_argument("--draw", metavar="DIR", help="a folder for the photos with their boxes")
+    find.add_argument("--counts", action="store_true", help="a row for each photo and class")
+    find.add_argument(
+        "--min-objectness", type=float, metavar="X", help="from 0 to 1; lower finds more"
     )
-    predict.add_argument("--format", choices=("table", "csv", "jsonl"), default="table")
-    predict.add_argument("--top", type=int, default=3, metavar="N", help="classes shown (3)")
-    predict.add_argument("--within", metavar="CLASS", help="answer from this branch only")
     evaluate.add_argument("--format", choices=("table", "json"), default="table")
-    for parser in (predict, evaluate):
+    for parser in (predict, find, evaluate):
         parser.add_argument(
             "--complete", action="store_true", help='every kind is taught: never "kind unknown"'
         )
@@ -151,7 +172,7 @@ def _add_manifest_options(parser: argparse.ArgumentParser) -> None:
 def _sources(paths: list[str], options: argparse.Namespace) -> list["Manifest"]:
     from knowe_jax.data.photos.labels.source import Manifest
 
-    names = ("columns", "encoding", "as_class", "not_class", "exclude")
+    names = {field.name for field in dataclasses.fields(Manifest)} & vars(options).keys()
     return [Manifest(path, **{name: getattr(options, name) for name in names}) for path in paths]
 
 
@@ -305,30 +326,50 @@ def _redo(options: argparse.Namespace) -> None:
 
 
 def _predict(options: argparse.Namespace) -> int:
-    from knowe_jax.runtime.progress import log
+    model, unreadable = _load(options), list[UnreadablePhoto]()
 
-    model = _load(options)
-    outcomes = model.predict_each(
-        _sources(options.paths, options),
-        top=options.top,
-        caution=options.caution,
-        complete=options.complete,
-        within=options.within,
-        min_confidence=options.min_confidence,
-    )
-    unreadable = []
-
-    def noting_faults() -> Iterator["Prediction | UnreadablePhoto"]:
-        for outcome in outcomes:
-            if isinstance(outcome, UnreadablePhoto):
-                log.warning("%s", outcome)
-                unreadable.append(outcome)
-            yield outcome
-
+    from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import printing
 
-    printing.write_predictions(noting_faults(), options.format, model, sys.stdout)
+    inputs = gather(_sources(options.paths, options), takes_videos=True)
+    outcomes = _noting_faults(model.predict_each(inputs, **_question(options)), unreadable)
+    parents, has_times = model._contents.driver.parents, any(inputs.frames())
+    printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
+
+
+def _find(options: argparse.Namespace) -> int:
+    if options.counts and options.format == "coco":
+        raise InputError("COCO's format has no counts. Choose another --format, or drop --counts.")
+    model, unreadable = _load(options), list[UnreadablePhoto]()
+
+    from knowe_jax.classifier.inputs import gather
+    from knowe_jax.cli import finding
+
+    inputs = gather(_sources(options.paths, options), takes_videos=True)
+    own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
+    outcomes = _noting_faults(model.find_each(inputs, **own, **_question(options)), unreadable)
+    parents, has_times = model._contents.driver.parents, any(inputs.frames())
+    if options.counts:
+        finding.write_counts(outcomes, options.format, has_times, sys.stdout)
+    else:
+        finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
+    return InputError.exit_status if unreadable else 0
+
+
+def _question(options: argparse.Namespace) -> dict[str, Any]:
+    names = ("top", "caution", "complete", "within", "min_confidence")
+    return {name: getattr(options, name) for name in names}
+
+
+def _noting_faults(outcomes: Iterator[Outcome], faults: list[UnreadablePhoto]) -> Iterator[Outcome]:
+    from knowe_jax.runtime.progress import log
+
+    for outcome in outcomes:
+        if isinstance(outcome, UnreadablePhoto):
+            log.warning("%s", outcome)
+            faults.append(outcome)
+        yield outcome
 
 
 def _evaluate(options: argparse.Namespace) -> None:
@@ -377,6 +418,8 @@ def _summary(change: "Change") -> str:
     classes, photos = printing.changed_classes(change), photos_in_words(change.photos)
     if change.action == "take back":
         return f"{photos} of {classes}"
+    if not change.classes:
+        return "what is no object"
     return f"{classes} from {photos}" if change.photos else classes
 
 

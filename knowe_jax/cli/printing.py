@@ -21,63 +21,70 @@ from knowe_jax.taxonomy import Label
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.discovery import Discovery
     from knowe_jax.classifier.answers.estimate import Estimate
-    from knowe_jax.classifier.model import Classifier
 
 Outcomes = Iterable[Prediction | UnreadablePhoto]
 Parents = Container[tuple[str, ...]]
 
 _MOST_GROUPS = 20
 _MOST_ROWS = 10
-_COLUMNS = (
+COLUMNS = (
     *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
     *("lineage", "familiarity", "unfamiliar", "unsure"),
 )
 
 
-def write_predictions(outcomes: Outcomes, form: str, model: "Classifier", out: TextIO) -> None:
+def write_predictions(
+    outcomes: Outcomes, form: str, parents: Parents, has_times: bool, out: TextIO
+) -> None:
     if form == "jsonl":
-        return _write_jsonl(outcomes, out)
-    parents = model._contents.driver.parents
-    return (_write_table if form == "table" else _write_csv)(outcomes, parents, out)
-
-
-def _write_table(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
-    def row(x: Prediction) -> list[str]:
-        if x.unfamiliar:
-            return ["none of these", "", "", f"nearest: {Label(*x.lineage)}"]
-        if x.unsure:
-            return ["unsure", "", "", f"best: {Label(*x.lineage)} {x.confidence:.0%}"]
-        parent = x.lineage if x.lineage in parents else x.lineage[:-1]
-        label = _spoken(x.top[0], parents)
-        return [label, str(Label(*parent)), f"{x.confidence:.0%}", _runners_up(x, parents)]
-
+        return write_jsonl(outcomes, out)
+    if form == "csv":
+        writer = csv.DictWriter(out, [*COLUMNS, *["seconds"] * has_times], lineterminator="\n")
+        writer.writeheader()
+        return writer.writerows(csv_cells(x, parents) for x in outcomes)
     rows = [
-        [str(x.path), *(["(unreadable)", "", "", ""] if isinstance(x, UnreadablePhoto) else row(x))]
+        [str(x.path), "(unreadable)", "", "", ""]
+        if isinstance(x, UnreadablePhoto)
+        else [place_of(x.path, x.seconds), *table_cells(x, parents)]
         for x in outcomes
     ]
     header = ["photo", "label", "parent", "confidence", "runners-up"]
     print(Table("", header, rows, text_columns=(0, 1, 2, 4)), file=out)
 
 
-def _write_csv(outcomes: Outcomes, parents: Parents, out: TextIO) -> None:
-    writer = csv.DictWriter(out, _COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for x in outcomes:
-        if isinstance(x, UnreadablePhoto):
-            texts, numbers = {"error": x.cause}, {}
-        else:
-            texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
-            texts |= {"runners_up": _runners_up(x, parents), "lineage": str(Label(*x.lineage))}
-            numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
-            numbers["unsure"] = json.dumps(x.unsure)
-            numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"
-        texts["path"] = str(x.path)
-        writer.writerow({name: spreadsheet_safe(text) for name, text in texts.items()} | numbers)
+def place_of(path: object, seconds: float | None) -> str:
+    return str(path) if seconds is None else f"{path} at {seconds:g} s"
 
 
-def _write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
+def table_cells(x: Prediction, parents: Parents) -> list[str]:
+    if x.unfamiliar:
+        return ["none of these", "", "", f"nearest: {Label(*x.lineage)}"]
+    if x.unsure:
+        return ["unsure", "", "", f"best: {Label(*x.lineage)} {x.confidence:.0%}"]
+    parent = x.lineage if x.lineage in parents else x.lineage[:-1]
+    label = _spoken(x.top[0], parents)
+    return [label, str(Label(*parent)), f"{x.confidence:.0%}", _runners_up(x, parents)]
+
+
+def csv_cells(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str, str]:
+    if isinstance(x, UnreadablePhoto):
+        texts, numbers = {"error": x.cause}, {}
+    else:
+        texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
+        texts |= {"runners_up": _runners_up(x, parents), "lineage": str(Label(*x.lineage))}
+        numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
+        numbers["unsure"] = json.dumps(x.unsure)
+        numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"
+        numbers |= {} if x.seconds is None else {"seconds": str(x.seconds)}
+    texts["path"] = str(x.path)
+    return {name: spreadsheet_safe(text) for name, text in texts.items()} | numbers
+
+
+def write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
     for x in outcomes:
         fields = {"error": x.cause} if isinstance(x, UnreadablePhoto) else dataclasses.asdict(x)
+        if fields.get("seconds", 0) is None:
+            del fields["seconds"]
         print(json.dumps({"path": None} | fields | {"path": str(x.path)}), file=out, flush=True)
 
 
@@ -109,6 +116,18 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     ]
     rows = [[name, "-" if x is None else f"{x:.1f}%", str(n), on] for name, x, n, on in measures]
     tables = [Table("", ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
+    if found := result.objects:
+        figures = {
+            "average precision": found.average_precision,
+            "precision": found.precision,
+            "recall": found.recall,
+            "F1": found.f1,
+            "F1 with the right class": found.f1_with_class,
+        }
+        title = f"Finding {found.boxes:,} boxes in {found.photos:,} photos, at an IoU of 0.5"
+        rows = [[name, f"{x:.1f}%"] for name, x in figures.items()]
+        named = dataclasses.replace(tables[0], title="Naming the given boxes")
+        tables = [Table(title, ["measure", "score"], rows, (0,)), named]
     if result.confused:
         rows = [[x.truth, x.predicted, str(x.count)] for x in result.confused]
         tables.append(Table("Most confused", ["true class", "taken for", "photos"], rows, (0, 1)))
@@ -155,9 +174,11 @@ def info_text(stored: ModelFile) -> str:
     fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
     history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
+    boxed = len({*now.objects.get("photos", ())})
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
-        + f"\nRange of deep pictures: {now.scale}" * bool(now.scale),
+        + f"\nRange of deep pictures: {now.scale}" * bool(now.scale)
+        + f"\nPhotos with boxes: {boxed:,}" * bool(boxed),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
         f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",

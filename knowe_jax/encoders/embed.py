@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar, cast
 
 import flax.linen as nn
@@ -26,6 +26,8 @@ from knowe_jax.runtime.progress import Progress
 Item = TypeVar("Item")
 Items = Sequence[Item] | np.ndarray
 Opener = Callable[[Item], Image.Image]
+
+_FEW = 16
 
 
 def embed(
@@ -80,6 +82,19 @@ def embed_each(
         for outcomes in map_ahead(run, batches, 2, threads=2):
             progress.advance(len(outcomes))
             yield from outcomes
+
+
+def embed_few(encoder: Encoder, images: Iterable[Image.Image]) -> Iterator[np.ndarray]:
+    """Yield the features [dim] of each, in the caller's thread and with no progress shown."""
+    network, shape, rows = (
+        build_network(encoder.settings),
+        encoder.preprocessing,
+        by_rows(local_mesh()),
+    )
+    size, waiting = batch_size(encoder, _FEW), map(shape.prepare, images)
+    while batch := list(itertools.islice(waiting, size)):
+        pixels = jax.device_put(pad_rows(np.stack(batch), size), rows)
+        yield from np.array(forward(network, shape, encoder.variables, pixels))[: len(batch)]
 
 
 def batch_size(encoder: Encoder, count: int) -> int:

@@ -11,7 +11,16 @@ from knowe_jax.serve.refusal import Refusal
 
 NEW_TOKEN = "export KNOWE_TOKEN=$(python3 -c 'import secrets; print(secrets.token_urlsafe())')"
 
-_CHANGES = ("/teach", "/move", "/forget", "/forget-photos", "/undo", "/redo", "/cancel")
+_CHANGES = (
+    "/teach",
+    "/teach-boxes",
+    "/move",
+    "/forget",
+    "/forget-photos",
+    "/undo",
+    "/redo",
+    "/cancel",
+)
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 

@@ -15,6 +15,7 @@ from knowe_jax.serve.access import Access
 from knowe_jax.serve.arrivals import Arrival
 from knowe_jax.serve.asking import asking_routes, status_routes
 from knowe_jax.serve.changing import changing_routes
+from knowe_jax.serve.finding import finding_routes
 from knowe_jax.serve.gate import SEND_A_FORM, Gate
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
@@ -44,6 +45,7 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     # This only describes the token. The gate checks it, before a body is read.
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []
     app.include_router(asking_routes(live, uploads, access, limits), dependencies=token)
+    app.include_router(finding_routes(live, uploads), dependencies=token)
     app.include_router(changing_routes(live, uploads), dependencies=token)
     app.include_router(status_routes(live, uploads, requests))
     app.include_router(_page_routes(), include_in_schema=False)

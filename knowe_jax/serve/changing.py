@@ -14,7 +14,7 @@ from knowe_jax.serve import lessons, schemas
 from knowe_jax.serve.jobs import Jobs
 from knowe_jax.serve.live import Changed, LiveModel, Served
 from knowe_jax.serve.refusal import Refusal, Stale
-from knowe_jax.serve.uploads import Uploads
+from knowe_jax.serve.uploads import Uploads, name_of
 
 _REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 
@@ -70,6 +70,19 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
 
         return _outcome(await change(request, lesson.revision, learn), lessons.skipped(photos))
 
+    @routes.post("/teach-boxes")
+    async def teach_boxes(
+        lesson: Annotated[schemas.BoxLesson, File()], request: Request
+    ) -> schemas.Outcome:
+        """Learn the objects of one photo from their boxes, in its upright pixels."""
+        given, (file,) = lessons.boxes_in(lesson.boxes), lesson.files
+
+        def learn(now: Served) -> Classifier:
+            photo, labels = uploads.picture(file, name_of(file, 0)), [x.label for x in given]
+            return now.model.teach(photo, labels, boxes=[x.box for x in given], force=lesson.force)
+
+        return _outcome(await change(request, lesson.revision, learn))
+
     @routes.post("/forget-photos")
     async def forget_photos(
         body: Annotated[schemas.TakeBack, File()], request: Request
@@ -81,7 +94,11 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
 
         def take_back(now: Served) -> Classifier:
             lessons.check_encoder(then, now)
-            return now.model.forget_photos(photos.given())
+            if not now.model.boxed_photos:
+                return now.model.forget_photos(photos.given())
+            # A photo's boxes are taken back by its pixels, and not by its features.
+            files = [uploads.picture(body.files[row], photos.names[row]) for row in photos.rows]
+            return now.model.forget_photos(files)
 
         return _outcome(await change(request, body.revision, take_back), lessons.skipped(photos))
 

@@ -1,6 +1,7 @@
 """An uploaded lesson as a call of `Classifier.teach`."""
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from knowe_jax.classifier.classes.names import Names
 from knowe_jax.classifier.lessons.notes import Note
@@ -9,9 +10,22 @@ from knowe_jax.classifier.model import Classifier
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.schemas import Lesson
+from knowe_jax.serve.schemas import Boxed, Lesson
 from knowe_jax.serve.uploads import Embedded
 from knowe_jax.taxonomy import Label
+
+_MOST_BOXES = 2000
+
+
+def boxes_in(text: str) -> list[Boxed]:
+    try:
+        boxes = TypeAdapter(list[Boxed]).validate_json(text)
+    except ValidationError as error:
+        example = '[{"box": [left, top, right, bottom], "label": "can"}]'
+        raise Refusal(422, f"boxes: {error.errors()[0]['msg']}. Send JSON, as {example}.") from None
+    if len(boxes) > _MOST_BOXES:
+        raise InputError(f"There are over {_MOST_BOXES:,} boxes. Send a part at a time.")
+    return boxes
 
 
 def check_label(lesson: Lesson, model: Classifier) -> None:

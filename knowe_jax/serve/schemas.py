@@ -44,6 +44,22 @@ class Query(Pile):
     min_confidence: float = Field(0, description="Back off to an ancestor that is this likely.")
 
 
+class Search(Query):
+    words: Text | None = Field(None, description='What to look for, such as "bottle, can".')
+    min_objectness: float | None = Field(None, description="In place of the default threshold.")
+
+
+class Boxed(_Request):
+    box: tuple[float, float, float, float] = Field(description="Left, top, right and bottom.")
+    label: Text | None = Field(description="Its class, or null if it holds no object.")
+
+
+class BoxLesson(_Changing):
+    files: list[UploadFile] = Field(description="One photo.", max_length=1)
+    boxes: str = Field(description='JSON, as [{"box": [0, 5, 40, 90], "label": "can"}].')
+    force: bool = Field(False, description="Accept a new name that looks mistyped.")
+
+
 class Lesson(_Changing):
     files: list[UploadFile] = Field([], description="Photos of the one class.")
     label: Text = Field(description="The class, new or known. A leading / makes it a whole path.")
@@ -92,6 +108,15 @@ class Answer(BaseModel):
     familiarity: float | None
     unfamiliar: bool
     unsure: bool
+
+
+class FoundObject(Answer):
+    """A line of `knowe find --format jsonl`."""
+
+    row: int = Field(description="Its photo's place among the uploads.")
+    size: tuple[int, int] = Field(description="The width and height of the upright photo.")
+    box: tuple[int, int, int, int] = Field(description="Left, top, right and bottom, in pixels.")
+    objectness: float
 
 
 class Unreadable(BaseModel):

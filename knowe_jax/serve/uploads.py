@@ -74,7 +74,7 @@ class Uploads:
         purpose: Literal["predict", "discover", "teach"],
     ) -> Embedded:
         """Only a few photos of a request wait at a time, so a large one cannot block the others."""
-        result = Embedded([x.filename or f"image {row}" for row, x in enumerate(files)])
+        result = Embedded([name_of(file, row) for row, file in enumerate(files)])
         progress, rows = Progress(done=0, total=len(files)), iter(range(len(files)))
         loop, batcher = asyncio.get_running_loop(), served.batcher
 
@@ -131,6 +131,10 @@ class Uploads:
         finally:
             self.progress.pop(job, None)
 
+    def picture(self, file: UploadFile, name: str) -> InMemory:
+        """Return an upload for the model to decode, if it is within the limits."""
+        return InMemory(self._content(file, name), name)
+
     def _content(self, file: UploadFile, name: str) -> bytes:
         most_bytes, most_pixels = self._limits.photo_bytes, self._limits.photo_pixels
         if (file.size or 0) > most_bytes:
@@ -141,6 +145,10 @@ class Uploads:
             cause = f"it has more than {most_pixels / 1e6:g} million pixels. Send a smaller copy"
             raise UnreadablePhoto(name, cause)
         return content
+
+
+def name_of(file: UploadFile, row: int) -> str:
+    return file.filename or f"image {row}"
 
 
 def _pixel_count(content: bytes) -> int:

@@ -156,7 +156,7 @@ def test_bad_requests_get_a_reason_and_change_nothing(serve, shots):
     assert server.stored() == before
 
 
-@pytest.mark.parametrize("route", ["/predict", "/teach", "/discover", "/forget-photos"])
+@pytest.mark.parametrize("route", ["/predict", "/find", "/teach", "/discover", "/forget-photos"])
 def test_a_photo_sent_another_way_gets_one_short_sentence(serve, shots, route):
     post = serve().client.post
     for size in ((40, 30), (400, 300)):  # Within the limit of JSON, and beyond it.
@@ -208,8 +208,10 @@ def test_the_text_tower_is_loaded_once_for_all_lessons(serve, reader, monkeypatc
 
 def test_openapi_describes_every_route(serve):
     described = serve(token="a-token-for-the-tests").client.get("/openapi.json").json()
-    routes = "/cancel /classes /discover /estimate /forget /forget-photos /health /move /predict"
-    routes += " /redo /teach /undo"
+    routes = (
+        "/cancel /classes /discover /estimate /find /forget /forget-photos /health /move /predict"
+    )
+    routes += " /redo /teach /teach-boxes /undo"
     assert sorted(described["paths"]) == routes.split()
     teach = described["paths"]["/teach"]["post"]
     name = teach["requestBody"]["content"]["multipart/form-data"]["schema"]["$ref"].split("/")[-1]

@@ -12,6 +12,8 @@ from knowe_jax.classifier.classes.labels import lacking, placed_for_test, scorab
 from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
 from knowe_jax.classifier.lessons.photos import classes_left_out, embedded, file_digests
 from knowe_jax.classifier.lessons.words import in_words
+from knowe_jax.classifier.objects.finding import Finder
+from knowe_jax.classifier.objects.scoring import boxes_to_find, object_scores
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import all_readable
@@ -29,9 +31,10 @@ def evaluated(
     if report is not None:
         check_writable(report)
     now, names = contents.now, contents.now.names
-    inputs, given = gather_labelled(images, labels, Purpose(True, names.has))
+    inputs, given = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
     inputs, classes = inputs.under(now.scale), placed_for_test(given, names)
     wanted, absent = np.array(scorable(classes, names)), lacking(classes, names)
+    boxes = boxes_to_find(inputs, classes, now, skip_unreadable)
     known = now.ledger.photos_in(file_digests(inputs))
     test = embedded(inputs, wanted, known, contents.encoder, contents.dim, skip_unreadable)
     readable = np.searchsorted(wanted, test.rows)
@@ -56,6 +59,9 @@ def evaluated(
         taught_photos=int(is_taught.sum()),
         taught_accuracy=scored(is_taught).total,
     )
+    if boxes:
+        finder = Finder.of(contents, question, None, None)
+        result = replace(result, objects=object_scores(finder, boxes, now.scale))
     if report is not None:
         rows = test.rows[~is_taught].tolist()
         write_review(report, result, inputs, rows, [classes[row] for row in rows])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.objects.found import ObjectScores
 from knowe_jax.taxonomy import Label
 
 WANTED_ACCURACIES = (90, 95, 99)
@@ -65,6 +66,7 @@ class Evaluation:
         mistakes: every wrong answer, the most confident first.
         coverage: for thresholds of confidence from 0 up.
         thresholds: for an accuracy of 90, 95 and 99, the lowest that gives it on these photos.
+        objects: how well it finds the boxes, if there are any. All else is then of their crops.
     """
 
     total: float | None
@@ -81,6 +83,7 @@ class Evaluation:
     thresholds: dict[int, Threshold | None] = field(default_factory=dict, hash=False)
     taught_photos: int = 0
     taught_accuracy: float | None = None
+    objects: ObjectScores | None = None
 
 
 def evaluation(

@@ -39,6 +39,7 @@ class Prediction(Guess):
         familiarity: higher is more like what is known. Only the head `tree` measures it.
         unfamiliar: whether that is below zero. The guess is then the best of a bad lot.
         unsure: whether neither the guess nor any class above it reaches `min_confidence`.
+        seconds: where in its video a frame is.
     """
 
     top: tuple[Candidate, ...]
@@ -47,6 +48,7 @@ class Prediction(Guess):
     familiarity: float | None = None
     unfamiliar: bool = False
     unsure: bool = False
+    seconds: float | None = None
 
 
 def candidate(label: Label, confidence: float) -> Candidate:

@@ -7,6 +7,7 @@ import numpy as np
 
 from knowe_jax.classifier.lessons.ledger import UNKNOWN
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded
+from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.samples import strips
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
@@ -55,6 +56,8 @@ def _of_picture(picture: Picture, scale: Scale | None) -> int:
     try:
         if isinstance(picture, Stored):
             return of_bytes(picture.read())
+        if isinstance(picture, Part):
+            return of_bytes(picture.identity())
         if not isinstance(picture, Path):
             return of_pixels(decoded(picture, scale))
         if not picture.is_file():  # A device may never end.

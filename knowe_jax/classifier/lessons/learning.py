@@ -26,7 +26,8 @@ def learned(
     held, unlisted, notes = _held_before_the_ledger(after, lesson.features, columns)
     is_new = held == 0
     features = lesson.features if is_new.all() else lesson.features[is_new]
-    held[is_new] = weights = after.sums.weights_of(features, columns[is_new])
+    weights = np.minimum(after.sums.weights_of(features, columns[is_new]), lesson.shares[is_new])
+    held[is_new] = weights
     sums = after.sums.with_photos(features, columns[is_new], weights)
     if reading:
         texts = sums.texts or Texts.empty(len(sums.scatter), len(after.columns))

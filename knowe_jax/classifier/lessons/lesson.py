@@ -34,6 +34,7 @@ class Leaving(NamedTuple):
 class Lesson:
     """Attributes:
     features, labels, photos, files: [n, dim], and [n] each, of the photos to add.
+    shares: [n], the most that each may count for. The frames of a video are one photo together.
     name_of: each of those, by its row.
     leaving: photos to take out of their classes first.
     replaced: classes to empty first.
@@ -45,6 +46,7 @@ class Lesson:
     labels: Sequence[Label]
     photos: np.ndarray
     files: np.ndarray
+    shares: np.ndarray
     name_of: Callable[[int], str]
     leaving: Leaving
     replaced: Sequence[Label]
@@ -115,6 +117,7 @@ def prepared(
         [plan.labels[row] for row in new],
         photos[new],
         files[new],
+        np.array([1 / len(x.clip.times) if x else 1 for x in inputs.frames()], np.float32)[new],
         lambda row: inputs.name_of(new[row]),
         Leaving(found.leaving, _features_of(leaving, seen)),
         replaced,
@@ -181,9 +184,11 @@ def _moves(plan: Plan, now: Snapshot, rows: np.ndarray, entries: np.ndarray) -> 
 def _copies(plan: Plan, rows: np.ndarray, keys: np.ndarray, is_new: np.ndarray) -> Iterator[Note]:
     """Name the repeats of photos that are added now."""
     first, by_class = places_in(keys, keys), collections.defaultdict(list)
+    frames = plan.inputs.frames()
     for place in np.flatnonzero(is_new[first] & ~is_new):
         copy, original = (plan.inputs.name_of(rows[x]) for x in (place, first[place]))
-        by_class[plan.labels[rows[place]]].append(f"{copy} of {original}")
+        if not frames[rows[place]]:
+            by_class[plan.labels[rows[place]]].append(f"{copy} of {original}")
     return (Note.of("copies", [label], pairs) for label, pairs in sorted(by_class.items()))
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from knowe_jax.taxonomy import Label
 
-News = Literal["already", "moved", "shared", "recognised"]
+News = Literal["already", "moved", "shared", "recognised", "boxed"]
 Doubt = Literal[
     "replaced",
     "unrecognised",
@@ -24,7 +24,7 @@ Doubt = Literal[
     "misplaced",
 ]
 
-_NEWS = ("already", "moved", "shared", "recognised")
+_NEWS = get_args(News)
 _MOST_PHOTOS = 6
 
 

@@ -70,13 +70,17 @@ def embedded(
     for row, outcome in zip(rows, embed_each(encoder, rows.tolist(), opened), strict=True):
         if not isinstance(outcome, UnreadablePhoto):
             found[row] = outcome
-        elif skip_unreadable:
-            log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
         else:
-            raise refuse_unreadable([outcome], _REMEDY)
+            skip_or_refuse(outcome, skip_unreadable)
     rows = np.array([*found], int)
     features = np.stack([*found.values()]) if found else np.zeros((0, encoder.dim), np.float32)
     return Embedded(rows, features, photos[rows])
+
+
+def skip_or_refuse(fault: UnreadablePhoto, skip_unreadable: bool) -> None:
+    if not skip_unreadable:
+        raise refuse_unreadable([fault], _REMEDY)
+    log.warning("Skipping %s: %s.", fault.path, fault.cause)
 
 
 def classes_left_out(labels: Sequence[Label], readable: np.ndarray) -> list[Note]:

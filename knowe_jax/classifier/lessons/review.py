@@ -62,10 +62,12 @@ def _copies(lesson: Lesson, variance: float) -> list[Note]:
             )
             is_kin = label.is_within(one_label) or one_label.is_within(label)
             if label == one_label:
-                same[label].append(f"{other} of {one}")
+                same[label] += [f"{other} of {one}"] * bool(lesson.shares[block[place]] == 1)
             elif not is_kin and squares[place, first] < max(reach / 3, 1e-6):
                 clashes.append(Note.of("two-classes", [one_label, label], [one, other]))
-    return clashes + [Note.of("copies", [label], pairs) for label, pairs in sorted(same.items())]
+    return clashes + [
+        Note.of("copies", [label], pairs) for label, pairs in sorted(same.items()) if pairs
+    ]
 
 
 def _strays(

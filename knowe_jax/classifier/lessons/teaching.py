@@ -6,10 +6,12 @@ from typing import NamedTuple
 from knowe_jax.classifier.heads.choice import HeadChoice
 from knowe_jax.classifier.inputs import Given
 from knowe_jax.classifier.lessons import pooling
-from knowe_jax.classifier.lessons.lesson import Leaving, Lesson, prepared, to_take_back
+from knowe_jax.classifier.lessons.lesson import Leaving, Lesson, prepared
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.lessons.reading import read, unhelpful_names
+from knowe_jax.classifier.objects.lessons import Boxed, leaving_with_boxes
+from knowe_jax.classifier.objects.scenes import Scenes
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.snapshot import Snapshot
@@ -32,33 +34,39 @@ def made(
 ) -> Outcome:
     """Learn a model's first lesson. `totals` has any known child counts."""
     dim = encoder.dim if encoder and (plan.inputs.are_embeddings or not plan.labels) else None
+    boxed = Boxed.of(plan, Snapshot.empty(), skip_unreadable)
     lesson = prepared(
-        plan, Snapshot.empty(), encoder, dim, add=True, skip_unreadable=skip_unreadable
+        boxed.plan, Snapshot.empty(), encoder, dim, add=True, skip_unreadable=skip_unreadable
     )
-    return _learned(
-        action, Contents(choice, lesson.features.shape[1], encoder), plan, lesson, totals
-    )
+    empty = Contents(choice, lesson.features.shape[1], encoder)
+    return _learned(action, empty, empty, boxed, lesson, totals)
 
 
 def taught(before: Contents, plan: Plan, add: bool, skip_unreadable: bool) -> Outcome:
     before.driver.check_classes(plan.labels)
+    if plan.inputs.crops or plan.false_finds:
+        before.driver.catalogue("learn from boxes")
+    boxed = Boxed.of(plan, before.now, skip_unreadable)
+    start = boxed.without_replaced_crops(before)
     lesson = prepared(
-        plan,
-        before.now,
+        boxed.plan,
+        start.now,
         before.encoder,
         before.dim,
         add=add,
         skip_unreadable=skip_unreadable,
         check=before.driver.check_adding,
     )
-    return _learned("teach", before, plan, lesson, {})
+    return _learned("teach", before, start, boxed, lesson, {})
 
 
 def taken_back(before: Contents, inputs: Given, skip_unreadable: bool) -> Outcome:
-    now, catalogue = before.now, before.driver.catalogue("take photos back")
-    leaving, notes = to_take_back(inputs, now, before.encoder, before.dim, skip_unreadable)
+    catalogue = before.driver.catalogue("take photos back")
+    leaving, objects, notes = leaving_with_boxes(before, inputs, skip_unreadable)
     after = catalogue.taken_back(*leaving).tidied().snapshot()
-    return Outcome(before.followed_by(_taking_back(now, leaving), after), notes)
+    return Outcome(
+        before.followed_by(_taking_back(before.now, leaving), after, None, objects), notes
+    )
 
 
 def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
@@ -74,24 +82,32 @@ def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
     gained = int(after.photos.sum() - ours.photos.sum())
     known, counts = before.now.photo_counts(), (snapshot := after.snapshot()).photo_counts()
     changed = [x for x in sorted(after.taught_classes()) if counts[x] != known.get(x)]
-    return Outcome(before.followed_by(Change.now("pool", changed, gained), snapshot, scale), notes)
+    objects = Scenes.of(before.now.objects).pooled(Scenes.of(other.now.objects)).arrays()
+    change = Change.now("pool", changed, gained)
+    return Outcome(before.followed_by(change, snapshot, scale, objects), notes)
 
 
 def _learned(
-    action: str, before: Contents, plan: Plan, lesson: Lesson, totals: Mapping[str, int]
+    action: str,
+    before: Contents,
+    start: Contents,
+    boxed: Boxed,
+    lesson: Lesson,
+    totals: Mapping[str, int],
 ) -> Outcome:
-    driver, photographed = before.driver, set(lesson.labels)
+    """`start` is `before` without the crops that the lesson replaces."""
+    plan, driver, photographed = boxed.plan, start.driver, set(lesson.labels)
     reading = (
         read(before.encoder, photographed, plan.listed, before.now) if driver.reads_names else None
     )
     after, notes = driver.taught(lesson, reading, len(before.history.changes), totals)
     listed = [label for label in plan.listed if label in after.column_of]
     change = Change.now(action, sorted({*photographed, *listed}), len(lesson.labels))
-    if not change.classes:  # At most a photo's copy has left its second class.
+    if not change.classes and not boxed.revisions:  # At most a copy has left its second class.
         change = _taking_back(before.now, lesson.leaving)
     return Outcome(
-        before.followed_by(change, after, lesson.scale),
-        [*unhelpful_names(plan.listed, after), *notes],
+        before.followed_by(change, after, lesson.scale, boxed.objects()),
+        [*unhelpful_names(plan.listed, after), *boxed.notes(), *notes],
     )
 
 

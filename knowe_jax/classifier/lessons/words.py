@@ -46,6 +46,8 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             return f"{count} already taught."
         case "moved":
             return f"Moved {count} from {one} to {other}: {files}."
+        case "boxed":
+            return f"Learned what to find from {count}. Each box counts as a photo of its class."
         case "shared":
             return f"Both models had {count}. Each counts once."
         case "recognised":

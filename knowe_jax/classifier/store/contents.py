@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from knowe_jax.classifier.heads.choice import HeadChoice
 from knowe_jax.classifier.heads.driver import Driver
 from knowe_jax.classifier.store.history import Change, History
@@ -11,6 +13,7 @@ from knowe_jax.classifier.store.model_file import revision_of
 from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.storage.arrays import Arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +32,21 @@ class Contents:
     def revision(self) -> str:
         return revision_of(self.now, self.history)
 
-    def followed_by(self, change: Change, after: Snapshot, scale: Scale | None = None) -> Self:
+    def followed_by(
+        self,
+        change: Change,
+        after: Snapshot,
+        scale: Scale | None = None,
+        objects: Arrays | None = None,
+    ) -> Self:
         """A change that changes nothing is not recorded, and so keeps what can be redone.
 
-        The model keeps its scale while it has photos, unless the change brings a `scale`.
+        The model keeps its scale while it has photos, unless the change brings a `scale`. So
+        too its `objects`, while any of their boxes is in a class.
         """
+        objects = self.now.objects if objects is None else objects
+        if objects and np.isin(objects["crops"], after.ledger.photos).any():
+            after = replace(after, objects=objects)
         after = replace(after, scale=(scale or self.now.scale) if after.photos.any() else None)
         if after.digest == self.now.digest:
             return self

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,7 @@ class Snapshot:
     photos: [capacity], how many photos had that very class for their label.
     leaves: the head's state, as named arrays.
     scale: what deep pictures are converted by, once it has been taught any.
+    objects: the arrays of `Scenes`, if it has been taught boxes.
     """
 
     columns: tuple[Label | None, ...]
@@ -32,6 +33,7 @@ class Snapshot:
     ledger: Ledger
     leaves: Arrays
     scale: Scale | None = None
+    objects: Arrays = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> Self:
@@ -41,13 +43,15 @@ class Snapshot:
     def of(cls, columns: tuple[Label | None, ...], arrays: Arrays) -> Self:
         """The inverse of `arrays`. Formats before 4 have no ledger."""
         ledger = Ledger(**fields) if (fields := below("ledger/", arrays)) else Ledger.empty()
-        return cls(columns, arrays["photos"], ledger, below("state/", arrays), _scale_in(arrays))
+        state, objects = below("state/", arrays), below("objects/", arrays)
+        return cls(columns, arrays["photos"], ledger, state, _scale_in(arrays), objects)
 
     def arrays(self) -> Arrays:
         return (
             {"photos": self.photos}
-            | {f"ledger/{name}": field for name, field in self.ledger._asdict().items()}
+            | {f"ledger/{name}": array for name, array in self.ledger._asdict().items()}
             | {f"state/{name}": leaf for name, leaf in self.leaves.items()}
+            | {f"objects/{name}": array for name, array in self.objects.items()}
             | scale_arrays(self.scale)
         )
 

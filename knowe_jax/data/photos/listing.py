@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from knowe_jax.data.photos.files import Files
+from knowe_jax.data.photos.files import Files, order
 from knowe_jax.data.photos.pictures.decoding import has_photo_content
 from knowe_jax.data.photos.pictures.kinds import is_picture_name, is_raw_name
+from knowe_jax.data.photos.videos import NEEDS_PYAV, can_read_videos, is_video_name
 from knowe_jax.errors import first_few
 from knowe_jax.runtime.progress import log
 
@@ -12,11 +13,14 @@ _NOTES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".txt", ".md", ".xml", "
 _NOTES |= {".xmp", ".aae", ".html", ".names", ".data", ".labels", ".lst", ".list", ".cache"}
 
 
-def photos_below(root: Path, files: Files) -> list[Path]:
+def photos_below(root: Path, files: Files, takes_videos: bool = False) -> list[Path]:
     """List the pictures, and name what else may hold some."""
     listing = files.below(root)
     photos = [path for path in listing.files if is_photo(path, files)]
     rest = set(listing.files).difference(photos)
+    if takes_videos and (videos := {x for x in rest if is_video_name(x.name)}):
+        rest -= videos
+        photos = sorted([*photos, *_readable(videos, photos)], key=order)
     others = [x for x in listing.files if x in rest and x.suffix.lower() not in {*_NOTES, ""}]
     if others:
         count = (
@@ -32,6 +36,17 @@ def photos_below(root: Path, files: Files) -> list[Path]:
         ):
             log.warning("%s is hidden, so its photos are passed over.", folder)
     return _without_raw_twins(photos)
+
+
+def _readable(videos: set[Path], photos: list[Path]) -> set[Path]:
+    """A phone saves a live photo as a picture and a video of one name."""
+    shots = {path.with_suffix("") for path in photos}
+    if twins := {path for path in videos if path.with_suffix("") in shots}:
+        log.info("Passing over videos that have a twin: %s.", first_few(sorted(twins), 3))
+    if (videos := videos - twins) and not can_read_videos():
+        log.warning("Passing over %s. %s", first_few(sorted(videos), 3), NEEDS_PYAV)
+        return set()
+    return videos
 
 
 def _without_raw_twins(photos: list[Path]) -> list[Path]:

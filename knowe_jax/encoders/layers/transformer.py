@@ -18,7 +18,13 @@ def exact_gelu(x: jax.Array) -> jax.Array:
     return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))  # Flax's goes through erfc.
 
 
-def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, heads: int) -> jax.Array:
+def quick_gelu(x: jax.Array) -> jax.Array:
+    return x * jax.nn.sigmoid(1.702 * x)
+
+
+def attend(
+    queries: jax.Array, keys: jax.Array, values: jax.Array, heads: int, is_causal: bool = False
+) -> jax.Array:
     """Map queries [n, q, width] and keys and values [n, k, width] to [n, q, width]."""
 
     def split(x: jax.Array) -> jax.Array:
@@ -26,6 +32,10 @@ def attend(queries: jax.Array, keys: jax.Array, values: jax.Array, heads: int) -
 
     scaled = split(queries) * (queries.shape[-1] // heads) ** -0.5
     logits = (scaled @ split(keys).swapaxes(2, 3)).astype(jnp.float32)
+    if is_causal:
+        logits = jnp.where(
+            jnp.tri(keys.shape[1], dtype=bool)[-queries.shape[1] :], logits, -jnp.inf
+        )
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(-1, keepdims=True)))
     # The softmax divides after the product, which is smaller than the weights.
     mixed = (weights.astype(values.dtype) @ split(values)) / weights.sum(-1, keepdims=True)
@@ -37,6 +47,7 @@ class PatchProjection(nn.Module):
 
     width: int
     patch: int
+    has_bias: bool = True
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
@@ -44,7 +55,7 @@ class PatchProjection(nn.Module):
         patch = self.patch
         count, rows, columns = len(images), images.shape[1] // patch, images.shape[2] // patch
         kernel = self.param("kernel", nn.initializers.lecun_normal(), (patch, patch, 3, self.width))
-        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,)) if self.has_bias else 0
         patches = images[:, : rows * patch, : columns * patch]
         patches = patches.reshape(count, rows, patch, columns, -1).swapaxes(2, 3)
         kernel = kernel.reshape(-1, self.width).astype(images.dtype)

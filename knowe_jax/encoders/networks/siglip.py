@@ -1,9 +1,7 @@
 """The two towers of SigLIP and SigLIP 2. Layers carry their names in `transformers`."""
 
-import functools
 import re
 from dataclasses import dataclass
-from typing import cast
 
 import flax.linen as nn
 import jax
@@ -11,21 +9,18 @@ import jax.numpy as jnp
 
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.family import Family, Published
+from knowe_jax.encoders.layers.blocks import blocks, mlp
 from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.layers.transformer import (
     PatchProjection,
-    attend,
     dense,
-    exact_gelu,
     layer_norm,
 )
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.checkpoint import Checkpoint
 from knowe_jax.encoders.weights.pytorch import split_name
-from knowe_jax.numerics import PyTree
 
 ANY = "siglip"  # The name of every encoder whose settings are a `Tower`.
-ACTIVATIONS = {"gelu_pytorch_tanh": jax.nn.gelu, "gelu": exact_gelu}
 PREPROCESSING = Preprocessing(224, 224, mean=(0.5,) * 3, std=(0.5,) * 3, whole_from=1.0)
 TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 
@@ -48,48 +43,6 @@ class Tower(EncoderSettings):
     patch_size: int = 16
     grid: int = 14
     takes_mean: bool = False
-
-
-def _mlp(x: jax.Array, tower: Tower, prefix: str = "") -> jax.Array:
-    hidden = ACTIVATIONS[tower.hidden_act](dense(x, tower.intermediate_size, f"{prefix}mlp.fc1"))
-    return dense(hidden, tower.hidden_size, f"{prefix}mlp.fc2")
-
-
-class Block(nn.Module):
-    """With `last_token_only` it skips the other outputs, as the text tower's last block can."""
-
-    tower: Tower
-    last_token_only: bool
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        width, epsilon = self.tower.hidden_size, self.tower.layer_norm_eps
-        first = -1 if self.last_token_only else 0
-        y = layer_norm(x, "layer_norm1", epsilon)
-        y = attend(
-            dense(y[:, first:], width, "self_attn.q_proj"),
-            dense(y, width, "self_attn.k_proj"),
-            dense(y, width, "self_attn.v_proj"),
-            self.tower.num_attention_heads,
-        )
-        x = x[:, first:] + dense(y, width, "self_attn.out_proj")
-        return x + _mlp(layer_norm(x, "layer_norm2", epsilon), self.tower)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _apply_block(tower: Tower, last_token_only: bool, params: PyTree, x: jax.Array) -> jax.Array:
-    """Traced once for all equal blocks, which shortens the wait for a first answer."""
-    return cast(jax.Array, Block(tower, last_token_only, parent=None).apply({"params": params}, x))
-
-
-def _blocks(owner: nn.Module, tower: Tower, x: jax.Array, last_token_only: bool) -> jax.Array:
-    for layer in range(tower.num_hidden_layers):
-        name, is_cut = f"layers.{layer}", last_token_only and layer == tower.num_hidden_layers - 1
-        if owner.is_initializing():
-            x = Block(tower, is_cut, name=name)(x)
-        else:
-            x = _apply_block(tower, is_cut, owner.get_variable("params", name), x)
-    return x
 
 
 class Pooling(nn.Module):
@@ -128,7 +81,7 @@ class ImageTower(nn.Module):
         if places.shape != patches.shape[1:]:
             places = jax.image.resize(places, patches.shape[1:], "cubic-pytorch", antialias=False)
         x = (patches + places).reshape(len(images), -1, width).astype(images.dtype)
-        x = _blocks(self, tower, x, last_token_only=False)
+        x = blocks(self, tower, x)
         x = layer_norm(x.astype(jnp.float32), "post_layernorm", epsilon)
         if tower.takes_mean:
             return x.mean(axis=1)
@@ -136,7 +89,7 @@ class ImageTower(nn.Module):
         probe = self.param("head.probe", zeros, (1, 1, width))[0, 0]
         x = Pooling(tower.num_attention_heads, name="head.attention")(x, probe)
         x = dense(x, width, "head.attention.out_proj")
-        return x + _mlp(layer_norm(x, "head.layernorm", epsilon), tower, "head.")
+        return x + mlp(layer_norm(x, "head.layernorm", epsilon), tower, "head.")
 
 
 class TextTower(nn.Module):
@@ -149,7 +102,7 @@ class TextTower(nn.Module):
     def __call__(self, rows: jax.Array) -> jax.Array:
         """Map the tokens' rows of that table, [n, length, width], to features [n, dim]."""
         places = self.param("position_embedding", nn.initializers.zeros, rows.shape[1:])
-        x = _blocks(self, self.tower, rows + places.astype(rows.dtype), last_token_only=True)
+        x = blocks(self, self.tower, rows + places.astype(rows.dtype), last_token_only=True)
         x = layer_norm(x[:, -1].astype(jnp.float32), "final_layer_norm", self.tower.layer_norm_eps)
         return dense(x, self.dim, "head")
 

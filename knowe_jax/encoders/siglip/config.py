@@ -4,7 +4,8 @@ import dataclasses
 from pathlib import Path
 
 from knowe_jax.config.schema import EncoderSettings
-from knowe_jax.encoders.networks.siglip import ACTIVATIONS, ANY, PREPROCESSING, TextTower, Tower
+from knowe_jax.encoders.layers.blocks import ACTIVATIONS
+from knowe_jax.encoders.networks.siglip import ANY, PREPROCESSING, TextTower, Tower
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.errors import InputError
 from knowe_jax.storage.files import Json
@@ -92,7 +93,7 @@ def _tower(stated: Json, source: Path | str) -> Tower:
     if tower.hidden_act not in ACTIVATIONS:
         raise InputError(
             f"{source} uses the activation {tower.hidden_act}, and knowe_jax has only "
-            f"{' and '.join(ACTIVATIONS)}. {_USE_ANOTHER}"
+            f"{', '.join(ACTIVATIONS)}. {_USE_ANOTHER}"
         )
     if tower.hidden_size % tower.num_attention_heads:
         raise InputError(f"In the config of {source}, num_attention_heads must divide hidden_size.")

@@ -7,6 +7,7 @@ import { ask } from "./dialogs.js";
 import { discover } from "./discover.js";
 import { byId } from "./dom.js";
 import { showEstimate } from "./estimate.js";
+import { findObjects } from "./find.js";
 import { identify } from "./identify.js";
 import { model, onChange, refresh } from "./model.js";
 import { complain } from "./notices.js";
@@ -18,6 +19,7 @@ import { count, described } from "./words.js";
 const POLL_MS = 2000;
 const SCREENS = {
   identify,
+  find: findObjects,
   discover,
   classes: (files) => model.read_only || addClass(files.map(photoOf)),
 };

@@ -1,11 +1,25 @@
 // Picking a class by typing any words of its whole path.
 
 import { fill, make } from "./dom.js";
-import { model } from "./model.js";
-import { folded } from "./paths.js";
+import { find, model } from "./model.js";
+import { folded, splitPath } from "./paths.js";
 import { count, spoken } from "./words.js";
 
 const MOST_OPTIONS = 50;
+const FRACTION = /((?:^|[^\w.,-])\d{1,3})\/(?=\d{1,3}(?![\d_.]))/g;
+
+/** A slash parts levels, but not in Milk 1/2 l. */
+export const typedPath = (text) => splitPath(text.replace(FRACTION, "$1//").replaceAll(" › ", "/"));
+
+/** The known classes whose paths end in `text`, or else a new one, below any class that it names. */
+export function meant(text) {
+  const ending = (path) => model.classes.filter(({ searched }) => `/${searched}`.endsWith(`/${folded(path.join("/"))}`));
+  const path = typedPath(text);
+  if (!path.length || find(path)) return path.length ? [path] : [];
+  const [known, parents] = [ending(path), path.length > 1 ? ending(path.slice(0, -1)) : []];
+  if (known.length) return known.map((x) => x.lineage);
+  return parents.length ? parents.map((x) => [...x.lineage, path.at(-1)]) : [path];
+}
 
 /** The classes whose paths hold every word of `text`. */
 export function matching(text) {

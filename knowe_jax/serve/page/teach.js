@@ -5,14 +5,13 @@ import { useCamera } from "./camera.js";
 import { askToChange, changeAtOnce } from "./changes.js";
 import { button, byId, fill, icon, make, showProgress } from "./dom.js";
 import { find, model } from "./model.js";
-import { folded, pathOf, splitPath, wholePath } from "./paths.js";
+import { folded, pathOf, wholePath } from "./paths.js";
 import { asTaken, photoOf, prepare, thumbnail } from "./photos.js";
 import { chooseFiles } from "./picking.js";
-import { bestMatching, classField, suggesting } from "./search.js";
+import { bestMatching, classField, suggesting, typedPath } from "./search.js";
 import { count, spoken } from "./words.js";
 
 const MOST_THUMBNAILS = 6;
-const FRACTION = /((?:^|[^\w.,-])\d{1,3})\/(?=\d{1,3}(?![\d_.]))/g;
 
 const dialog = byId("teach");
 const progress = dialog.querySelector(".progress");
@@ -58,7 +57,7 @@ export function addToLesson(files) {
 /** The name may be a path, as on the command line. One that starts at the top needs no parent. */
 function chosen() {
   const [inside, text] = [parent.lineage, name.value.trim()];
-  const path = splitPath(text.replace(FRACTION, "$1//")); // As in Milk 1/2 l.
+  const path = typedPath(text);
   if (!path.length || find([...inside, text])) return [...inside, text]; // A known name may hold a slash.
   const isWhole = text.startsWith("/") || (path.length > 1 && find([path[0]]) && !find([...inside, path[0]]));
   return isWhole ? path : [...inside, ...path];

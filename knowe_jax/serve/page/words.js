@@ -20,6 +20,7 @@ export function described({ action, classes: paths, photos }) {
   if (action === "move") return `Moved ${classes[0]} to ${classes[1]}`;
   const verb = { teach: "Taught", forget: "Forgot", pool: "Pooled" }[action] ?? "Learned";
   const what = classes.length > 2 ? count(classes.length, "class", "classes") : classes.join(" and ");
+  if (!classes.length) return action === "teach" ? "Taught what is no object" : "Took back boxes";
   if (action === "forget") return `${verb} ${what}`;
   if (action === "take back") return `Took back ${count(photos, "photo")} of ${what}`;
   return `${verb} ${what} ${photos ? `from ${count(photos, "photo")}` : "by name"}`;
@@ -28,6 +29,7 @@ export function described({ action, classes: paths, photos }) {
 const NEWS = {
   already: ({ photos }) => `${photos} already taught.`,
   moved: ({ photos, one, other }) => `${photos} moved from ${one} to ${other}.`,
+  boxed: () => "Each box counts as a photo of its class.",
   recognised: ({ photos }) => `${photos} already taught.`,
 };
 const DOUBTS = {

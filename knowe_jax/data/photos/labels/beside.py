@@ -14,7 +14,7 @@ from knowe_jax.data.photos.labels.readers import reading as readers
 from knowe_jax.data.photos.labels.readers.columns import NoLabels
 from knowe_jax.data.photos.labels.readers.reading import Reader, Reading, UnreadLabels
 from knowe_jax.data.photos.labels.readers.split_lists import split_lists
-from knowe_jax.data.photos.labels.rows import Row, one_for_each_photo
+from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.data.photos.labels.splits import split_in, words_of
 from knowe_jax.errors import InputError, first_few
@@ -34,6 +34,7 @@ class Folder:
     layout: Layout
     photos: list[Path]
     others: list[Path]
+    takes_boxes: bool
 
     def rows(self, may_be_loose: bool, stops_if_unclear: bool) -> list[Row]:
         """A photo in no class's folder gets an empty label."""
@@ -57,6 +58,12 @@ class Folder:
         if len(classes) < 2 and not found and not any(self.reader.is_class(x[-1]) for x in classes):
             self._check_nothing_is_unread(bool(classes) or not may_be_loose)
         self._explain(stops_if_unclear)
+        if self.takes_boxes and any(row.box for row in rows):
+            log.warning(
+                "The boxes in %s only repeat its folders' names, so its photos are used whole. To "
+                "use the boxes, add --not-class '*'.",
+                self.root,
+            )
         splits = listed | {row.path: row.split for row in rows if row.split}
         return [x._replace(split=splits.get(x.path) or x.split) for x in by_folders.values()]
 
@@ -139,7 +146,10 @@ class Folder:
     ) -> list[Row]:
         """`rivals` if the folders would give several classes too."""
         listed, splits = {row.path for row in rows}, {None, *(row.split for row in rows)}
-        labelled, first = one_for_each_photo(rows), next(row.file for row in rows if row.label)
+        labelled, first = (
+            labelled_rows(rows, self.takes_boxes),
+            next(x.file for x in rows if x.label),
+        )
         known = {by_folders[path].label for path in listed if path in by_folders}
         left = [x for x in by_folders.values() if x.path not in listed and x.split in splits]
         is_export = all(own.kind == "export" for own in found.values())

@@ -15,10 +15,11 @@ from knowe_jax.data.photos.labels.folders import Layout
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, Reader
 from knowe_jax.data.photos.labels.readers.yolo import YAML
-from knowe_jax.data.photos.labels.rows import Row, one_for_each_photo
+from knowe_jax.data.photos.labels.rows import Box, Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
 from knowe_jax.data.photos.listing import is_photo, photos_below
+from knowe_jax.data.photos.videos import is_video_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
@@ -28,8 +29,13 @@ _LAYOUT = "CLASS/photo.jpg, to any depth"
 
 
 class Photo(NamedTuple):
+    """A photo, a `box` in it that is written at `origin`, or a video with its `every`."""
+
     label: Label
     path: File
+    box: Box | None = None
+    origin: str = ""
+    every: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Purpose:
         under_a_class: a photo outside any class's folder gets an empty label.
         may_name_class: whether the command has an option for that.
         stops_if_unclear: otherwise a folder that may be a class is one.
+        takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
     """
 
     is_test: bool = False
@@ -49,6 +56,8 @@ class Purpose:
     under_a_class: bool = False
     may_name_class: bool = False
     stops_if_unclear: bool = True
+    takes_boxes: bool = False
+    takes_videos: bool = False
 
 
 _TO_LEARN = Purpose()
@@ -81,26 +90,30 @@ def labelled_photos(
         if are_classes and own.files.is_folder(own.path):
             rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
-        if any(row.box for row in rows):
-            log.info("The photos of %s are used whole, and not cut to their boxes.", own.path)
         rows.sort(key=lambda row: (row.label, order(row.path)))
-        photos += [Photo(row.label, own.files.file(row.path)) for row in rows]
+        photos += [
+            Photo(
+                x.label, own.files.file(x.path), x.box, x.origin if x.box else "", own.source.every
+            )
+            for x in rows
+        ]
     return photos
 
 
-def photos_at(given: Source) -> list[File]:
+def photos_at(given: Source, takes_videos: bool = False) -> list[File]:
     """List the photos in a folder, a zip or a manifest. Any other path is taken for one photo."""
     path, source = user_path(given), Manifest.of(given)
     own = _Opened(path, files := Files(source.encoding, source.exclude), source)
     suffix = path.suffix.lower()
     if files.is_folder(path):
-        if not (photos := photos_below(path, files)):
+        if not (photos := photos_below(path, files, takes_videos)):
             log.warning("%s holds no photos.", path)
     elif suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files):
         try:
             reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
             photos = [row.path for row in reading.rows]
-            photos = [*dict.fromkeys(photos)] if reading.kind == "export" else photos
+            has_boxes = reading.kind == "export" or any(row.box for row in reading.rows)
+            photos = [*dict.fromkeys(photos)] if has_boxes else photos
         except InputError as error:
             if suffix in (".csv", ".tsv") or not (suffix == ".txt" or isinstance(error, NoHeader)):
                 raise
@@ -135,7 +148,7 @@ class _Opened(NamedTuple):
             return self._rows_of_folder(purpose)
         if not files.is_file(path):
             raise InputError(f"{path} does not exist. Give a folder of {_LAYOUT}, or a manifest.")
-        if is_photo(path, files):
+        if is_photo(path, files) or (purpose.takes_videos and is_video_name(path.name)):
             return [Row(path, Label())]
         if path.suffix.lower() in {*YAML, ".names", ".data"}:  # Each stands for YOLO's folder.
             if not (rows := self._replace(path=path.parent).rows(purpose))[0].file:
@@ -147,7 +160,7 @@ class _Opened(NamedTuple):
             reading = (reader := self.reader(purpose)).read(path, source.columns)
         except NoHeader as error:
             raise NoHeader(f"{error} A list of classes alone goes after --names.") from error
-        if not (rows := one_for_each_photo(reader.named([reading]))):
+        if not (rows := labelled_rows(reader.named([reading]), self._takes_boxes(purpose))):
             raise InputError(f"{path} gives no photo a class. Label them first.")
         is_lost = not any(files.is_file(row.path) for row in rows)
         for doubt in (*reading.doubts, *[missing_photos(path)] * is_lost):
@@ -157,9 +170,12 @@ class _Opened(NamedTuple):
             log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
 
+    def _takes_boxes(self, purpose: Purpose) -> bool:
+        return purpose.takes_boxes and not self.source.whole
+
     def _rows_of_folder(self, purpose: Purpose) -> list[Row]:
         root, files, source = self
-        if not (photos := photos_below(root, files)):
+        if not (photos := photos_below(root, files, purpose.takes_videos)):
             raise InputError(
                 f"{root} holds no photos. Arrange them as {_LAYOUT}, or give a whole export."
             )
@@ -174,7 +190,7 @@ class _Opened(NamedTuple):
             is_zip=files.is_zip(root),
             is_under_a_class=purpose.under_a_class,
         )
-        folder = Folder(root, source, reader, layout, photos, others)
+        folder = Folder(root, source, reader, layout, photos, others, self._takes_boxes(purpose))
         if not (rows := folder.rows(purpose.under_a_class, purpose.stops_if_unclear)):
             raise InputError(f"No photo in {root} has a class. Arrange them as {_LAYOUT}.")
         return rows
@@ -216,11 +232,12 @@ def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
     if not any(row.split for row in rows):
         return rows
     # Photos of no split were not held out.
-    counts = collections.Counter(row.split or TRAINING for row in rows)
+    counts = collections.Counter({row.path: row.split or TRAINING for row in rows}.values())
     kind = chosen_split(source, counts, purpose.is_test)
     kept = [row for row in rows if (row.split or TRAINING) == kind]
+    photos = len({row.path for row in kept})
     rest = first_few(f"{count} {other}" for other, count in counts.items() if other != kind)
-    news = f"Using the {kind} split of {source}: {len(kept)} photo{'s' * (len(kept) > 1)}"
+    news = f"Using the {kind} split of {source}: {photos} photo{'s' * (photos > 1)}"
     if purpose.is_test == (kind == TRAINING):
         log.warning("%s. No other split has labels.", news)
     else:

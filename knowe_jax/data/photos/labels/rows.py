@@ -1,4 +1,4 @@
-"""What folders and files say of photos, and the one class that this leaves each photo."""
+"""What folders and files say of photos, and the one class that this leaves each photo or box."""
 
 import shlex
 import unicodedata
@@ -11,13 +11,22 @@ from knowe_jax.taxonomy import Label
 
 
 class Box(NamedTuple):
-    """In pixels from the top left corner or, if `is_share`, in shares of the photo's sides."""
+    """In pixels from the top left corner or, if `is_share`, in shares of the photo's sides.
+
+    `drawn_on` is the photo's width and height, if an export states them.
+    """
 
     left: float
     top: float
     right: float
     bottom: float
     is_share: bool = False
+    drawn_on: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, corners: Iterable[float | str]) -> Self:
+        left, top, right, bottom = map(float, corners)
+        return cls(left, top, right, bottom)
 
     @classmethod
     def around(cls, points: Iterable[Sequence[float | str]], is_share: bool = False) -> Self:
@@ -27,6 +36,11 @@ class Box(NamedTuple):
     @classmethod
     def centred(cls, x: float, y: float, width: float, height: float, is_share: bool) -> Self:
         return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2, is_share)
+
+    def on(self, width: float | str | None, height: float | str | None) -> Self:
+        """Tools write 0, or nothing, for a size that they do not know."""
+        size = float(width or 0), float(height or 0)
+        return self._replace(drawn_on=size if min(size) > 0 else None)
 
 
 class Row(NamedTuple):
@@ -48,18 +62,22 @@ class Row(NamedTuple):
         return f"{self.file}, {self.place}," if self.place else str(self.file)
 
 
-def one_for_each_photo(rows: Iterable[Row]) -> list[Row]:
-    """A label of the whole photo counts. Without one, its boxes must agree."""
-    found: dict[Path, Row] = {}
+def labelled_rows(rows: Iterable[Row], takes_boxes: bool) -> list[Row]:
+    """Return one row for each whole photo, and one for each box if those are taken.
+
+    Otherwise a label of the whole photo counts. Without one, its boxes must agree.
+    """
+    found: dict[object, Row] = {}
     rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
     for row in rows:
-        first = found.setdefault(row.path, row)
+        key = (row.path, row.box, row.label) if row.box and takes_boxes else row.path
+        first = found.setdefault(key, row)
         if first.label != row.label and (first.box is None) == (row.box is None):
             raise InputError(_conflict(first, row))
         if row.split and not first.split:  # One file may list all the photos.
-            found[row.path] = first._replace(split=row.split)
+            found[key] = first._replace(split=row.split)
     _check_spelling(found.values())
-    return [*found.values()]
+    return [row if takes_boxes else row._replace(box=None) for row in found.values()]
 
 
 def _conflict(one: Row, other: Row) -> str:
@@ -75,7 +93,8 @@ def _conflict(one: Row, other: Row) -> str:
         )
     return (
         f"{one.file} labels {one.path.name} as {one.label} on {one.place} and as {other.label} on "
-        f"{other.place}. A photo has one class, so remove one."
+        f"{other.place}. A photo has one class, so remove one. For boxes, name their columns "
+        "left, top, right and bottom."
     )
 
 

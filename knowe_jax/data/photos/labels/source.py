@@ -19,6 +19,8 @@ class Manifest:
         as_class: patterns such as `20??-*`, of folders and cells that each name one class.
         not_class: those of folders that only hold photos.
         exclude: those of files and folders to leave out.
+        whole: whether photos are used whole, whatever boxes they have.
+        every: the seconds between the frames that are taken from a video.
     """
 
     path: str | os.PathLike[str]
@@ -28,6 +30,8 @@ class Manifest:
     as_class: Sequence[str] = ()
     not_class: Sequence[str] = ()
     exclude: Sequence[str] = ()
+    whole: bool = False
+    every: float = 1.0
 
     def __post_init__(self) -> None:
         given = self.columns.split(",") if isinstance(self.columns, str) else self.columns
@@ -35,6 +39,8 @@ class Manifest:
         for name in ("as_class", "not_class", "exclude"):
             own = getattr(self, name) or ()
             object.__setattr__(self, name, (own,) if isinstance(own, str) else tuple(own))
+        if not self.every >= 0.001:
+            raise InputError(f"--every takes seconds, such as 0.5, and not {self.every}.")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError as error:

@@ -29,6 +29,7 @@ from knowe_jax.data.photos.pictures.frames import (
     of_callers_image,
     whole_jpeg,
 )
+from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.ranges import Range
 from knowe_jax.data.photos.pictures.samples import Extent, Samples
 from knowe_jax.data.photos.pictures.scales import Scale, shades_of
@@ -40,7 +41,7 @@ from knowe_jax.runtime.progress import Progress
 
 _MOST_LISTED = 100
 
-Picture = Path | Stored | Image.Image | np.ndarray | Samples
+Picture = Path | Stored | Image.Image | np.ndarray | Samples | Part
 
 _LOADING, _LARGE = threading.Lock(), threading.Lock()
 _TOO_LARGE = f"it has more than {MOST_PIXELS // 10**6} million pixels"
@@ -76,12 +77,16 @@ def open_picture(picture: Picture | Ranged, scale: Scale | None = None) -> Image
 
 
 def decoded(picture: Picture, scale: Scale | None) -> Decoded:
+    if isinstance(picture, Part):
+        return Decoded(picture.image(scale))
     with _frame_of(picture) as frame:
         return _finished(frame, scale)
 
 
 def deep_extent(picture: Picture) -> Extent | None:
     """Return what a range must hold of a picture, if anything. Most files need only the header."""
+    if isinstance(picture, Part):
+        return picture.extent
     with contextlib.suppress(UnreadablePhoto):  # Decoding will meet the same fault, and name it.
         if isinstance(picture, Path | Stored):
             with _opened(picture) as (image, _):
@@ -187,7 +192,7 @@ def _explained(name: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _frame_of(picture: Picture) -> Iterator[Frame]:
+def _frame_of(picture: Path | Stored | Image.Image | np.ndarray | Samples) -> Iterator[Frame]:
     if isinstance(picture, np.ndarray | Samples):
         pixels = one_picture(picture) if isinstance(picture, np.ndarray) else picture
         with _explained("an array"):

@@ -11,6 +11,7 @@ from knowe_jax.taxonomy import Label, typed_path
 
 def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterator[Row]:
     names = {str(x["id"]): x["file_name"] for x in document["images"]}
+    sizes = {str(x["id"]): (x.get("width"), x.get("height")) for x in document["images"]}
     found = locator.locate(path, names.values())
     yield from (Row(photo, Label(), path) for photo in found.values())
     # A panoptic file has a photo's objects inside one annotation. Captions have no category.
@@ -25,9 +26,11 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         box = None
         if own.get("bbox"):
             left, top, width, height = map(float, own["bbox"][:4])
-            box = Box(left, top, left + width, top + height)
+            box = Box(left, top, left + width, top + height).on(*sizes[image])
         label = labels[str(own["category_id"])]
-        yield Row(found[names[image]], label, path, f"image {image}", box=box)
+        place = f"annotation {own['id']}" if box and "id" in own else f"image {image}"
+        if not (box and own.get("iscrowd")):  # A crowd's box holds many objects.
+            yield Row(found[names[image]], label, path, place, box=box)
 
 
 def _labels(path: Path, categories: list[dict[str, Any]]) -> dict[str, Label]:

@@ -61,7 +61,11 @@ _PREDICT = {
     "unfamiliar",
     "unsure",
 }
-_BOXES = ("left", "top", "right", "bottom"), ("xmin", "ymin", "xmax", "ymax")
+_BOXES = (
+    ("left", "top", "right", "bottom"),
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x1", "y1", "x2", "y2"),
+)
 _SAMPLE = 1000
 
 
@@ -118,10 +122,14 @@ def photo_column(sheet: Sheet, stated: Sequence[str] | None) -> int:
     )
 
 
+def box_columns(sheet: Sheet) -> tuple[int, ...]:
+    return max((tuple(present(sheet, names)) for names in _BOXES), key=len)
+
+
 def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
     """`stated` names the column of photos, and then the levels from the top down."""
     photo = photo_column(sheet, stated)
-    box = max((tuple(present(sheet, names)) for names in _BOXES), key=len)
+    box = box_columns(sheet)
     found = Columns(photo, is_label_studio=sheet.column("annotation_id") is not None, box=box)
     if stated and stated[1:]:
         levels = [sheet.stated_column(name) for name in stated[1:]]

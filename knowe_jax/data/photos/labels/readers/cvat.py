@@ -25,7 +25,8 @@ def read_cvat(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
         yield Row(found[name], Label(), path, place, split)
         for shape in image.findall("*[@label]"):
             label = typed_path(shape.attrib["label"], path)
-            yield Row(found[name], label, path, place, split, _box(shape))
+            box = (own := _box(shape)) and own.on(image.get("width"), image.get("height"))
+            yield Row(found[name], label, path, place, split, box)
 
 
 def _box(shape: Element) -> Box | None:
@@ -38,7 +39,7 @@ def _box(shape: Element) -> Box | None:
         return Box.around(point.split(",") for point in shape.attrib["points"].split(";"))
     match shape.tag:
         case "box":
-            return Box.around([numbers("xtl", "ytl"), numbers("xbr", "ybr")])
+            return Box.of(numbers("xtl", "ytl", "xbr", "ybr"))
         case "ellipse":
             x, y, x_radius, y_radius = numbers("cx", "cy", "rx", "ry")
             return Box.centred(x, y, 2 * x_radius, 2 * y_radius, False)

@@ -17,9 +17,10 @@ def read_labelme(path: Path, document: dict[str, Any], locator: Locator) -> Iter
     for name, is_set in (document.get("flags") or {}).items():
         if is_set and name != "__ignore__":
             yield Row(photo, typed_path(name, path), path)
-    for shape in document["shapes"]:
+    for number, shape in enumerate(document["shapes"], 1):
         box = Box.around(points := shape["points"])
         if shape.get("shape_type") == "circle":  # Its centre, and a point on its edge.
             (x, y), side = points[0], 2 * math.dist(*points)
             box = Box.centred(x, y, side, side, False)
-        yield Row(photo, typed_path(shape["label"], path), path, box=box)
+        box = box.on(document.get("imageWidth"), document.get("imageHeight"))
+        yield Row(photo, typed_path(shape["label"], path), path, f"shape {number}", box=box)

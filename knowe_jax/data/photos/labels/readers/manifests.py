@@ -1,5 +1,6 @@
 """A table's rows as photos with labels."""
 
+import math
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -33,9 +34,9 @@ def parse_manifest(path: Path, text: str, stated: Sequence[str] | None) -> Sheet
 
 
 def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) -> list[Row]:
-    texts = [text for text, _, _ in _photo_rows(sheet, naming.photo_column(sheet, stated))]
-    found = locator.locate(sheet.path, texts)
-    return [Row(found[text], Label(), sheet.path) for text in texts]
+    rows, box = [*_photo_rows(sheet, naming.photo_column(sheet, stated))], naming.box_columns(sheet)
+    found = locator.locate(sheet.path, [text for text, _, _ in rows])
+    return [Row(found[text], Label(), sheet.path, box=_box(box, cells)) for text, _, cells in rows]
 
 
 def labelled_rows(
@@ -54,7 +55,7 @@ def labelled_rows(
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
         split = None if columns.split is None else _split(split_key, cells[columns.split])
-        rows.append(Row(found[text], label, path, place, split, _box(columns, cells)))
+        rows.append(Row(found[text], label, path, place, split, _box(columns.box, cells)))
     if not any(labels.values()):
         raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
     doubts = []
@@ -97,12 +98,18 @@ def _split(key: str, cell: str) -> str | None:
     return split_in(cell)[0]
 
 
-def _box(columns: Columns, cells: list[str]) -> Box | None:
-    try:
-        left, top, right, bottom = (float(cells[x].replace(",", ".")) for x in columns.box)
-    except ValueError:
-        return None
-    return Box(left, top, right, bottom)
+def _box(columns: Sequence[int], cells: list[str]) -> Box | None:
+    """A corner that is no number is refused only where boxes are used."""
+
+    def number(cell: str) -> float:
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            return math.nan
+
+    corners = [cells[x] for x in columns]
+    is_given = len(corners) == 4 and any(x and x not in _MISSING for x in corners)
+    return Box.of(map(number, corners)) if is_given else None
 
 
 def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Label:

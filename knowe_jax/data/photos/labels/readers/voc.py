@@ -17,14 +17,13 @@ def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
     written = (document.findtext("filename") or path.stem).strip()
     photo = locator.described_by(path) or locator.locate(path, [written])[written]
     yield Row(photo, Label(), path)
-    for own in document.findall("object"):
-        corners = [[own.findtext(f"bndbox/{axis}{end}") for axis in "xy"] for end in ("min", "max")]
-        box = (
-            None
-            if own.find("bndbox") is None
-            else Box.around([x or "", y or ""] for x, y in corners)
-        )
-        yield Row(photo, typed_path(own.findtext("name") or "", path), path, box=box)
+    size = document.findtext("size/width"), document.findtext("size/height")
+    for number, own in enumerate(document.findall("object"), 1):
+        label, box = typed_path(own.findtext("name") or "", path), None
+        if own.find("bndbox") is not None:
+            names = "xmin", "ymin", "xmax", "ymax"
+            box = Box.of(own.findtext(f"bndbox/{name}") or "" for name in names).on(*size)
+        yield Row(photo, label, path, f"object {number}" if box else "", box=box)
 
 
 def is_class_list(path: Path, text: str) -> bool:

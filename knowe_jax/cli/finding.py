@@ -1,0 +1,114 @@
+"""What `find` prints: a row for each object or each count, or one COCO file."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from knowe_jax.classifier.objects.found import Sighting
+from knowe_jax.cli import printing
+from knowe_jax.cli.printing import Parents
+from knowe_jax.errors import UnreadablePhoto
+from knowe_jax.report.tables import Table, spreadsheet_safe
+from knowe_jax.storage.files import Json
+from knowe_jax.taxonomy import Label
+
+Outcomes = Iterable[Sighting | UnreadablePhoto]
+
+_CORNERS = ("left", "top", "right", "bottom")
+
+
+def write_objects(
+    outcomes: Outcomes, form: str, parents: Parents, has_times: bool, out: TextIO
+) -> None:
+    """A photo without objects has no row, except in the table."""
+    if form == "coco":
+        return print(json.dumps(_coco(outcomes)), file=out)
+    if form == "table":
+        header = ["photo", "label", "parent", "confidence", "box", "objectness"]
+        rows = [row for outcome in outcomes for row in _table_rows(outcome, parents)]
+        return print(Table("", header, rows, text_columns=(0, 1, 2, 4)), file=out)
+    objects = (y for x in outcomes for y in (x.objects if isinstance(x, Sighting) else [x]))
+    if form == "jsonl":
+        return printing.write_jsonl(objects, out)
+    columns = [*printing.COLUMNS, *["seconds"] * has_times, *_CORNERS, "objectness"]
+    writer = csv.DictWriter(out, columns, lineterminator="\n")
+    writer.writeheader()
+    for x in objects:
+        cells = printing.csv_cells(x, parents)
+        if not isinstance(x, UnreadablePhoto):
+            cells |= dict(zip(_CORNERS, map(str, x.box), strict=True))
+            cells["objectness"] = f"{x.objectness:.4f}"
+        writer.writerow(cells)
+
+
+def write_counts(outcomes: Outcomes, form: str, has_times: bool, out: TextIO) -> None:
+    rows = (row for outcome in outcomes for row in _counts(outcome))
+    if form == "table":
+        cells = [[printing.place_of(x["path"], x.get("seconds")), *_counted(x)] for x in rows]
+        return print(Table("", ["photo", "class", "count"], cells, text_columns=(0, 1)), file=out)
+    columns = ["path", *["seconds"] * has_times, "label", "unfamiliar", "count", "error"]
+    writer = csv.DictWriter(out, columns, lineterminator="\n")
+    if form == "csv":
+        writer.writeheader()
+    for row in rows:
+        if form == "jsonl":
+            print(json.dumps(row), file=out, flush=True)
+        else:
+            given = ((x, y) for x, y in row.items() if y is not None)
+            writer.writerow(
+                {x: spreadsheet_safe(y) if isinstance(y, str) else json.dumps(y) for x, y in given}
+            )
+
+
+def _counts(outcome: Sighting | UnreadablePhoto) -> Iterator[Json]:
+    if isinstance(outcome, UnreadablePhoto):
+        yield {"path": str(outcome.path), "error": outcome.cause}
+        return
+    place = {"path": str(outcome.path)} | _time(outcome)
+    for lineage, count in (outcome.counts or {(): 0}).items():
+        label = str(Label(*lineage)) or None
+        yield place | {"label": label, "unfamiliar": count > 0 and not lineage, "count": count}
+
+
+def _counted(row: Json) -> list[str]:
+    if "error" in row:
+        return ["(unreadable)", ""]
+    return [row["label"] or ("(unfamiliar)" if row["count"] else "(nothing)"), str(row["count"])]
+
+
+def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[list[str]]:
+    if isinstance(outcome, UnreadablePhoto):
+        return [[str(outcome.path), "(unreadable)", *[""] * 4]]
+    place = printing.place_of(outcome.path, outcome.seconds)
+    return [
+        [place, *printing.table_cells(x, parents)[:3], str([*x.box]), f"{x.objectness:.2f}"]
+        for x in outcome.objects
+    ] or [[place, "(nothing)", *[""] * 4]]
+
+
+def _coco(outcomes: Outcomes) -> Json:
+    images, annotations, numbers = list[Json](), list[Json](), dict[tuple[str, ...], int]()
+    for photo in (x for x in outcomes if isinstance(x, Sighting)):
+        about = {"file_name": str(photo.path), "width": photo.size[0], "height": photo.size[1]}
+        images.append({"id": len(images) + 1} | about | _time(photo))
+        for found in photo.objects:
+            left, top, right, bottom = found.box
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": len(images),
+                    "category_id": numbers.setdefault(found.lineage, len(numbers) + 1),
+                    "bbox": [left, top, right - left, bottom - top],
+                    "area": (right - left) * (bottom - top),
+                    "iscrowd": 0,
+                    "score": found.objectness,
+                    "attributes": {"confidence": found.confidence, "unfamiliar": found.unfamiliar},
+                }
+            )
+    categories = [{"id": number, "name": str(Label(*x))} for x, number in numbers.items()]
+    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+
+
+def _time(photo: Sighting) -> Json:
+    return {} if photo.seconds is None else {"seconds": photo.seconds}

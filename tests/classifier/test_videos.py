@@ -1,0 +1,90 @@
+"""Videos that PyAV writes, as lessons and as questions."""
+
+import json
+import shutil
+
+import av
+import numpy as np
+import pytest
+from owlvit_support import scene
+from PIL import Image
+from support import COLOURS, picture, write_photos
+
+from knowe_jax import Classifier, Manifest
+from knowe_jax.data.photos.videos import frames_of
+from knowe_jax.heads.tree.classes import Classes
+
+ORANGE, OAT = COLOURS["juice/orange"], COLOURS["milk/oat"]
+
+
+def write_video(path, images, rate=4, rotation=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    codec = {".webm": "libvpx", ".avi": "mpeg4"}.get(path.suffix.lower(), "libx264")
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate, width=images[0].width, height=images[0].height)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.fixture
+def shop(knowe, tmp_path, tiny_encoder):
+    knowe("new", write_photos(tmp_path / "photos"), "--model=m", f"--encoder={tiny_encoder}")
+    return lambda *arguments: knowe(*arguments, "--model=m")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.MOV", "a.mkv", "a.webm", "a.avi"])
+def test_frames_are_answered_with_their_times(shop, tmp_path, name):
+    write_video(tmp_path / name, [picture(i, ORANGE if i < 6 else OAT) for i in range(12)])
+    lines = shop("predict", name, "--format=jsonl", "--every=0.5").out.splitlines()
+    answers = [(x["seconds"], x["label"]) for x in map(json.loads, lines)]
+    assert answers == [(i / 2, "orange" if i < 3 else "oat") for i in range(6)]
+    assert f"{name} at 2 s" in shop("predict", name).out
+    assert shop("predict", name, "--format=csv").out.splitlines()[0].endswith(",seconds")
+    shop("predict", name, "--every=0").refused("--every")
+
+
+@pytest.mark.parametrize("rotation", [90, -90, 180])
+def test_a_turned_clip_is_upright(shop, tmp_path, rotation):
+    upright = scene([((20, 30, 80, 70), ORANGE)])
+    write_video(tmp_path / "a.mov", [upright.rotate(-rotation, expand=True)] * 5, 4, rotation)
+    rows = [json.loads(x) for x in shop("find", "a.mov", "--format=jsonl").out.splitlines()]
+    assert [x["seconds"] for x in rows] == [0, 1]
+    np.testing.assert_allclose(rows[1]["box"], (20, 30, 80, 70), atol=2)
+
+
+def test_a_clip_counts_as_one_photo_once_and_is_taken_back(shop, tmp_path):
+    shades = np.random.default_rng(0).normal((40, 200, 40), 40, (24, 3)).clip(0, 255)
+    clip = write_video(tmp_path / "clips/lime/a.mp4", [picture(0, x) for x in shades])
+    before, outcome = Classifier.load("m"), shop("teach", "clips")
+    assert "lime from 6 photos" in outcome.out and "copies" not in outcome.err
+    model = Classifier.load("m")
+    assert Classes.of(model._contents.driver.state).counts[model._now.column_of[("lime",)]] <= 1.001
+    assert "lime" in model.estimate().unmeasured
+    assert before.teach([Manifest(clip, every=2)], ["lime"]).photo_counts[("lime",)] == 3
+    shutil.copy(clip, "copy.mp4")
+    assert "6 photos already taught" in shop("teach", "copy.mp4", "--under=lime").out
+    shop("forget", "--photos", "copy.mp4")
+    assert Classifier.load("m").photo_counts == before.photo_counts
+
+
+def test_few_frames_are_held_and_any_order_gives_the_same(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [Image.new("L", (32, 32), 6 * i) for i in range(40)])
+    frames = frames_of(path, 0.25)
+    for number in [*range(0, 40, 3), 38, 2, 1, 20]:
+        assert abs(np.median(frames[number].image(None)) - 6 * number) < 3
+        assert len(frames[0].clip._held) <= 8
+
+
+def test_a_live_photos_video_is_passed_over_and_a_broken_one_named(shop, tmp_path, monkeypatch):
+    write_video(tmp_path / "photos/milk/oat/0.mov", [picture(0, OAT)] * 4)
+    assert "Nothing changed" in shop("teach", "photos").out
+    (tmp_path / "photos/milk/oat/cut.mp4").write_text("#EXTM3U\n#EXTINF:1,\n0.mov\n")
+    shop("teach", "photos").refused("cut.mp4", "damaged, or no video")
+    for module in ("videos", "listing"):
+        monkeypatch.setattr(f"knowe_jax.data.photos.{module}.can_read_videos", lambda: False)
+    assert "[video]" in shop("teach", "photos").err
+    shop("predict", "photos/milk/oat/0.mov").refused("[video]")

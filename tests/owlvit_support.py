@@ -1,0 +1,103 @@
+"""A tiny random OWL-ViT in the layout of `transformers`, and a stand-in that finds blobs."""
+
+import json
+from dataclasses import dataclass, field
+
+import numpy as np
+import safetensors.numpy
+from PIL import Image
+from scipy import ndimage
+
+WIDTH, TEXT_WIDTH, PATCH, SIDE, LAYERS, HEADS = 32, 16, 8, 32, 2, 4
+_LETTERS = [chr(x) for x in (*range(33, 127), *range(161, 173), *range(174, 324))]  # Of bytes.
+_MERGES = ["p h", "o f</w>", "ph o", "a n</w>"]
+TOKENS = [*_LETTERS, *(f"{x}</w>" for x in _LETTERS), *(x.replace(" ", "") for x in _MERGES)]
+TOKENS += ["<|startoftext|>", "<|endoftext|>"]
+
+
+def write_owlvit(folder):
+    random, tensors = np.random.RandomState(0), {}  # Its stream never changes.
+
+    def add(name, *shape, mean=0, scale=0.1):
+        tensors[name] = np.array(mean + scale * random.standard_normal(shape), np.float32)
+
+    def layer(name, *shape, has_bias=True):
+        add(f"{name}.weight", *shape, scale=np.prod(shape[1:]) ** -0.5, mean=len(shape) == 1)
+        if has_bias:
+            add(f"{name}.bias", shape[0])
+
+    vision, text = "owlvit.vision_model", "owlvit.text_model"
+    for tower, width, places in ((vision, WIDTH, (SIDE // PATCH) ** 2 + 1), (text, TEXT_WIDTH, 16)):
+        add(f"{tower}.embeddings.position_embedding.weight", places, width)
+        for block in (f"{tower}.encoder.layers.{number}" for number in range(LAYERS)):
+            for part in ("q", "k", "v", "out"):
+                layer(f"{block}.self_attn.{part}_proj", width, width)
+            for name, shape in (("mlp.fc1", (48, width)), ("mlp.fc2", (width, 48))):
+                layer(f"{block}.{name}", *shape)
+            for number in (1, 2):
+                layer(f"{block}.layer_norm{number}", width)
+    layer(f"{vision}.embeddings.patch_embedding", WIDTH, 3, PATCH, PATCH, has_bias=False)
+    add(f"{vision}.embeddings.class_embedding", WIDTH)
+    add(f"{text}.embeddings.token_embedding.weight", len(TOKENS), TEXT_WIDTH, scale=1)
+    add("owlvit.logit_scale")
+    for name in (f"{vision}.pre_layernorm", f"{vision}.post_layernorm", "layer_norm"):
+        layer(name, WIDTH)
+    layer(f"{text}.final_layer_norm", TEXT_WIDTH)
+    layer("owlvit.text_projection", TEXT_WIDTH, TEXT_WIDTH, has_bias=False)
+    layer("owlvit.visual_projection", TEXT_WIDTH, WIDTH, has_bias=False)
+    heads = {"box_head.dense0": WIDTH, "box_head.dense1": WIDTH, "box_head.dense2": 4}
+    heads |= {"class_head.dense0": TEXT_WIDTH, "class_head.logit_shift": 1}
+    for name, width in (heads | {"class_head.logit_scale": 1}).items():
+        layer(name, width, WIDTH)
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    (folder / "vocab.json").write_text(json.dumps({x: i for i, x in enumerate(TOKENS)}))
+    (folder / "merges.txt").write_text("\n".join(["#version: 0.2", *_MERGES, ""]))
+    return tensors
+
+
+GREY, BLACK = (128, 128, 128), (10, 10, 10)
+
+
+def scene(things, size=(200, 150), seed=0):
+    """A grey photo with a speckled rectangle for each pair of a box and a colour."""
+    random = np.random.default_rng(seed)
+    pixels = np.full((size[1], size[0], 3), GREY) + random.integers(-3, 4, (size[1], size[0], 1))
+    for (left, top, right, bottom), colour in things:
+        speckles = random.integers(-15, 15, (bottom - top, right - left, 1))
+        pixels[top:bottom, left:right] = colour + speckles + random.integers(-20, 20, 3)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+@dataclass(eq=False)
+class BlobDetector:
+    """It proposes each blob, its upper third, and some of the ground. Small blobs it hardly knows.
+
+    A vector says whether its box is a coloured blob, a black one, a third or ground. To it, every
+    text but "shadow" means a coloured blob.
+    """
+
+    looks: list = field(default_factory=list)
+
+    def load(self):
+        pass
+
+    def prepare(self, image):
+        return np.asarray(image.convert("RGB").resize((240, 240), Image.Resampling.NEAREST))
+
+    def read(self, texts):
+        return np.eye(4)[[int("shadow" in text) for text in texts]]
+
+    def look(self, pixels):
+        from knowe_jax.encoders.owlvit.network import Outputs
+
+        self.looks.append(pixels.shape)
+        blobs, _ = ndimage.label(np.abs(pixels.astype(int) - GREY).max(2) > 40)
+        rows = [((x, 230, x + 30, 240), np.eye(4)[3]) for x in range(0, 240, 30)]
+        for down, across in ndimage.find_objects(blobs):
+            left, top, right, bottom = box = across.start, down.start, across.stop, down.stop
+            clear = 1 if right - left > 12 else 0.6
+            kind = np.eye(4)[int(pixels[down, across].mean((0, 1)).max() < 70)]
+            rows += [(box, clear * kind + (1 - clear**2) ** 0.5 * np.eye(4)[3])]
+            rows += [((left, top, right, top + (bottom - top) / 3), np.eye(4)[2])]
+        boxes, vectors = map(np.array, zip(*rows, strict=True))
+        return Outputs(boxes / 240, vectors, np.full(len(rows), -1.0), np.full(len(rows), 9.0))

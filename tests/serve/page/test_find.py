@@ -1,0 +1,68 @@
+"""Finding objects, and correcting their boxes."""
+
+import io
+import json
+
+from owlvit_support import scene
+from playwright.sync_api import expect
+from support import COLOURS
+
+from knowe_jax import Classifier
+
+BOXES = [(10, 10, 50, 60), (70, 20, 110, 70), (130, 10, 180, 50)]
+
+
+def tray():
+    things = zip(BOXES, [COLOURS["juice/orange"]] * 2 + [COLOURS["milk/oat"]], strict=True)
+    scene(things).save(content := io.BytesIO(), "PNG")
+    return "tray.png", content.getvalue()
+
+
+def test_the_routes_find_teach_and_take_back(serve):
+    server = serve()
+    before, (broken, *found) = server.stored(), server.send("/find", [("a", b"?"), tray()]).json()
+    assert (broken["row"], [(x["row"], x["size"]) for x in found]) == (0, [(1, [200, 150])] * 3)
+    expected = Classifier.load(server.folder).find(tray()[1])
+    assert [(x["box"], x["label"]) for x in found] == [([*x.box], x.label) for x in expected]
+    boxes = [{"box": box, "label": "can"} for box in BOXES]
+    for bad, words in (("[1]", "Send JSON"), ('[{"box": [9, 9, 1, 1], "label": "x"}]', "swapped")):
+        assert words in server.send("/teach-boxes", [tray()], boxes=bad).json()["detail"]
+    server.send("/teach-boxes", [tray()], boxes=json.dumps(boxes))
+    assert server.stored() == before | {"can": 3}
+    server.send("/forget-photos", [tray()])
+    assert server.stored() == before and not Classifier.load(server.folder).boxed_photos
+
+
+def test_boxes_are_corrected_deleted_drawn_and_taught(serve, visit):
+    server = serve()
+    user, before = visit(server, "find"), server.stored()
+    page, counts = user.page, user.page.get_by_role("list", name="Counts").get_by_role("listitem")
+    user.drop([tray()])
+    expect(page.locator(".box")).to_have_count(3)
+    area = page.locator(".boxes").bounding_box()
+
+    def at(x, y):
+        return area["x"] + x / 200 * area["width"], area["y"] + y / 150 * area["height"]
+
+    for place, name in (((30, 40), "orange"), ((90, 40), "juice/plain")):
+        page.mouse.click(*at(*place))
+        page.keyboard.type(f"{name}\n")
+    page.mouse.click(*at(150, 30))
+    user.press("No object")
+    page.mouse.move(*at(120, 130))
+    page.mouse.down()
+    page.mouse.move(*at(60, 90))
+    page.mouse.up()
+    page.keyboard.type("milk/Cream 1/2 l\n")
+    user.keys("ArrowRight", "Shift+ArrowRight")
+    expect(counts).to_contain_text(["juice › orange1", "juice › plain1", "milk › Cream 1/2 l1"])
+    user.press("Teach these boxes")
+    expect(user.dialog).to_contain_text("3 boxes")
+    user.press("Teach")
+    expect(page.locator(".scene")).to_contain_text("Taught")
+    assert server.stored() == before | {"juice/orange": 5, "juice/plain": 5, "milk/Cream 1/2 l": 1}
+    stored = Classifier.load(server.folder)._now.objects
+    assert [62, 90, 124, 130] in stored["boxes"].tolist() and (stored["crops"] == 0).sum() == 1
+
+    Classifier.update(server.folder, lambda model: model.move("orange", "mandarin"))
+    expect(counts.last).to_contain_text("Unfamiliar")
