@@ -13,7 +13,7 @@ from PIL import Image
 
 from knowe_jax.data.photos.crops import Crop, Recent, Whole
 from knowe_jax.data.photos.files import File, InZip, path_of
-from knowe_jax.data.photos.labels.finding import Photo, Purpose, labelled_photos, photos_at
+from knowe_jax.data.photos.labels.finding import Labelled, Purpose, labelled, photos_at
 from knowe_jax.data.photos.labels.rows import Box
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
@@ -187,7 +187,7 @@ def gather_labelled(
         return inputs, [parsed[owner] for owner in owners]
     sources = images if isinstance(images, list | tuple) and images else [images]
     if all(isinstance(source, str | os.PathLike) for source in sources):
-        photos = labelled_photos(cast(list[Source], sources), purpose)
+        photos = labelled(cast(list[Source], sources), purpose)
         return _pictures_of(photos, purpose.takes_videos)
     if not purpose.under_a_class:
         raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
@@ -206,7 +206,7 @@ def gather_boxes(image: Images | None, boxes: Iterable[Sequence[float]]) -> list
         raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
 
 
-def _pictures_of(photos: Sequence[Photo], takes_videos: bool) -> tuple[Given, list[Named]]:
+def _pictures_of(photos: Sequence[Labelled], takes_videos: bool) -> tuple[Given, list[Named]]:
     """A photo's boxes stay together, so that it is decoded once."""
     recent, pictures, labels = Recent(), list[Picture](), list[Named]()
     wholes = {x.path: Whole(x.path, str(x.path), recent) for x in photos if x.box}

@@ -81,7 +81,7 @@ class Clip:
             if self._fault:
                 raise UnreadablePhoto(str(self.file), self._fault)
             if number not in self._held and (self._frames is None or number < self._next):
-                self._frames, self._next = self._decoded(), 0
+                self._frames, self._next, self._held = self._decoded(), 0, {}
             while number not in self._held:
                 if (frame := next(self._frames or iter(()), None)) is None:
                     raise UnreadablePhoto(str(self.file), "it ends early. Copy it again")

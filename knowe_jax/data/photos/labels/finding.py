@@ -29,6 +29,11 @@ _LAYOUT = "CLASS/photo.jpg, to any depth"
 
 
 class Photo(NamedTuple):
+    label: Label
+    path: File
+
+
+class Labelled(NamedTuple):
     """A photo, a `box` in it that is written at `origin`, or a video with its `every`."""
 
     label: Label
@@ -66,6 +71,11 @@ _TO_LEARN = Purpose()
 def labelled_photos(
     sources: Source | Sequence[Source], purpose: Purpose = _TO_LEARN
 ) -> list[Photo]:
+    """For a purpose that takes only whole photos."""
+    return [Photo(x.label, x.path) for x in labelled(sources, purpose)]
+
+
+def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Labelled]:
     """List folders, zips and files of labels, each sorted by label and name."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened, disks = [], dict[object, Files]()
@@ -76,9 +86,9 @@ def labelled_photos(
             opened.append(_Opened(path, files, source))
     found = {x: x.rows(purpose) for x in opened if not x.files.is_folder(x.path)}
     # As in `knowe new export/*`, where the photos' folder comes beside their labels.
-    labelled = {row.path.parent for rows in found.values() for row in rows if row.file}
+    parents = {row.path.parent for rows in found.values() for row in rows if row.file}
     folders = [x for x in opened if x not in found]
-    folders = [x for x in folders if not any(y.is_relative_to(x.path) for y in labelled)]
+    folders = [x for x in folders if not any(y.is_relative_to(x.path) for y in parents)]
     found = {x: found.get(x) or x.rows(purpose) for x in opened if x in found or x in folders}
     # As in `knowe new photos/*`.
     are_classes = len(folders) > 1 and any(not any(row.label for row in found[x]) for x in folders)
@@ -92,7 +102,7 @@ def labelled_photos(
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
         rows.sort(key=lambda row: (row.label, order(row.path)))
         photos += [
-            Photo(
+            Labelled(
                 x.label, own.files.file(x.path), x.box, x.origin if x.box else "", own.source.every
             )
             for x in rows
@@ -165,8 +175,8 @@ class _Opened(NamedTuple):
         is_lost = not any(files.is_file(row.path) for row in rows)
         for doubt in (*reading.doubts, *[missing_photos(path)] * is_lost):
             log.warning("%s", doubt)
-        labelled = {row.path for row in rows}
-        if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in labelled}:
+        classed = {row.path for row in rows}
+        if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in classed}:
             log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
 

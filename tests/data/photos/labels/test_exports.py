@@ -37,7 +37,7 @@ def written(root, files, photos=""):
 
 def boxes(root, name):
     rows = Reader(Locator(Files(), root)).read(root / name, None).rows
-    return [(str(x.label), x.path.stem, *(round(y, 3) for y in x.box)) for x in rows if x.box]
+    return [(str(x.label), x.path.stem, *(round(y, 3) for y in x.box[:5])) for x in rows if x.box]
 
 
 def voc(name, *labels):
