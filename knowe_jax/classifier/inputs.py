@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, NamedTuple, Self, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 from PIL import Image
@@ -24,10 +24,11 @@ from knowe_jax.data.photos.pictures.samples import Samples
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import InMemory
 from knowe_jax.data.photos.videos import VideoFrame, frames_of, is_video_name
-from knowe_jax.encoders.embed import embed_each
-from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
 from knowe_jax.taxonomy import Label, clean_name
+
+if TYPE_CHECKING:
+    from knowe_jax.encoders.encoder import Encoder
 
 _Bytes = bytes | bytearray | memoryview
 _One = str | os.PathLike[str] | _Bytes | InMemory | IO[bytes] | Image.Image | np.ndarray
@@ -114,11 +115,13 @@ class Given:
             raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
 
     def features(
-        self, encoder: Encoder | None, dim: int | None
+        self, encoder: "Encoder | None", dim: int | None
     ) -> Iterator[np.ndarray | UnreadablePhoto]:
         if isinstance(self.items, np.ndarray):
             self.check_width(dim)
             return iter(self.items)
+        from knowe_jax.encoders.embed import embed_each  # An exported file is run without JAX.
+
         rows = range(len(self.items))
         return embed_each(require_encoder(encoder), rows, lambda row: self.decoded(row).image)
 
@@ -126,7 +129,7 @@ class Given:
 Images = _One | Iterable[_One] | Given
 
 
-def require_encoder(encoder: Encoder | None) -> Encoder:
+def require_encoder(encoder: "Encoder | None") -> "Encoder":
     if encoder is None:
         raise InputError("This model was fitted on embeddings and has no encoder for photos.")
     return encoder

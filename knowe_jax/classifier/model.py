@@ -13,7 +13,7 @@ from knowe_jax.classifier.answers.discovery import Discovery, discovered
 from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
 from knowe_jax.classifier.answers.evaluation import Evaluation
-from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.prediction import Prediction, at_times
 from knowe_jax.classifier.classes.labels import checked_move
 from knowe_jax.classifier.classes.names import Name
 from knowe_jax.classifier.heads.choice import TREE, HeadChoice
@@ -258,13 +258,7 @@ class Classifier:
         inputs = gather(images, takes_videos=True).under(self._now.scale)
         features = inputs.features(self._contents.encoder, self._contents.dim)
         outcomes = zip(features, inputs.paths(), strict=True)
-        answers = zip(
-            question.answers(outcomes, not inputs.are_embeddings), inputs.times(), strict=True
-        )
-        return (
-            x if seconds is None or isinstance(x, UnreadablePhoto) else replace(x, seconds=seconds)
-            for x, seconds in answers
-        )
+        return at_times(question.answers(outcomes, not inputs.are_embeddings), inputs.times())
 
     def find(self, images: Images, **options: Any) -> list[Found]:
         """Return every object of photos or videos, with its box. It takes `find_each`'s options."""
@@ -330,7 +324,7 @@ class Classifier:
         return discovered(gather(images), self._contents)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
-        """Write encoder and head as one ONNX graph. With `int8`, it is about a quarter the size."""
+        """Write encoder and head as one ONNX graph. `int8` makes it smaller and faster."""
         from knowe_jax.classifier.answers.exporting import export_model
 
         export_model(self._contents, user_path(path), int8=int8)

@@ -13,7 +13,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--model", required=True, metavar="DIR", help="the model's folder")
     parser.add_argument("--out", required=True, metavar="FILE.onnx", help="the file to write")
     parser.add_argument(
-        "--int8", action="store_true", help="store weights in 8 bits: about a quarter of the size"
+        "--int8", action="store_true", help="use 8 bits: a quarter of the size, and faster"
     )
 
 

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,9 +14,11 @@ from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
 
 if TYPE_CHECKING:
+    from knowe_jax.classifier.answers.exported import Exported
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.labels.source import Manifest
+    from knowe_jax.taxonomy import Label
 
 Outcome = TypeVar("Outcome")
 
@@ -27,7 +29,12 @@ _VERBS |= {"forget": "Forgot", "take back": "Took back"}
 def add_commands(commands: Commands) -> None:
     def command(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
         parser = add_command(commands, name, action, summary)
-        parser.add_argument("--model", required=True, metavar="DIR", help="the model's folder")
+        parser.add_argument(
+            "--model",
+            required=True,
+            metavar="DIR",
+            help="the model's folder" + ", or a FILE.onnx of `knowe export`" * (name == "predict"),
+        )
         if name not in ("new", "fit"):
             parser.add_argument(
                 "--head", metavar="FILE.py:NAME", help="again, if the model has a head of your own"
@@ -326,14 +333,21 @@ def _redo(options: argparse.Namespace) -> None:
 
 
 def _predict(options: argparse.Namespace) -> int:
-    model, unreadable = _load(options), list[UnreadablePhoto]()
+    model: "Classifier | Exported"
+    if _is_exported(options):
+        from knowe_jax.classifier.answers.exported import Exported
+
+        model = Exported(user_path(options.model))
+        parents: Container[Label] = model.names.parents
+    else:
+        parents = (model := _load(options))._contents.driver.parents
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import printing
 
     inputs = gather(_sources(options.paths, options), takes_videos=True)
+    unreadable, has_times = list[UnreadablePhoto](), any(inputs.frames())
     outcomes = _noting_faults(model.predict_each(inputs, **_question(options)), unreadable)
-    parents, has_times = model._contents.driver.parents, any(inputs.frames())
     printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
 
@@ -355,6 +369,10 @@ def _find(options: argparse.Namespace) -> int:
     else:
         finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
+
+
+def _is_exported(options: argparse.Namespace) -> bool:
+    return options.model.lower().endswith(".onnx") and not user_path(options.model).is_dir()
 
 
 def _question(options: argparse.Namespace) -> dict[str, Any]:

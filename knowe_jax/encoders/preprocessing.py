@@ -1,14 +1,15 @@
 """From a picture of any size to a network's input."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from knowe_jax.numerics import Array
-from knowe_jax.runtime.devices import compute_dtype
+if TYPE_CHECKING:
+    import jax
+
+    from knowe_jax.numerics import Array
 
 _LONGEST = 8  # Aspect ratio.
 
@@ -47,8 +48,12 @@ class Preprocessing:
         image = image.convert("RGB" if len(self.mean) == 3 else "L")
         return np.asarray(image).reshape(self.height, self.width, -1)
 
-    def normalise(self, images: Array) -> jax.Array:
+    def normalise(self, images: "Array") -> "jax.Array":
         """Map pixels [n, h, w, c] in [0, 255] to the network's input."""
+        import jax.numpy as jnp  # Here, since `prepare` also serves exported files.
+
+        from knowe_jax.runtime.devices import compute_dtype
+
         mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
         return (jnp.subtract(images, mean) / std).astype(compute_dtype())
 

@@ -38,6 +38,10 @@ class Graph:
         """Mark a factor of a product, each of whose slices along `axis` makes one output."""
         return x
 
+    def product(self, left: Operand, right: Operand, shape: Sequence[int]) -> str:
+        """Multiply matrices, of which `left` has this shape."""
+        return self.op("MatMul", self.weights(left, -2), self.weights(right, -1))
+
     def cast(self, x: Operand, dtype: np.dtype) -> str:
         return self.op("Cast", x, to=onnx_type(dtype))
 

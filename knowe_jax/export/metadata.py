@@ -2,27 +2,54 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from knowe_jax.data.photos.pictures.ranges import Range
-from knowe_jax.data.photos.pictures.scales import Scale
-from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.data.photos.pictures.scales import EarlierRule, Scale
 from knowe_jax.encoders.preprocessing import _LONGEST, Preprocessing
 from knowe_jax.storage.files import Json
+
+if TYPE_CHECKING:
+    from knowe_jax.encoders.encoder import Encoder
 
 FORMAT = 1
 
 
 def metadata(
-    classes: Sequence[Sequence[str]], encoder: Encoder | None, scale: Scale | None = None
+    classes: Sequence[Sequence[str]], encoder: "Encoder | None", scale: Scale | None = None
 ) -> dict[str, str]:
     about = {"format": str(FORMAT), "classes": json.dumps([list(x) for x in classes])}
     if encoder is None:
         return about
     if isinstance(scale, Range):
         about["range"] = json.dumps([scale.black, scale.white])
+    elif scale:
+        about["earlier_rule"] = str(scale.format)
     resizing = json.dumps(_resizing(encoder.preprocessing))
     return about | {"encoder": encoder.settings.name, "resizing": resizing}
+
+
+def scale_in(about: Mapping[str, str]) -> Scale | None:
+    if "range" in about:
+        return Range(*json.loads(about["range"]))
+    return EarlierRule(int(about["earlier_rule"])) if "earlier_rule" in about else None
+
+
+def preprocessing_in(about: Mapping[str, str]) -> Preprocessing:
+    """Only for `prepare`: the graph does the normalising."""
+    rule = json.loads(about["resizing"])
+    (width, height), channels = rule["size"], len(rule["mode"])
+    return Preprocessing(
+        height,
+        width,
+        mean=(0,) * channels,
+        std=(1,) * channels,
+        crop=max(rule["size"]) / max(rule["cover"]),
+        round_offsets=rule["corner"] == "round",
+        whole_from=rule["whole_from"] or 0,
+        bicubic=rule["whole_filter"] == "BICUBIC",
+    )
 
 
 def _resizing(shape: Preprocessing) -> Json:

@@ -179,12 +179,11 @@ def _product(graph: Graph, step: Step, left: Operand, right: Operand) -> Operand
         order = [*batch[side], *rows, *columns]
         groups = [*([axis] for axis in batch[side]), rows, columns]
         new = [math.prod(shape[axis] for axis in group) for group in groups]
-        x = graph.reshape(graph.transpose(x, order), [shape[axis] for axis in order], new)
-        return graph.weights(x, -1 if side else -2), new
+        return graph.reshape(graph.transpose(x, order), [shape[axis] for axis in order], new), new
 
     (left, left_shape), (right, right_shape) = matrices(left, 0), matrices(right, 1)
     shape = [*left_shape[:-1], right_shape[-1]]
-    return graph.reshape(graph.op("MatMul", left, right), shape, step.outputs[0].shape)
+    return graph.reshape(graph.product(left, right, left_shape), shape, step.outputs[0].shape)
 
 
 def _convolve(graph: Graph, step: Step, x: Operand, kernel: Operand) -> Operand:

@@ -1,11 +1,12 @@
 """What `predict` returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.taxonomy import Label
 
 
@@ -49,6 +50,15 @@ class Prediction(Guess):
     unfamiliar: bool = False
     unsure: bool = False
     seconds: float | None = None
+
+
+def at_times(
+    outcomes: Iterable[Prediction | UnreadablePhoto], times: Iterable[float | None]
+) -> Iterator[Prediction | UnreadablePhoto]:
+    for x, seconds in zip(outcomes, times, strict=True):
+        yield (
+            x if seconds is None or isinstance(x, UnreadablePhoto) else replace(x, seconds=seconds)
+        )
 
 
 def candidate(label: Label, confidence: float) -> Candidate:

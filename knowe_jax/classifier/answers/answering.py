@@ -1,0 +1,76 @@
+"""From probabilities to predictions, under the options of `predict`. It needs no JAX."""
+
+import collections
+import functools
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from knowe_jax.classifier.answers.prediction import Prediction, candidate, prediction
+from knowe_jax.classifier.classes.names import Name, Names
+from knowe_jax.errors import InputError
+from knowe_jax.taxonomy import Label
+
+
+@dataclass(frozen=True, eq=False)
+class Answering:
+    """`columns` has the classes that may be answers, and `None` elsewhere."""
+
+    columns: tuple[Label | None, ...]
+    top: int
+    min_confidence: float
+
+    @classmethod
+    def of(
+        cls,
+        columns: Sequence[Label | None],
+        names: Names,
+        top: int,
+        within: Name | None,
+        min_confidence: float,
+        barred: Container[Label] = (),
+    ) -> Self:
+        if not 0 <= min_confidence <= 1:
+            raise InputError(
+                f"The least confidence must be from 0 to 1, such as 0.8, not {min_confidence}."
+            )
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}.")
+        branch = Label() if within is None else names.find(within)
+        own = (x if x and x.is_within(branch) and x not in barred else None for x in columns)
+        return cls(tuple(own), top, min_confidence)
+
+    def answer(
+        self, logits: np.ndarray, path: Path | None, familiarity: float | None
+    ) -> Prediction:
+        """`logits` are [columns]."""
+        logits = np.where(self._is_barred, -np.inf, logits.astype(float))
+        odds = np.exp(logits - logits.max())
+        best = prediction(odds := odds / odds.sum(), self.columns, self.top, path, familiarity)
+        return best if best.confidence >= self.min_confidence else self._backed_off(best, odds)
+
+    @functools.cached_property
+    def _is_barred(self) -> np.ndarray:
+        return np.array([label is None for label in self.columns])
+
+    def _backed_off(self, best: Prediction, probabilities: np.ndarray) -> Prediction:
+        """A branch's probability is that of all classes in it."""
+        for branch in reversed(Label(*best.lineage).from_the_top()):
+            # Rounding must not keep the whole of the probability from reaching 1.
+            total = round(float(probabilities[self._within[branch]].sum()), 12)
+            if total >= self.min_confidence:
+                answer = candidate(branch, total)
+                rest = [guess for guess in best.top if guess.lineage != branch]
+                return replace(best, **vars(answer), top=(answer, *rest)[: self.top])
+        return replace(best, unsure=True)
+
+    @functools.cached_property
+    def _within(self) -> dict[tuple[str, ...], list[int]]:
+        found = collections.defaultdict(list)
+        for column, label in enumerate(self.columns):
+            for branch in label.from_the_top() if label else ():
+                found[tuple(branch)].append(column)
+        return found
