@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-import domain_trials as trials
 import jax
 import numpy as np
-from domain_photos import Domain, embedded, read_names_once
-from domain_trials import LESSONS, Answers
+from parts import domain_trials as trials
+from parts.domain_photos import Domain, embedded, read_names_once
+from parts.domain_trials import LESSONS, Answers
 
 from knowe_jax import Classifier
 from knowe_jax.heads.tree.constants import CONSTANTS

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from domain_photos import Domain, photos_below
+from parts.domain_photos import Domain, photos_below
 
 from knowe_jax import Classifier
 from knowe_jax.data.photos.pictures.decoding import open_picture

@@ -22,7 +22,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from find_scenes import CUT_OUTS, compose
+from parts.find_scenes import CUT_OUTS, compose
 from PIL import Image
 
 from knowe_jax.runtime.allocator import keep_freed_memory
@@ -128,7 +128,7 @@ def speed(image: Image.Image, python: str, folder: Path) -> Rows:
     """The two take turns, so that a busy machine slows both alike."""
     detector, files = published(), [folder / "pixels.npy", folder / "peer.npz"]
     np.save(files[0], pixels := detector.prepare(image))
-    command, turns = [python, Path(__file__).with_name("torch_owlvit.py"), *files], []
+    command, turns = [python, Path(__file__).parent / "parts/torch_owlvit.py", *files], []
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, text=True, **pipes) as peer:
         seen, _ = detector.look(pixels), peer.stdout.readline()

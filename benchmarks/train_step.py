@@ -21,6 +21,7 @@ import os
 import re
 import statistics
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -101,7 +102,7 @@ def other_forms(config: Config) -> dict[str, Step]:
 
 def gpu_baseline_step(config: Config) -> Step:
     import torch
-    from torch_graph_step import TorchGraphStep
+    from parts.torch_graph_step import TorchGraphStep
 
     data = torch.from_numpy(IMAGES).cuda(), torch.from_numpy(LABELS).long().cuda()
     one = TorchGraphStep(config.pretrain, CLASSES, *data)
@@ -116,7 +117,7 @@ def gpu_baseline_step(config: Config) -> Step:
 
 def cpu_baseline_step(config: Config) -> Step:
     import torch
-    from torch_step import TorchStep
+    from parts.torch_step import TorchStep
 
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count())
     torch.set_num_threads(len(cores))  # As many as XLA takes.
@@ -165,26 +166,39 @@ def profile(step: Step) -> dict[str, int]:
     return {kind: round(time / 1000) for kind, time in kinds.most_common(12)}
 
 
+def give_up() -> None:
+    print("PyTorch is not ready. Raise --peer-seconds, or add --alone.", flush=True)
+    os._exit(1)
+
+
 def main() -> None:
     keep_freed_memory()  # As `knowe run` does, before JAX starts its threads.
     take_gpu_memory_as_needed()  # PyTorch needs some too.
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--alone", action="store_true", help="leave PyTorch out")
+    parser.add_argument("--peer-seconds", type=float, default=240, help="for PyTorch to compile")
     parser.add_argument("--large-queue", action="store_true", help="also time a queue of 65,536")
     parser.add_argument("--forms", action="store_true", help="also time the other forms")
     parser.add_argument("--profile", action="store_true", help="show where our step's time goes")
     options, config = parser.parse_args(), load_config("cifar100")
     steps = {"ours": our_step(config)}
+    print("Seconds a step:", in_turns(steps, options.rounds), flush=True)
     baseline = {"cpu": cpu_baseline_step, "gpu": gpu_baseline_step}.get(jax.default_backend())
     if baseline and not options.alone:
+        # A compilation cannot be interrupted, so the limit ends the process.
+        limit = threading.Timer(options.peer_seconds, give_up)
+        limit.daemon = True
+        limit.start()
         steps["baseline"] = baseline(config)
+        steps["baseline"]()
+        limit.cancel()
     if options.forms:
         steps |= other_forms(config)
     if options.large_queue:
         steps["large queue"] = our_step(config.updated({"pretrain.queue_size": 65_536}))
     seconds = in_turns(steps, options.rounds)
-    print("Seconds a step:", seconds)
+    print("In turns:", seconds)
     if options.profile:
         print("Milliseconds:", profile(steps["ours"]))
     ours, theirs = seconds["ours"], seconds.get("baseline")

@@ -14,7 +14,6 @@ from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
 
 if TYPE_CHECKING:
-    from knowe_jax.classifier.answers.exported import Exported
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.labels.source import Manifest
@@ -333,10 +332,10 @@ def _redo(options: argparse.Namespace) -> None:
 
 
 def _predict(options: argparse.Namespace) -> int:
-    model: "Classifier | Exported"
-    if _is_exported(options):
-        from knowe_jax.classifier.answers.exported import Exported
+    from knowe_jax.classifier.answers.exported import Exported
 
+    model: Classifier | Exported
+    if _is_exported(options):
         model = Exported(user_path(options.model))
         parents: Container[Label] = model.names.parents
     else:

@@ -18,7 +18,7 @@ def built_in_configs(study: bool = False) -> dict[str, Path]:
     """
     package = Path(__file__).parents[1]
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    patterns = ("*.toml", "study/*.toml") if study else ("*.toml",)
+    patterns = ["*.toml", "breeds/*.toml", *["study/*.toml"] * study]
     return {path.stem: path for pattern in patterns for path in sorted(folder.glob(pattern))}
 
 

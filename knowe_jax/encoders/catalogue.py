@@ -3,7 +3,8 @@
 import flax.linen as nn
 
 from knowe_jax.config.schema import EncoderSettings
-from knowe_jax.encoders.networks import dinov2, joined, narrow, resnet, resnet12, siglip
+from knowe_jax.encoders.networks import dinov2, joined, narrow, resnet, resnet12
+from knowe_jax.encoders.siglip import network as siglip
 from knowe_jax.errors import unknown
 
 FAMILIES = (dinov2.FAMILY, narrow.FAMILY, resnet12.FAMILY, resnet.FAMILY, siglip.FAMILY)

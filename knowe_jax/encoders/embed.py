@@ -14,8 +14,8 @@ from PIL import Image
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.networks.joined import SideBySide
-from knowe_jax.encoders.networks.siglip import ImageTower
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.siglip.network import ImageTower
 from knowe_jax.encoders.weights.pytorch import Variables
 from knowe_jax.errors import UnreadablePhoto, all_readable
 from knowe_jax.numerics import bucket, pad_rows

@@ -12,8 +12,8 @@ from flax import traverse_util
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.catalogue import PUBLISHED, build_network
 from knowe_jax.encoders.description import in_words
-from knowe_jax.encoders.networks import siglip
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.siglip import network as siglip
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.checkpoint import Checkpoint
 from knowe_jax.encoders.weights.hub import HubFile

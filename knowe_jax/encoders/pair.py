@@ -11,7 +11,7 @@ import numpy as np
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import FORMAT, Encoder
 from knowe_jax.encoders.networks.joined import Joined, Part
-from knowe_jax.encoders.networks.siglip import ImageTower
+from knowe_jax.encoders.siglip.network import ImageTower
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.pytorch import Variables
 from knowe_jax.storage.arrays import Arrays, below, load_arrays

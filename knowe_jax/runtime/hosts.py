@@ -6,6 +6,7 @@ one for long, and all soon hear of a failure. On one host, all of this does noth
 """
 
 import contextlib
+import importlib.util
 import json
 import os
 import re
@@ -53,6 +54,14 @@ def join(
             # JAX would otherwise listen on every interface.
             "coordinator_bind_address": coordinator if host in _LOOPBACK else None,
         }
+    elif "OMPI_COMM_WORLD_SIZE" in os.environ and "OMPI_MCA_orte_hnp_uri" not in os.environ:
+        # JAX 0.10 does not know Open MPI 5, and inside a Slurm job would take Slurm's ranks.
+        if importlib.util.find_spec("mpi4py") is None:
+            raise InputError(
+                "Under Open MPI 5, the hosts find each other through mpi4py. Install it, or give "
+                "--coordinator, --processes and --process-index."
+            )
+        given["cluster_detection_method"] = "mpi4py"
     if local_devices is not None:
         given["local_device_ids"] = _gpu_numbers(local_devices)
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.

@@ -18,9 +18,15 @@ _SECONDS_BEFORE_BAR = 1
 
 
 class Progress:
-    """Counts work towards `total` and shows the time left. Silent unless `log` shows INFO."""
+    """Counts work towards `total` and shows the time left. Silent unless `log` shows INFO.
 
-    def __init__(self, title: str, total: int, unit: str, done: int = 0) -> None:
+    With `warms_up`, the first piece of work also compiles, and so says nothing of the time left.
+    """
+
+    def __init__(
+        self, title: str, total: int, unit: str, done: int = 0, warms_up: bool = False
+    ) -> None:
+        self._warms_up = warms_up
         self._title, self._total, self._unit, self._done = title, total, unit, done
         self._first, self._started = done, monotonic()
         self._last_line = self._started
@@ -44,6 +50,13 @@ class Progress:
 
     def advance(self, count: int = 1, note: str = "") -> None:
         self._done += count
+        if self._warms_up:
+            self._warms_up, self._first = False, self._done
+            self._started = self._last_line = monotonic()
+            if self._bar is not None:
+                self._bar.reset()
+                self._bar.n = self._bar.initial = self._bar.last_print_n = self._done
+            return
         if self._bar is not None:
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update(count)

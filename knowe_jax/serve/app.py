@@ -10,17 +10,17 @@ from starlette.exceptions import HTTPException
 
 from knowe_jax import __version__
 from knowe_jax.errors import KnoweError, first_few
-from knowe_jax.serve import schemas
 from knowe_jax.serve.access import Access
 from knowe_jax.serve.arrivals import Arrival
-from knowe_jax.serve.asking import asking_routes, status_routes
-from knowe_jax.serve.changing import changing_routes
-from knowe_jax.serve.finding import finding_routes
 from knowe_jax.serve.gate import SEND_A_FORM, Gate
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.uploads import Uploads
+from knowe_jax.serve.routes import schemas
+from knowe_jax.serve.routes.asking import asking_routes, status_routes
+from knowe_jax.serve.routes.changing import changing_routes
+from knowe_jax.serve.routes.finding import finding_routes
+from knowe_jax.serve.routes.uploads import Uploads
 
 _PAGE = Path(__file__).parent / "page"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -59,14 +59,16 @@ def _page_routes() -> APIRouter:
     routes = APIRouter()
     # Read once, so that no request's text ever reaches the file system.
     files = {
-        x.name: (x.read_bytes(), _TYPES[x.suffix]) for x in _PAGE.iterdir() if x.suffix in _TYPES
+        x.relative_to(_PAGE).as_posix(): (x.read_bytes(), _TYPES[x.suffix])
+        for x in _PAGE.rglob("*")
+        if x.suffix in _TYPES
     }
 
     @routes.get("/")
     async def page() -> Response:
         return await part("index.html")
 
-    @routes.get("/page/{name}")
+    @routes.get("/page/{name:path}")
     async def part(name: str) -> Response:
         if name not in files:
             raise HTTPException(404)

@@ -140,7 +140,8 @@ def _explained(failure: str, error: Exception) -> KnoweError:
         return InputError(
             f"{failure}: {first_line(error)}. Run `pip install 'etils[epath,epath-gcs]'`."
         )
-    if getattr(error, "code", None) == 401:
+    # The second is google-auth's, for a login that has expired or been revoked.
+    if getattr(error, "code", None) == 401 or type(error).__name__ == "RefreshError":
         return InputError(
             f"{failure}: there are no credentials, or they were refused. Run `gcloud auth "
             "application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key file."

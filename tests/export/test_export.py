@@ -200,9 +200,62 @@ def test_int8_is_a_third_of_the_size_and_answers_alike(narrow, knowe, tmp_path):
     np.testing.assert_allclose(alone, together, atol=1e-5)
 
 
+def test_int8_multiplies_a_transformers_tokens_in_integers(tiny_siglip, tmp_path):
+    photos = pictures(12, seed=0)
+    model = Classifier.new(photos, list("abc") * 4, encoder=tiny_siglip, force=True)
+    model.export(path := tmp_path / "a.onnx", int8=True)
+    assert sum(x.op_type == "MatMulInteger" for x in onnx.load(path).graph.node) >= 12
+    assert_agrees(model, path, photos, tolerance=0.15)
+    alone, together = (run(path, x)[1][0] for x in (photos[:1], photos))
+    np.testing.assert_allclose(alone, together, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--within=fruit/apple", "--min-confidence=0.9", "--top=2"]]
+)
+def test_the_file_answers_as_the_folder_does(narrow, knowe, tmp_path, options):
+    _, folder = narrow
+    photo = Image.fromarray(pictures(1, seed=5, side=90)[0][:50])
+    (exif := Image.Exif())[274] = 6
+    photo.save("turned.jpg", exif=exif)
+    photo.convert("LA").save("grey.png")
+    Image.fromarray(np.asarray(photo)[..., 0] * np.uint16(9)).save("deep.png")
+    (tmp_path / "broken.jpg").write_text("?")
+    given = (
+        "predict",
+        "turned.jpg",
+        "broken.jpg",
+        "grey.png",
+        "deep.png",
+        "--format=jsonl",
+        *options,
+    )
+    wanted, found = (knowe(*given, "--model", folder / x) for x in ("shop", "shop.onnx"))
+
+    def near(line):
+        return json.loads(line, parse_float=lambda x: pytest.approx(float(x), abs=1e-3))
+
+    assert [*map(json.loads, found.out.splitlines())] == [*map(near, wanted.out.splitlines())]
+    assert found.status == 2 and len(found.out.splitlines()) == 4
+
+
+def test_the_file_is_run_without_jax_and_only_by_predict(narrow, knowe, tmp_path):
+    path = narrow[1] / "shop.onnx"
+    Image.fromarray(pictures(1, seed=5)[0]).save("a.png")
+    program = (
+        "import sys; sys.modules['jax'] = None; from knowe_jax.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", program, "predict", "a.png", "--model", path]
+    assert "a.png" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    knowe("predict", "a.png", "--model", path, "--complete").refused("model's folder")
+    knowe("info", "--model", path).refused("Only `predict`")
+    (tmp_path / "cut.onnx").write_bytes(path.read_bytes()[:1000])
+    knowe("predict", "a.png", "--model=cut.onnx").refused("Export it again")
+
+
 def test_an_accelerators_bfloat16_stays_out_of_the_file(narrow, tmp_path, monkeypatch):
     model, folder = narrow
-    monkeypatch.setattr("knowe_jax.encoders.preprocessing.compute_dtype", lambda: jnp.bfloat16)
+    monkeypatch.setattr("knowe_jax.runtime.devices.compute_dtype", lambda: jnp.bfloat16)
     model.export(tmp_path / "shop.onnx")
     assert (tmp_path / "shop.onnx").read_bytes() == (folder / "shop.onnx").read_bytes()
 

@@ -100,7 +100,7 @@ def test_a_zero_feature_gives_finite_logits(head, taught):
     assert np.isfinite(head.logits(taught, np.zeros((1, 16), np.float32))).all()
 
 
-def test_its_products_ask_an_accelerator_for_full_precision(name, head, taught):
+def test_it_lowers_for_accelerators_and_asks_them_for_full_precision(name, head, taught):
     if name == "knn":
         pytest.skip("Its search is driven from the host, so it is no one program.")
 
@@ -109,8 +109,10 @@ def test_its_products_ask_an_accelerator_for_full_precision(name, head, taught):
             head.learn(taught, lesson, KEY) if head.is_traceable else taught, queries
         )
 
-    program = jax.jit(learn_and_answer).lower(QUERIES, fine_lesson(name, 3, 4, 5)).as_text()
-    products = [line for line in program.splitlines() if "dot_general" in line]
+    leaves, shape = jax.tree.flatten((QUERIES, fine_lesson(name, 3, 4, 5)))
+    flat = jax.jit(lambda *own: learn_and_answer(*jax.tree.unflatten(shape, own)))
+    program = jax.export.export(flat, platforms=("cuda", "tpu"))(*leaves).mlir_module()
+    products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
     assert products and not [line for line in products if "HIGHEST" not in line]
 
 

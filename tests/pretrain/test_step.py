@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 
+from knowe_jax import load_config
 from knowe_jax.config.schema import EncoderSettings, PretrainSettings
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.preprocessing import Preprocessing
@@ -50,6 +51,24 @@ def compare_one_device_with_four():
         outcomes.append(jax.device_get((state, metrics)))
     assert outcomes[0][1][1] > 0.1  # The contrastive loss is in play.
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-5, rtol=1e-4), *outcomes)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "config"), [("resnet12", "cifar100"), ("narrow", "cifar100-best")]
+)
+def test_the_step_lowers_for_cuda_and_tpu(monkeypatch, encoder, config):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For its forms and its bfloat16.
+    settings = dataclasses.replace(load_config(config).pretrain, queue_size=6, projection_dim=8)
+    network = PretrainNetwork(build_network(EncoderSettings(encoder)), 8, classes=2)
+    shape = Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3)
+    run = Pretraining(network, build_objective(settings), shape, settings, 10)
+
+    def first_step(images, labels):
+        return jax.tree.leaves(run.step(run.init(0), images, labels))
+
+    images = jax.ShapeDtypeStruct((16, 32, 32, 3), np.uint8)
+    exported = jax.export.export(jax.jit(first_step), platforms=("cuda", "tpu"))(images, LABELS)
+    assert "bf16" in exported.mlir_module()
 
 
 def test_one_call_on_four_devices_agrees_with_single_steps_on_one():

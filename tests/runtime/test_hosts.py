@@ -60,3 +60,15 @@ def test_a_gpu_that_does_not_start_is_explained(initialize, monkeypatch):
     monkeypatch.setattr(jax, "local_devices", mock.Mock(side_effect=RuntimeError("No device 9")))
     with pytest.raises(InputError, match=r"No device 9\. Check --local-devices"):
         hosts.join("127.0.0.1:9", 2, 1, "9")
+
+
+@pytest.mark.parametrize("has_mpi4py", [False, True])
+def test_open_mpi_5_goes_through_mpi4py(monkeypatch, has_mpi4py):
+    def refuse(**given):
+        raise ValueError(f"Asked with {given}.")
+
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: has_mpi4py or None)
+    monkeypatch.setattr("jax.distributed.initialize", refuse)
+    with pytest.raises(InputError, match="'mpi4py'}" if has_mpi4py else "Install it"):
+        hosts.join(None, None, None)

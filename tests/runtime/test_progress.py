@@ -28,3 +28,14 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BEFORE_BAR", 0)
     count_to_ten()
     assert "\rWork: 100%" in capsys.readouterr().err
+
+
+def test_the_time_left_leaves_out_a_slow_start(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "monotonic", iter([0, 600, 630]).__next__)
+    with (
+        progress.console_logging(logging.INFO),
+        progress.Progress("Work", 5, "steps", warms_up=True) as bar,
+    ):
+        bar.advance()
+        bar.advance(2)
+    assert capsys.readouterr().err == "Work: 3/5 steps, 30 s left\n"

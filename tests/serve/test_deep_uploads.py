@@ -2,7 +2,7 @@ import numpy as np
 from support import frame, png
 
 from knowe_jax import Classifier
-from knowe_jax.serve import lessons
+from knowe_jax.serve.routes import lessons
 
 DARK, BRIGHT = frame(0, 100, 1000), frame(1, 400, 4000)
 

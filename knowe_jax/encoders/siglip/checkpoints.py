@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.networks import siglip
 from knowe_jax.encoders.siglip import config as siglip_config
+from knowe_jax.encoders.siglip import network as siglip
 from knowe_jax.encoders.weights.checkpoint import (
     TOKENIZER_FILES,
     Checkpoint,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.layers.blocks import ACTIVATIONS
-from knowe_jax.encoders.networks.siglip import ANY, PREPROCESSING, TextTower, Tower
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.encoders.siglip.network import ANY, PREPROCESSING, TextTower, Tower
 from knowe_jax.errors import InputError
 from knowe_jax.storage.files import Json
 

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.networks.siglip import TOKEN_TABLE, TextTower, text_weight_names
 from knowe_jax.encoders.siglip import config as siglip_config
+from knowe_jax.encoders.siglip.network import TOKEN_TABLE, TextTower, text_weight_names
 from knowe_jax.encoders.siglip.tokens import Tokenizer, open_tokenizer
 from knowe_jax.encoders.weights.checkpoint import Checkpoint, load_tower
 from knowe_jax.encoders.weights.config import CONFIG_FILE, read_table

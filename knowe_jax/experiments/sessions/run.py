@@ -129,7 +129,7 @@ def _run_method(
         warn_if_long(f"Tuning for {name}", passes * images * source.encoder.flops, advice)
 
     runs, total = [], sum(len(episode.sessions) for episode in episodes.values())
-    with Progress(f"{name}: fine sessions", total, "sessions") as progress:
+    with Progress(f"{name}: fine sessions", total, "sessions", warms_up=True) as progress:
         for seed, episode in episodes.items():
             own = folder / f"seed-{seed}"
             outcome = run_sessions(method, source, state, episode, seed, own, progress.advance)

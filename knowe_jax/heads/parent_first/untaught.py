@@ -52,13 +52,16 @@ def estimated(children: Children, parents: int, gate: Gate) -> Untaught:
     log_likelihood = _log_likelihood(children, taught, taught + left, gate)
     log_likelihood = jnp.where(taught > _SIZES, MASKED, log_likelihood)
 
-    posterior = jax.nn.softmax(jnp.log(_PRIOR) + log_likelihood)
-    for _ in range(_ROUNDS):
+    def refined(_: int, posterior: jax.Array) -> jax.Array:
         votes = posterior * (taught > 0)
         prior = _PRIOR + jnp.maximum(votes.sum(0) - votes, 0)
         # Large families elsewhere are no reason to doubt an only child.
         prior = prior.at[:, 0].max(_ONLY_CHILD * prior.sum(1))
-        posterior = jax.nn.softmax(jnp.log(prior) + log_likelihood)
+        return jax.nn.softmax(jnp.log(prior) + log_likelihood)
+
+    # Unrolled, the rounds would take longer to compile than a run's sessions take.
+    first = jax.nn.softmax(jnp.log(_PRIOR) + log_likelihood)
+    posterior = jax.lax.fori_loop(0, _ROUNDS, refined, first)
 
     open_sizes = jnp.where(left > 0, posterior + 1e-6 * _PRIOR, 0)
     chance = open_sizes.sum(1)

@@ -20,6 +20,7 @@ def summary_table(summary: RunSummary) -> Table:
         [
             "method",
             "average accuracy",
+            "taught classes, session 2",
             "forgetting",
             "session 0",
             "last session",
@@ -29,6 +30,8 @@ def summary_table(summary: RunSummary) -> Table:
             [
                 name,
                 format_spread(method["average_accuracy"]),
+                # A method can average well by answering with the parent, and this shows it.
+                format_spread(method["sessions"][2]["fine"]) if method["sessions"][2:] else "-",
                 format_spread(method["forgetting"], 2),
                 format_spread(method["sessions"][0]["total"]),
                 format_spread(method["sessions"][-1]["total"]),

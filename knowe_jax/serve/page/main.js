@@ -2,18 +2,18 @@
 
 import { get, isLockedOut, Refusal, setToken } from "./api.js";
 import { step } from "./changes.js";
-import { addClass } from "./classes.js";
+import { addClass } from "./screens/classes.js";
 import { ask } from "./dialogs.js";
-import { discover } from "./discover.js";
+import { discover } from "./screens/discover.js";
 import { byId } from "./dom.js";
-import { showEstimate } from "./estimate.js";
-import { findObjects } from "./find.js";
-import { identify } from "./identify.js";
+import { showEstimate } from "./screens/estimate.js";
+import { findObjects } from "./screens/find.js";
+import { identify } from "./screens/identify.js";
 import { model, onChange, refresh } from "./model.js";
 import { complain } from "./notices.js";
 import { photoOf } from "./photos.js";
 import { onFilesGiven } from "./picking.js";
-import { addToLesson, isTeaching } from "./teach.js";
+import { addToLesson, isTeaching } from "./screens/teach.js";
 import { count, described } from "./words.js";
 
 const POLL_MS = 2000;

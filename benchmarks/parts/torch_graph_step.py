@@ -8,8 +8,8 @@ graphs. Keys are normalised over the whole batch, which spares it the groups tha
 import copy
 
 import torch
+from parts.torch_step import DROP_RATE, RAMP_STEPS, Network, view
 from torch.nn import functional
-from torch_step import DROP_RATE, RAMP_STEPS, Network, view
 
 from knowe_jax.config.schema import PretrainSettings
 
@@ -39,7 +39,7 @@ class TorchGraphStep:
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        mode = "max-autotune" if images.is_cuda else None
+        mode = "reduce-overhead" if images.is_cuda else None
         self.compiled_loss = torch.compile(self.loss, fullgraph=True, mode=mode)
         self.compiled_push = torch.compile(self.push, fullgraph=True)
         self.pairs = [list(x.parameters()) for x in (self.key_network, self.network)]

@@ -1,15 +1,15 @@
 // The dialog for a lesson: a correction, a named group, a new class or more photos.
 
-import { Refusal, upload } from "./api.js";
-import { useCamera } from "./camera.js";
-import { askToChange, changeAtOnce } from "./changes.js";
-import { button, byId, fill, icon, make, showProgress } from "./dom.js";
-import { find, model } from "./model.js";
-import { folded, pathOf, wholePath } from "./paths.js";
-import { asTaken, photoOf, prepare, thumbnail } from "./photos.js";
-import { chooseFiles } from "./picking.js";
-import { bestMatching, classField, suggesting, typedPath } from "./search.js";
-import { count, spoken } from "./words.js";
+import { Refusal, upload } from "../api.js";
+import { useCamera } from "../camera.js";
+import { askToChange, changeAtOnce } from "../changes.js";
+import { button, byId, fill, icon, make, showProgress } from "../dom.js";
+import { find, model } from "../model.js";
+import { folded, pathOf, wholePath } from "../paths.js";
+import { asTaken, photoOf, prepare, thumbnail } from "../photos.js";
+import { chooseFiles } from "../picking.js";
+import { bestMatching, classField, suggesting, typedPath } from "../search.js";
+import { count, spoken } from "../words.js";
 
 const MOST_THUMBNAILS = 6;
 

@@ -1,16 +1,16 @@
 // The screen that finds objects, and teaches the boxes once they are right.
 
-import { Refusal, upload } from "./api.js";
+import { Refusal, upload } from "../api.js";
 import { board } from "./boxes.js";
-import { useCamera } from "./camera.js";
-import { askToChange } from "./changes.js";
-import { button, byId, fill, icon, make } from "./dom.js";
-import { find, model, onChange, stands } from "./model.js";
-import { keyOf, wholePath } from "./paths.js";
-import { asTaken, photoOf, thumbnail } from "./photos.js";
-import { chooseFiles } from "./picking.js";
-import { bestMatching, meant, suggesting } from "./search.js";
-import { count, spoken } from "./words.js";
+import { useCamera } from "../camera.js";
+import { askToChange } from "../changes.js";
+import { button, byId, fill, icon, make } from "../dom.js";
+import { find, model, onChange, stands } from "../model.js";
+import { keyOf, wholePath } from "../paths.js";
+import { asTaken, photoOf, thumbnail } from "../photos.js";
+import { chooseFiles } from "../picking.js";
+import { bestMatching, meant, suggesting } from "../search.js";
+import { count, spoken } from "../words.js";
 
 const [editor, name] = [byId("box-editor"), byId("box-name")];
 const suggest = suggesting(name, (lineage) => editing.rename(lineage));

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from domain_photos import photos_below
+from parts.domain_photos import photos_below
 from PIL import Image
 from scipy import ndimage
 

@@ -10,11 +10,11 @@ from fastapi import APIRouter, File, Request
 
 from knowe_jax import __version__
 from knowe_jax.classifier.answers.estimate import Estimate
-from knowe_jax.serve import schemas
 from knowe_jax.serve.access import Access
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
-from knowe_jax.serve.uploads import Uploads
+from knowe_jax.serve.routes import schemas
+from knowe_jax.serve.routes.uploads import Uploads
 
 _CHANGES_SHOWN = 50
 

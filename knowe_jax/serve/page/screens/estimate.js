@@ -1,11 +1,11 @@
 // What the model expects of itself, beside the tree of classes.
 
-import { get } from "./api.js";
-import { button, byId, fill, make } from "./dom.js";
-import { find, model, onChange, shortly } from "./model.js";
-import { splitPath } from "./paths.js";
+import { get } from "../api.js";
+import { button, byId, fill, make } from "../dom.js";
+import { find, model, onChange, shortly } from "../model.js";
+import { splitPath } from "../paths.js";
 import { addPhotos } from "./teach.js";
-import { count, percent } from "./words.js";
+import { count, percent } from "../words.js";
 
 const MOST_ROWS = 30;
 

@@ -10,11 +10,11 @@ from knowe_jax.classifier.classes.names import Name
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.words import Remedies, in_words
 from knowe_jax.classifier.model import Classifier
-from knowe_jax.serve import lessons, schemas
-from knowe_jax.serve.jobs import Jobs
 from knowe_jax.serve.live import Changed, LiveModel, Served
 from knowe_jax.serve.refusal import Refusal, Stale
-from knowe_jax.serve.uploads import Uploads, name_of
+from knowe_jax.serve.routes import lessons, schemas
+from knowe_jax.serve.routes.jobs import Jobs
+from knowe_jax.serve.routes.uploads import Uploads, name_of
 
 _REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 

@@ -1,6 +1,6 @@
 // A photo with boxes over it, which can be chosen, drawn, moved and resized.
 
-import { button, fill, make } from "./dom.js";
+import { button, fill, make } from "../dom.js";
 
 const SMALLEST = 0.01; // Of a side. A shorter drag is a click.
 const STEP = 0.01;

@@ -24,7 +24,7 @@ from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.limits import MB, Budget, Limits
 from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.schemas import Progress
+from knowe_jax.serve.routes.schemas import Progress
 
 _MOST_DECODERS = 4  # Each may hold one photo at full size.
 

@@ -10,8 +10,8 @@ from knowe_jax.classifier.model import Classifier
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.schemas import Boxed, Lesson
-from knowe_jax.serve.uploads import Embedded
+from knowe_jax.serve.routes.schemas import Boxed, Lesson
+from knowe_jax.serve.routes.uploads import Embedded
 from knowe_jax.taxonomy import Label
 
 _MOST_BOXES = 2000

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from ablation import mean_scores
-from domain_photos import Domain, Photos
+from parts.domain_photos import Domain, Photos
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, File, Request, UploadFile
 
 from knowe_jax.errors import UnreadablePhoto, all_readable
-from knowe_jax.serve import schemas
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.uploads import Uploads, name_of
+from knowe_jax.serve.routes import schemas
+from knowe_jax.serve.routes.uploads import Uploads, name_of
 
 
 def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:

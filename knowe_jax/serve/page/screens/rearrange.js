@@ -1,12 +1,12 @@
 // The dialogs that rename, move and forget a class. Each resolves once the tree is up to date.
 
-import { post, Refusal } from "./api.js";
-import { askToChange } from "./changes.js";
-import { byId } from "./dom.js";
-import { find } from "./model.js";
-import { isWithin, keyOf, splitPath, wholePath } from "./paths.js";
-import { classField } from "./search.js";
-import { count, spoken } from "./words.js";
+import { post, Refusal } from "../api.js";
+import { askToChange } from "../changes.js";
+import { byId } from "../dom.js";
+import { find } from "../model.js";
+import { isWithin, keyOf, splitPath, wholePath } from "../paths.js";
+import { classField } from "../search.js";
+import { count, spoken } from "../words.js";
 
 const target = classField(byId("move-target"));
 

@@ -1,13 +1,13 @@
 // The screen with the tree of classes and the history.
 
-import { did, step } from "./changes.js";
-import { button, byId, fill, icon, make } from "./dom.js";
-import { find, model, onChange } from "./model.js";
-import { keyOf, splitPath } from "./paths.js";
+import { did, step } from "../changes.js";
+import { button, byId, fill, icon, make } from "../dom.js";
+import { find, model, onChange } from "../model.js";
+import { keyOf, splitPath } from "../paths.js";
 import { forget, move, rename } from "./rearrange.js";
-import { matching } from "./search.js";
+import { matching } from "../search.js";
 import { addPhotos, teach } from "./teach.js";
-import { count, described, spoken, when } from "./words.js";
+import { count, described, spoken, when } from "../words.js";
 
 const MOST_ROWS = 500;
 const MOST_UNFOLDED = 40; // A larger tree starts with its top level alone.

@@ -1,14 +1,14 @@
 // The screen of answers.
 
-import { upload } from "./api.js";
-import { useCamera } from "./camera.js";
-import { button, byId, fill, icon, make } from "./dom.js";
-import { find, model, onChange, shortly, stands } from "./model.js";
-import { splitPath } from "./paths.js";
-import { photoOf, thumbnail } from "./photos.js";
-import { chooseFiles } from "./picking.js";
+import { upload } from "../api.js";
+import { useCamera } from "../camera.js";
+import { button, byId, fill, icon, make } from "../dom.js";
+import { find, model, onChange, shortly, stands } from "../model.js";
+import { splitPath } from "../paths.js";
+import { photoOf, thumbnail } from "../photos.js";
+import { chooseFiles } from "../picking.js";
 import { takeBack, teach } from "./teach.js";
-import { count, percent, spoken } from "./words.js";
+import { count, percent, spoken } from "../words.js";
 
 const AT_ONCE = 4; // Few enough that answers appear as they come.
 

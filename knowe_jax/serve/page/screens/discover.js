@@ -1,13 +1,13 @@
 // The screen of groups.
 
-import { upload } from "./api.js";
-import { button, byId, fill, icon, make, showProgress } from "./dom.js";
-import { onChange, stands } from "./model.js";
-import { complain } from "./notices.js";
-import { photoOf, prepare, thumbnail } from "./photos.js";
-import { chooseFiles } from "./picking.js";
+import { upload } from "../api.js";
+import { button, byId, fill, icon, make, showProgress } from "../dom.js";
+import { onChange, stands } from "../model.js";
+import { complain } from "../notices.js";
+import { photoOf, prepare, thumbnail } from "../photos.js";
+import { chooseFiles } from "../picking.js";
 import { teach } from "./teach.js";
-import { count, readable, spoken } from "./words.js";
+import { count, readable, spoken } from "../words.js";
 
 const FIRST_SHOWN = 21;
 

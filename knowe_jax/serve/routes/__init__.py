@@ -1,0 +1,1 @@
+"""What each route takes, does and returns."""
