@@ -19,6 +19,9 @@ _KERNEL_SHARPNESS = 2.0
 _LINEAR_SCALE = 0.25
 _PENALTY = 0.04
 _FOLDS = 5
+_ENOUGH_HELD = 1000  # Rows, to calibrate on.
+_MANY_ROWS = 20_000  # From here on, so few held rows are not worth a second fit.
+_ROWS_AT_ONCE = 512  # They stay in the processor's cache for both of a gradient's products.
 
 
 @struct.dataclass
@@ -60,8 +63,13 @@ def fit_classifier(
     points, random = host_unit(whitened - centre), np.random.default_rng(0)
     columns, classes = np.unique(labels, return_inverse=True)
     each = min(subclusters, _MOST_CENTROIDS // len(columns))
-    centroids, weights, bias = _fit(points, classes, each, random)
-    sharpness = _calibrate(points, classes, each, random)
+    if len(points) < _MANY_ROWS:
+        centroids, weights, bias = _fit(points, classes, each, random)
+        sharpness = _sharpness(*_held_out(points, classes, each, random))
+    else:
+        held = _folds(classes, len(points) // _ENOUGH_HELD, random) == 1
+        centroids, weights, bias = fit = _fit(points[~held], classes[~held], each, random)
+        sharpness = _sharpness(_logits(points[held], *fit), classes[held])
 
     fitted = empty_classifier(points.shape[1], parents, subclusters)
     fitted.weights[: len(weights), columns] = sharpness * weights
@@ -78,7 +86,10 @@ def _fit(
     # In this basis the weights' length is the kernel's own norm (Nyström's method).
     values, vectors = np.linalg.eigh(_kernels(centroids, centroids))
     basis = vectors / np.sqrt(np.maximum(values, 0) + 0.01)
-    inputs = np.hstack([_LINEAR_SCALE * points, _kernels(points, centroids) @ basis])
+    inputs = np.empty((len(points), points.shape[1] + len(basis)), np.float32)
+    for rows in _blocks(len(points)):
+        own = points[rows]
+        inputs[rows] = np.hstack([_LINEAR_SCALE * own, _kernels(own, centroids) @ basis])
     mean = inputs.mean(0)
     inputs -= mean
     weights, bias = _logistic_regression(inputs, classes)
@@ -88,6 +99,16 @@ def _fit(
 
 def _kernels(points: np.ndarray, centroids: np.ndarray) -> np.ndarray:
     return np.exp(_KERNEL_SHARPNESS * (points @ centroids.T - 1))
+
+
+def _logits(
+    points: np.ndarray, centroids: np.ndarray, weights: np.ndarray, bias: np.ndarray
+) -> np.ndarray:
+    return np.hstack([points, _kernels(points, centroids)]) @ weights + bias
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE)]
 
 
 def _cluster(points: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
@@ -106,9 +127,9 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    counts, rows = np.bincount(classes), np.arange(len(classes))
+    counts = np.bincount(classes)
     shares = (1 / len(counts) / counts[classes]).astype(np.float32)
-    penalty, scale = _PENALTY / len(rows), 12.0  # The scale suits L-BFGS's first steps.
+    penalty, scale = _PENALTY / len(classes), 12.0  # The scale suits L-BFGS's first steps.
 
     def unpack(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         table = flat.reshape(-1, len(counts)).astype(np.float32)
@@ -116,13 +137,17 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = unpack(flat)
-        log_odds = log_softmax(inputs @ weights + bias, axis=1)
-        errors = np.exp(log_odds)
-        errors[rows, classes] -= 1
-        errors *= shares[:, None]
-        gradient = np.vstack([scale * ((errors.T @ inputs).T + penalty * weights), errors.sum(0)])
-        loss = penalty / 2 * np.sum(weights**2) - shares @ log_odds[rows, classes]
-        return float(loss), gradient.ravel().astype(float)
+        loss, gradient = penalty / 2 * np.sum(weights**2, dtype=float), penalty * weights
+        of_bias = np.zeros(len(counts))
+        for rows in _blocks(len(classes)):
+            log_odds = log_softmax(inputs[rows] @ weights + bias, axis=1)
+            errors, right = np.exp(log_odds), (np.arange(len(log_odds)), classes[rows])
+            errors[right] -= 1
+            errors *= shares[rows, None]
+            gradient += (errors.T @ inputs[rows]).T
+            of_bias += errors.sum(0)
+            loss -= shares[rows] @ log_odds[right]
+        return float(loss), np.vstack([scale * gradient, of_bias]).ravel()
 
     start = np.zeros((inputs.shape[1] + 1) * len(counts))
     return unpack(
@@ -130,28 +155,34 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
     )
 
 
-def _calibrate(
-    points: np.ndarray, classes: np.ndarray, each: int, random: np.random.Generator
-) -> float:
-    """Return the factor on the logits that best predicts held-out rows."""
-    from scipy.special import log_softmax
-
+def _folds(classes: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Deal each class's rows into folds. A class's only row is in none."""
     fold = np.full(len(classes), -1)
     for number in range(classes.max() + 1):
         rows = random.permutation(np.flatnonzero(classes == number))
-        fold[rows] = np.arange(len(rows)) % _FOLDS if len(rows) > 1 else -1
-    logits: list[np.ndarray] = []
-    truth: list[np.ndarray] = []
+        fold[rows] = np.arange(len(rows)) % count if len(rows) > 1 else -1
+    return fold
+
+
+def _held_out(
+    points: np.ndarray, classes: np.ndarray, each: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the logits [n, classes] and the classes [n] of rows that were held out in turn."""
+    fold = _folds(classes, _FOLDS, random)
+    logits, truth = [np.zeros((0, classes.max() + 1), np.float32)], [classes[:0]]
     for held in (fold == number for number in range(_FOLDS)):
-        if held.any() and sum(map(len, truth)) < 1000:
-            centroids, weights, bias = _fit(points[~held], classes[~held], each, random)
-            logits.append(
-                np.hstack([points[held], _kernels(points[held], centroids)]) @ weights + bias
-            )
+        if held.any() and sum(map(len, truth)) < _ENOUGH_HELD:
+            logits.append(_logits(points[held], *_fit(points[~held], classes[~held], each, random)))
             truth.append(classes[held])
-    if not truth:
+    return np.concatenate(logits), np.concatenate(truth)
+
+
+def _sharpness(scores: np.ndarray, right: np.ndarray) -> float:
+    """Return the factor on held-out logits [n, classes] that best predicts their classes [n]."""
+    from scipy.special import log_softmax
+
+    if not len(right):
         return 1.0
-    scores, right = np.concatenate(logits), np.concatenate(truth)
     doubt = 1 / (len(right) + 2)  # A flawless small sample must not give certainty.
 
     def loss(factor: float) -> float:
