@@ -9,6 +9,8 @@ run on the test photos.
 import argparse
 import json
 import logging
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -31,8 +33,8 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("runs/domains"), help="of features")
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
-    print("| Encoder | Run by | File | Export | Right | Same answer | Largest difference | Speed |")
-    print("|---" * 8 + "|")
+    print("| Encoder | Run by | File | Export | Right | Same | Largest difference | Speed | Wait |")
+    print("|---" * 9 + "|")
     for name in options.encoders:
         measure(Domain.load(options.data, name, options.cache, validation=False), options.data)
 
@@ -49,14 +51,20 @@ def measure(domain: Domain, folder: Path) -> None:
     wanted = np.zeros((len(truth), len(classes)))
     for row, answer in zip(wanted, model.predict(asked.features, top=len(classes)), strict=True):
         row[[classes.index(x.lineage) for x in answer.top]] = [x.confidence for x in answer.top]
-    print(f"| {name} | JAX | | | {np.mean(wanted.argmax(1) == truth):.2%} | | | |", flush=True)
+    photo = photos_below(folder / "test")[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(scratch)
+        of_folder, right = one_answer(photo, scratch), np.mean(wanted.argmax(1) == truth)
+    print(f"| {name} | JAX | | | {right:.2%} | | | | {of_folder:.2f} s |", flush=True)
 
+    speeds = []
     for int8 in (False, True):
         with tempfile.TemporaryDirectory() as folder:
             path, start = Path(folder) / "model.onnx", time.perf_counter()
             model.export(path, int8=int8)
             seconds, size = time.perf_counter() - start, path.stat().st_size
-            found, speed = run(path, pixels, classes)
+            (found, speed), wait = run(path, pixels, classes), one_answer(photo, path)
+        speeds.append(speed)
         cells = [
             name,
             "ONNX, int8" if int8 else "ONNX",
@@ -65,9 +73,20 @@ def measure(domain: Domain, folder: Path) -> None:
             f"{np.mean(found.argmax(1) == truth):.2%}",
             f"{np.mean(found.argmax(1) == wanted.argmax(1)):.2%}",
             f"{np.abs(found - wanted).max():.1e}",
-            f"{speed:.1f} photos/s",
+            f"{speed:.1f} photos/s, {speed / speeds[0]:.2f} of the float file's",
+            f"{wait:.2f} s, {wait / of_folder:.2f} of the folder's",
         ]
         print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def one_answer(photo: Path, model: Path | str) -> float:
+    """Return the median seconds of a new process, after one that fills the caches."""
+    command, seconds = [sys.executable, "-m", "knowe_jax", "predict", photo, "--model", model], []
+    for _ in range(4):
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds[1:]))
 
 
 def run(path: Path, pixels: np.ndarray, classes: list[tuple[str, ...]]) -> tuple[np.ndarray, float]:

@@ -27,12 +27,12 @@ _IR_VERSION = 8  # That of `OPSET`. A runtime refuses a newer one than it knows.
 _MOST_BYTES = 2**31 - 2**24  # Protobuf's limit, less room for the operators and the names.
 
 
-def encoder_graph(encoder: Encoder, int8: bool) -> Graph:
+def encoder_graph(encoder: Encoder, kind: type[Graph]) -> Graph:
     """Return the graph from `PIXELS` to `EMBEDDINGS`."""
     forward = functools.partial(features, encoder, encoder.variables)
     with plain_convolutions():
         program = trace(forward, picture_shape(encoder), np.uint8)
-    graph = (Int8Graph if int8 else Graph)(PIXELS, "e")
+    graph = kind(PIXELS, "e")
     translate(program, graph, [EMBEDDINGS])
     return graph
 

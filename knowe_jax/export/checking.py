@@ -22,6 +22,10 @@ INT8_ANSWERS = 0.1  # On average: of the probability that moves, and of the fami
 _PICTURE_GRIDS = (2, 7, 24)  # Each picture is so many random colours a side, enlarged.
 
 
+class Inexact(KnoweError):
+    """The graph runs, and gives other numbers than the model."""
+
+
 def check_head(model: bytes, scoring: Scoring, probes: np.ndarray, int8: bool) -> None:
     """Check a graph of embeddings on `probes` [n, dim]."""
     found = _run(model, probes)
@@ -87,7 +91,7 @@ def _compare_answers(found: Sequence[np.ndarray], wanted: Sequence[jax.Array | n
 def _require(what: str, difference: float, limit: float, int8: bool) -> None:
     if not difference <= limit:  # NaN fails too.
         remedy = "Export without --int8" if int8 else "Upgrade onnxruntime and knowe_jax"
-        raise KnoweError(
+        raise Inexact(
             f"In ONNX Runtime the graph's {what} and the model's differ by {difference:.2g}, where "
             f"{limit:g} is allowed, so nothing was written. {remedy}."
         )

@@ -21,7 +21,9 @@ from knowe_jax.export.assembly import (
     picture_shape,
     serialised,
 )
-from knowe_jax.export.checking import check_head, check_whole
+from knowe_jax.export.checking import Inexact, check_head, check_whole
+from knowe_jax.export.graph import Graph
+from knowe_jax.export.int8 import Int8Graph, IntegerGraph
 from knowe_jax.export.metadata import metadata
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import atomic_file
@@ -50,12 +52,23 @@ def write_onnx(
     head = head_graph(scoring, dim, int8)
     model = head_alone = serialised([head], batch_of(EMBEDDINGS, [dim]), outputs, about)
     check_head(head_alone, scoring, probes, int8)
-    if encoder is not None:
+
+    def whole(encoder: Encoder, kind: type[Graph]) -> bytes:
         log.info("Converting the encoder")
         source = batch_of(PIXELS, picture_shape(encoder), np.uint8)
-        model = serialised([encoder_graph(encoder, int8), head], source, outputs, about)
+        model = serialised([encoder_graph(encoder, kind), head], source, outputs, about)
         log.info("Checking the graph in ONNX Runtime")
         check_whole(model, head_alone, encoder, scoring, dim, int8)
+        return model
+
+    if encoder is not None:
+        try:
+            model = whole(encoder, IntegerGraph if int8 else Graph)
+        except Inexact:
+            if not int8:
+                raise
+            log.warning("This encoder cannot compute in 8 bits, so its file will be no faster.")
+            model = whole(encoder, Int8Graph)
     _replace(path, model)
 
 

@@ -200,7 +200,8 @@ def test_int8_is_a_third_of_the_size_and_answers_alike(narrow, knowe, tmp_path):
     np.testing.assert_allclose(alone, together, atol=1e-5)
 
 
-def test_int8_multiplies_a_transformers_tokens_in_integers(tiny_siglip, tmp_path):
+def test_int8_multiplies_a_transformers_tokens_in_integers(tiny_siglip, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "_FIRST_IN_FLOATS", 1)
     photos = pictures(12, seed=0)
     model = Classifier.new(photos, list("abc") * 4, encoder=tiny_siglip, force=True)
     model.export(path := tmp_path / "a.onnx", int8=True)
@@ -208,6 +209,16 @@ def test_int8_multiplies_a_transformers_tokens_in_integers(tiny_siglip, tmp_path
     assert_agrees(model, path, photos, tolerance=0.15)
     alone, together = (run(path, x)[1][0] for x in (photos[:1], photos))
     np.testing.assert_allclose(alone, together, atol=1e-5)
+    stored = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+    wide = next(x for x in stored if x.shape == (48, 32)).astype(int)
+    assert 255 * abs(wide[::2] + wide[1::2]).max() < 2**15
+
+    def wrong(graph, left, right, shape):
+        return graph.op("Neg", int8.Int8Graph.product(graph, left, right, shape))
+
+    monkeypatch.setattr(int8.IntegerGraph, "product", wrong)
+    model.export(path, int8=True)  # It then only stores its weights in 8 bits.
+    assert_agrees(model, path, photos, tolerance=0.15)
 
 
 @pytest.mark.parametrize(
