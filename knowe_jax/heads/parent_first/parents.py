@@ -9,8 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
+from threadpoolctl import threadpool_limits
 
 from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, unit
+from knowe_jax.runtime.parallel import map_ahead
 
 _MOST_CENTROIDS = 1024
 _ROWS_PER_CENTROID = 6
@@ -21,7 +23,7 @@ _PENALTY = 0.04
 _FOLDS = 5
 _ENOUGH_HELD = 1000  # Rows, to calibrate on.
 _MANY_ROWS = 20_000  # From here on, so few held rows are not worth a second fit.
-_ROWS_AT_ONCE = 512  # They stay in the processor's cache for both of a gradient's products.
+_ROWS_AT_ONCE = 1024
 
 
 @struct.dataclass
@@ -92,7 +94,8 @@ def _fit(
         inputs[rows] = np.hstack([_LINEAR_SCALE * own, _kernels(own, centroids) @ basis])
     mean = inputs.mean(0)
     inputs -= mean
-    weights, bias = _logistic_regression(inputs, classes)
+    with threadpool_limits(1):  # Its blocks are too small to divide, and run side by side instead.
+        weights, bias = _logistic_regression(inputs, classes)
     linear, kernel = np.split(weights, [points.shape[1]])
     return centroids, np.vstack([_LINEAR_SCALE * linear, basis @ kernel]), bias - mean @ weights
 
@@ -137,17 +140,23 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = unpack(flat)
-        loss, gradient = penalty / 2 * np.sum(weights**2, dtype=float), penalty * weights
-        of_bias = np.zeros(len(counts))
-        for rows in _blocks(len(classes)):
+
+        def part(rows: slice) -> tuple[float, np.ndarray]:
             log_odds = log_softmax(inputs[rows] @ weights + bias, axis=1)
             errors, right = np.exp(log_odds), (np.arange(len(log_odds)), classes[rows])
             errors[right] -= 1
             errors *= shares[rows, None]
-            gradient += (errors.T @ inputs[rows]).T
-            of_bias += errors.sum(0)
-            loss -= shares[rows] @ log_odds[right]
-        return float(loss), np.vstack([scale * gradient, of_bias]).ravel()
+            gradient = np.vstack([scale * (errors.T @ inputs[rows]).T, errors.sum(0)])
+            return -float(shares[rows] @ log_odds[right]), gradient
+
+        loss, gradient = (
+            float(penalty / 2 * np.sum(weights**2)),
+            np.zeros(flat.size).reshape(-1, len(bias)),
+        )
+        gradient[:-1] = scale * penalty * weights
+        for own_loss, own_gradient in map_ahead(part, _blocks(len(classes))):
+            loss, gradient = loss + own_loss, gradient + own_gradient
+        return loss, gradient.ravel()
 
     start = np.zeros((inputs.shape[1] + 1) * len(counts))
     return unpack(
