@@ -51,12 +51,7 @@ class Progress:
     def advance(self, count: int = 1, note: str = "") -> None:
         self._done += count
         if self._warms_up:
-            self._warms_up, self._first = False, self._done
-            self._started = self._last_line = monotonic()
-            if self._bar is not None:
-                self._bar.reset()
-                self._bar.n = self._bar.initial = self._bar.last_print_n = self._done
-            return
+            return self._start_afresh()
         if self._bar is not None:
             self._bar.set_postfix_str(note, refresh=False)
             self._bar.update(count)
@@ -72,6 +67,15 @@ class Progress:
             return
         self._last_line = now
         log.info("%s%s", status, f", {note}" if note else "")
+
+    def _start_afresh(self) -> None:
+        self._warms_up, self._first, self._started = False, self._done, monotonic()
+        if self._bar is not None:
+            self._bar.reset()
+            self._bar.n = self._bar.initial = self._bar.last_print_n = self._done
+        elif self._started - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = self._started
+            log.info("%s: %d/%d %s", self._title, self._done, self._total, self._unit)
 
 
 class _ConsoleHandler(logging.Handler):

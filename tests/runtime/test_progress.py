@@ -38,4 +38,4 @@ def test_the_time_left_leaves_out_a_slow_start(capsys, monkeypatch):
     ):
         bar.advance()
         bar.advance(2)
-    assert capsys.readouterr().err == "Work: 3/5 steps, 30 s left\n"
+    assert capsys.readouterr().err == "Work: 1/5 steps\nWork: 3/5 steps, 30 s left\n"
