@@ -8,7 +8,7 @@ from support import unit
 
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads import teaching
-from knowe_jax.heads.tree import scores
+from knowe_jax.heads.tree import scorer, scores
 from knowe_jax.heads.tree.calibration import stand_ins_for
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
@@ -218,3 +218,26 @@ def test_degenerate_features_give_a_distribution(features):
     logits, familiarity = HEAD.scores(learned(features, [0, 1, 3, 5]), features)
     np.testing.assert_allclose(np.exp(logits).sum(1), 1, atol=1e-4)
     assert np.isfinite(familiarity).all()
+
+
+@pytest.mark.parametrize("shots", [1, 5])
+def test_a_parents_many_photos_take_the_noise_out_of_its_childrens_few(shots, monkeypatch):
+    random, parents = (
+        np.random.default_rng(0),
+        np.r_[-1, -1, np.repeat([0, 1], 5), -np.ones(4, int)],
+    )
+    centres = random.normal(size=(10, 200)) + 3 * np.repeat(random.normal(size=(2, 200)), 5, 0)
+
+    def draw(count):
+        kinds = np.repeat(np.arange(10), count)
+        return centres[kinds] + 3.5 * random.normal(size=(len(kinds), 200)), kinds
+
+    (base, kinds), (few, taught), (queries, truth) = draw(200), draw(shots), draw(50)
+
+    def accuracy():
+        state = learned(np.r_[base, few], np.r_[kinds // 5, 2 + taught], parents)
+        return np.mean(np.asarray(HEAD.logits(state, queries))[:, 2:12].argmax(1) == truth)
+
+    turned = accuracy()
+    monkeypatch.setattr(scorer, "turned_means", lambda _, metric: metric.means)
+    assert turned > accuracy() + 0.05

@@ -10,6 +10,7 @@ from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import fit_metric
 from knowe_jax.heads.tree.naming import Naming, fit_naming
+from knowe_jax.heads.tree.siblings import turned_means
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.heads.tree.untaught import untaught_shares
 from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
@@ -92,7 +93,8 @@ def _prototypes(classes: Classes, naming: Naming | None) -> Prototypes:
     # A centroid of few photos is drawn towards its class's mean, and so has less noise.
     trust = sums.counts / (sums.counts + CONSTANTS.photos_per_centroid)
     counts = 1 / (1 / totals + trust**2 * (1 / sums.counts - 1 / totals))
-    points, parts = metric.means[sums.owners], np.flatnonzero(sums.counts < totals)
+    points = turned_means(classes, metric)[sums.owners]
+    parts = np.flatnonzero(sums.counts < totals)
     offsets = sums.means[parts] - classes.means[sums.owners[parts]]
     points[parts] += trust[parts, None] * offsets @ metric.whitening
     lengths = metric.lengths(np.einsum("kd,kd->k", points, points), counts)
