@@ -14,6 +14,7 @@ from knowe_jax.heads.gradient.descent import Descent
 from knowe_jax.heads.gradient.head import Columns, GradientHead
 from knowe_jax.heads.gradient.plasticity import Plasticity
 from knowe_jax.heads.gradient.scores import Dot
+from knowe_jax.heads.gradient.shuffle import shuffled
 from knowe_jax.heads.head import Lesson
 from knowe_jax.methods.catalogue import build_method
 
@@ -88,3 +89,11 @@ def test_all_sessions_share_one_compilation_even_short_or_resumed(tmp_path, monk
         resumed = run_sessions(method, source, base, episode, seed, tmp_path / str(seed))
         jax.tree.map(np.testing.assert_array_equal, resumed, whole)
     assert len(traces) == 1
+
+
+@pytest.mark.parametrize("rows", [1, 2, 77, 2000, 70_000])
+def test_an_epochs_order_is_jaxs_own_with_the_padding_last(rows):
+    key, mask = jax.random.key(rows), np.random.default_rng(0).random(rows) < 0.9
+    order = np.asarray(jax.random.permutation(key, rows))
+    expected = np.r_[order[mask[order]], order[~mask[order]]]
+    np.testing.assert_array_equal(jax.jit(shuffled)(key, mask), expected)

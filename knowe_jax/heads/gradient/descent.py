@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from knowe_jax.heads.gradient.shuffle import shuffled
 from knowe_jax.heads.head import Lesson, repr_without_none
 from knowe_jax.numerics import PyTree
 
@@ -97,8 +98,7 @@ def minimise(
         if batches == 1:
             at = step(at, lesson, own)
         else:
-            order = jax.random.permutation(own, rows)
-            order = order[jnp.argsort(~lesson.mask[order], stable=True)]  # Padding goes last.
+            order = shuffled(own, lesson.mask)
             order = jnp.pad(order, (0, -rows % batches), constant_values=-1).reshape(batches, -1)
             at, _ = jax.lax.scan(step_on_rows, at, (order, jax.random.split(own, batches)))
         return at, record(at.params)
