@@ -35,6 +35,7 @@ CHANGES = {
     "linear parent classifier": {"subclusters": 0},
     "no whitening": {"whiten": False},
     "no sharpening": {"axes": 0},
+    "no neighbourhoods": {"neighbourhoods": 0},
     "no estimate of the untaught": {"estimate_untaught": False},
     "no feedback": {"feedback": False},
     "caution -2": {"caution": -2},

@@ -25,7 +25,7 @@ def unit(vectors: Array, axis: int = -1) -> jax.Array:
 
 def host_unit(rows: np.ndarray) -> np.ndarray:
     """`unit` for the rows of a NumPy array."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return rows / np.maximum(np.sqrt(np.einsum("nd,nd->n", rows, rows)), 1e-12)[:, None]
 
 
 def host_log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -29,9 +29,8 @@ SHOT_WEIGHTS = {5: 1.0, 1: 0.5}
 
 @jax.jit
 def evidence(state, features):
-    whitened, children = state.whiten(features), state.children
-    projections = state.families.projections(whitened, children.host, children.direction)
-    return children, state.classifier.logits(whitened), projections
+    seen = state.see(features)
+    return state.children, seen.of_parents, state.projections(seen)
 
 
 def recorded_sessions(path):

@@ -124,6 +124,12 @@ class ParentFirstSettings(Settings):
     axes: int = setting(32, at_least=0)
     estimate_untaught: bool = True
     feedback: bool = True
+    neighbourhoods: int = setting(0, at_least=0, at_most=2048)
+
+    def __repr__(self) -> str:
+        """Saved sessions are filed under this, so a part that is off must not show."""
+        shown = {k: v for k, v in self.flat().items() if k != "neighbourhoods" or v}
+        return f"ParentFirstSettings({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
 
 @dataclass(frozen=True)

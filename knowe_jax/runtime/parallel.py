@@ -30,3 +30,11 @@ def map_ahead(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Map over pieces of linear algebra that are too small for its own threads to divide."""
+    from threadpoolctl import threadpool_limits  # The smallest install has none.
+
+    with threadpool_limits(1):
+        return list(map_ahead(function, items))

@@ -1,6 +1,7 @@
 import dataclasses
 import functools
 
+import jax
 import numpy as np
 import pytest
 from support import unit
@@ -223,3 +224,79 @@ def test_an_only_child_taught_from_the_very_photos_of_fit(photos):
     examples = world.draw(photos)
     model = fit(*examples).teach(*examples)
     assert model.evaluate(*world.draw(20, world.family("p0"))).fine > 90
+
+
+def winding(random, count):
+    """Two children that are half circles around each other."""
+    angles, kinds = random.uniform(0, np.pi, count), np.arange(count) % 2
+    signs = 1 - 2 * kinds[:, None]
+    points = signs * np.c_[np.cos(angles) - 0.5, np.sin(angles) - 0.25]
+    rows = np.c_[points, np.full(count, 4.0), np.zeros((count, 9))]
+    return (rows + 0.1 * random.normal(size=rows.shape)).astype(np.float32), kinds
+
+
+def taught_with(neighbourhoods, base, support, kinds):
+    head = ParentFirst(ParentFirstSettings(neighbourhoods=neighbourhoods), closed=True)
+    columns, key = np.array([-1, 0, 0]), key_for(0)
+    first = Lesson.of(base, np.zeros(len(base), int), columns[:1], children=np.array([2]))
+    state = head.grow(head.learn(head.init(key, base.shape[1], 1), first, key), 3)
+    return head, head.learn(state, Lesson.of(support, 1 + kinds, columns), key)
+
+
+def test_neighbourhoods_match_the_documented_equations_in_numpy():
+    random = np.random.default_rng(0)
+    (base, _), (support, kinds), (queries, _) = (winding(random, n) for n in (300, 10, 40))
+    _, state = taught_with(30, base, support, kinds)
+    centroids = np.asarray(state.neighbourhoods.centroids[0], float)
+    centroids, families = centroids[centroids.any(1)], jax.device_get(state.families)
+
+    def offsets(rows):
+        return unit(unit(rows) @ state.whitening - families.means[0]) - families.mean_offsets[0]
+
+    def shares(rows):
+        axes = families.axes[0, : base.shape[1]]
+        cosines = unit(offsets(rows) @ unit(axes).T) @ centroids[:, : len(axes)].T
+        bar = cosines.mean(1, keepdims=True) + 1.4 * cosines.std(1, keepdims=True)
+        near = np.maximum(cosines - bar, 0) + 1e-9
+        return near / near.sum(1, keepdims=True)
+
+    usual = shares(base).mean(0)
+    values, vectors = np.linalg.eigh(np.cov(shares(base).T / np.sqrt(usual)[:, None], bias=True))
+    shots, asked = (
+        unit((shares(x) - usual) / np.sqrt(usual) @ (vectors * values)[:, -16:])
+        for x in (support, queries)
+    )
+    places = unit(np.array([shots[kinds == kind].mean(0) for kind in (0, 1)]))
+    along, weight = offsets(queries) @ np.asarray(state.children.direction[1:]).T, 300 / 1300
+    expected = (1 - weight) * along + weight * 0.4 * asked @ places.T
+    np.testing.assert_allclose(state.projections(state.see(queries))[:, 1:], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(("images", "is_used"), [(99, False), (100, True)])
+def test_a_parent_of_few_images_has_no_neighbourhoods(images, is_used):
+    random = np.random.default_rng(0)
+    (base, _), lesson, (queries, _) = (winding(random, n) for n in (images, 10, 40))
+    plain, near = (
+        head.logits(state, queries)
+        for head, state in (taught_with(clusters, base, *lesson) for clusters in (0, 64))
+    )
+    assert np.allclose(plain, near, atol=1e-3) != is_used
+
+
+def test_forgetting_clears_a_childs_place_too():
+    random = np.random.default_rng(0)
+    (base, _), (support, kinds) = (winding(random, n) for n in (200, 10))
+    head, both = taught_with(16, base, support, kinds)
+    _, one = taught_with(16, base, support[kinds == 0], kinds[kinds == 0])
+    assert np.asarray(both.children.place[2]).any()
+    np.testing.assert_allclose(head.forget(both, 2).children.place, one.children.place, atol=1e-6)
+
+
+def test_neighbourhoods_lower_for_accelerators_at_full_precision():
+    random = np.random.default_rng(0)
+    (base, _), lesson = (winding(random, n) for n in (200, 10))
+    head, state = taught_with(16, base, *lesson)
+    answer = jax.jit(lambda queries: head.logits(state, queries))
+    program = jax.export.export(answer, platforms=("cuda", "tpu"))(base).mlir_module()
+    products = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)

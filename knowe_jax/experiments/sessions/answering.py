@@ -14,9 +14,9 @@ from knowe_jax.heads.coarse_only import CoarseOnly
 from knowe_jax.heads.gradient.head import Columns, GradientHead
 from knowe_jax.heads.gradient.plasticity import Plasticity
 from knowe_jax.heads.head import Head, State
-from knowe_jax.heads.parent_first.head import ParentFirst
+from knowe_jax.heads.parent_first.head import ParentFirst, Seen
 from knowe_jax.heads.parent_first.untaught import Untaught
-from knowe_jax.numerics import PyTree
+from knowe_jax.numerics import PyTree, pad_rows
 
 _MOST_LOGITS = 2**25  # Held at once while predicting.
 _WIDE = 512  # Below this capacity, the shortcuts' own compilations cost more than they save.
@@ -44,7 +44,7 @@ def answerer(
     answer: Callable[[PyTree], Guesses]
     if capacity >= _WIDE and isinstance(head, GradientHead) and head.score.is_columnwise:
         answer = _ByColumns(head, queries, lessons)
-    elif capacity >= _WIDE and isinstance(head, ParentFirst):
+    elif isinstance(head, ParentFirst):
         answer = _ByTaughtChildren(head, queries)
     else:
         answer = functools.partial(predict, head, features=queries, capacity=capacity)
@@ -98,20 +98,28 @@ class _ByColumns:
 
 
 class _ByTaughtChildren:
-    """Finds the evidence for parents once, as only session 0 sets it, and skips empty columns."""
+    """Works out once what only session 0 decides, and skips empty columns.
+
+    Its batches have one size, so that any number of queries shares a compilation.
+    """
 
     def __init__(self, head: ParentFirst, queries: np.ndarray) -> None:
         self._head, self._queries = head, queries
-        self._seen: tuple[jax.Array, jax.Array] | None = None
+        self._seen: list[Seen] = []
 
     def __call__(self, state: PyTree) -> Guesses:
-        self._seen = self._seen or _parent_evidence(state, self._queries)
+        count = len(self._queries)
+        self._seen = self._seen or [
+            _seen(replace(state, children=None), pad_rows(self._queries[x : x + _ROWS], _ROWS))
+            for x in range(0, count, _ROWS)
+        ]
         children = jax.device_get(state.children)
         in_use = (children.shots > 0) | (np.arange(len(children.shots)) < len(state.totals))
         columns = np.argsort(~in_use, stable=True)[: _width(int(in_use.sum()))]
         narrow = replace(state, children=jax.tree.map(lambda rows: rows[columns], children))
-        left = _untaught(self._head, state)
-        place, _, rest = jax.device_get(_best_of_children(self._head, narrow, left, *self._seen))
+        narrow, left = jax.device_put(narrow), _untaught(self._head, state)
+        found = [_best_of_children(self._head, narrow, left, x) for x in self._seen]
+        place, _, rest = (np.concatenate(x)[:count] for x in zip(*found, strict=True))
         return Guesses(columns[place], 1 / rest)
 
 
@@ -120,15 +128,8 @@ def _width(columns: int) -> int:
 
 
 @jax.jit
-def _parent_evidence(state: PyTree, queries: np.ndarray) -> tuple[jax.Array, jax.Array]:
-    """Return whitened queries [n, dim], and their logits [n, parents]."""
-
-    def of_batch(rows: jax.Array) -> tuple[jax.Array, jax.Array]:
-        whitened = state.whiten(rows)
-        return whitened, state.classifier.logits(whitened)
-
-    with jax.default_matmul_precision("highest"):
-        return _in_batches(of_batch, queries)
+def _seen(state: PyTree, queries: np.ndarray) -> Seen:
+    return state.see(queries)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -138,13 +139,8 @@ def _untaught(head: ParentFirst, state: PyTree) -> Untaught:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _best_of_children(
-    head: ParentFirst, state: PyTree, left: Untaught, whitened: jax.Array, of_parents: jax.Array
-) -> PyTree:
-    def of_batch(whitened: jax.Array, of_parents: jax.Array) -> PyTree:
-        return _best(head.logits_given(state, whitened, of_parents, left))
-
-    return _in_batches(of_batch, whitened, of_parents)
+def _best_of_children(head: ParentFirst, state: PyTree, left: Untaught, seen: Seen) -> PyTree:
+    return _best(head.combine(state, seen.of_parents, state.projections(seen), left))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -159,11 +155,8 @@ def _best(logits: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     return place, peak[:, 0], jnp.exp(logits - peak).sum(1)
 
 
-def _in_batches(function: Callable[..., PyTree], *arrays: PyTree) -> PyTree:
-    """Apply a function of rows to arrays [n, k]. Padding keeps it to one compilation."""
-    count = len(arrays[0])
-    padded = (jnp.pad(x, ((0, -count % _ROWS), (0, 0))) for x in arrays)
-    results = jax.lax.map(
-        lambda batch: function(*batch), [x.reshape(-1, _ROWS, x.shape[1]) for x in padded]
-    )
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:count], results)
+def _in_batches(function: Callable[[jax.Array], PyTree], rows: jax.Array) -> PyTree:
+    """Apply a function to rows [n, dim]. Padding keeps it to one compilation."""
+    padded = jnp.pad(rows, ((0, -len(rows) % _ROWS), (0, 0)))
+    results = jax.lax.map(function, padded.reshape(-1, _ROWS, rows.shape[1]))
+    return jax.tree.map(lambda x: x.reshape(-1)[: len(rows)], results)

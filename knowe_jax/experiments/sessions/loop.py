@@ -26,6 +26,7 @@ from knowe_jax.numerics import PyTree, all_finite, key_for, mean_angle
 from knowe_jax.runtime import hosts
 from knowe_jax.storage.checkpoints import Checkpoints
 from knowe_jax.storage.paths import Location
+from knowe_jax.taxonomy import Taxonomy
 
 
 class Outcome(NamedTuple):
@@ -58,6 +59,19 @@ def learn_base_session(
     return state
 
 
+def answer_base_session(head: Head[State], state: State, dataset: Dataset[Embeddings]) -> Guesses:
+    """Answer the whole test split, in the shapes of the later sessions."""
+    state, capacity = _with_room(head, state, dataset.taxonomy)
+    coarse = np.arange(len(dataset.taxonomy.coarse))
+    return answerer(head, dataset.test.inputs.rows, capacity, [coarse])(state)
+
+
+def _with_room(head: Head[State], state: State, taxonomy: Taxonomy) -> tuple[State, int]:
+    """A class's column is its class id. Room for all of them keeps every session's shapes equal."""
+    coarse, fine = len(taxonomy.coarse), len(taxonomy.fine)
+    return teaching.with_room(head, state, teaching.capacity_for(coarse), coarse + fine)
+
+
 def run_sessions(
     method: Method,
     source: Features,
@@ -72,11 +86,7 @@ def run_sessions(
     `advance` is told how many more sessions are done.
     """
     head, taxonomy, total = method.head, source.dataset.taxonomy, len(episode.sessions)
-    # A class's column is its class id. Room for all of them keeps every session's shapes equal.
-    coarse, classes = len(taxonomy.coarse), len(taxonomy.coarse) + len(taxonomy.fine)
-    first_state, capacity = teaching.with_room(
-        head, base_state, teaching.capacity_for(coarse), classes
-    )
+    first_state, capacity = _with_room(head, base_state, taxonomy)
     first_queries = source.dataset.test.inputs.rows[episode.queries]
     shape = (total, len(episode.queries))
     guesses = Guesses(np.full(shape, NO_ANSWER, np.int32), np.zeros(shape, np.float32))
@@ -96,6 +106,7 @@ def run_sessions(
         encoder = encoder and replace(encoder, weights=saved["encoder"])
         advance(done)
 
+    coarse = len(taxonomy.coarse)
     lessons = [np.arange(coarse), *(coarse + session.classes for session in episode.sessions)]
     answer = answerer(head, first_queries, capacity, lessons)
     with Checkpoints.paced(checkpoints) as save:

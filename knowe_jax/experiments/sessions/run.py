@@ -14,11 +14,14 @@ from knowe_jax.data.inputs import Inputs
 from knowe_jax.data.sources.catalogue import load_dataset
 from knowe_jax.errors import InputError
 from knowe_jax.experiments.features import Features, features_of, ready_encoder, will_pretrain
-from knowe_jax.experiments.sessions.answering import predict
 from knowe_jax.experiments.sessions.augmented import check_augmenting, with_augmented
 from knowe_jax.experiments.sessions.embedding_quality import embedding_quality
 from knowe_jax.experiments.sessions.episodes import Episode, check_class_sizes, sample_episode
-from knowe_jax.experiments.sessions.loop import learn_base_session, run_sessions
+from knowe_jax.experiments.sessions.loop import (
+    answer_base_session,
+    learn_base_session,
+    run_sessions,
+)
 from knowe_jax.experiments.sessions.plan import Plan, make_plan, requested_methods
 from knowe_jax.experiments.sessions.probes import Readings
 from knowe_jax.experiments.sessions.scoring import (
@@ -117,7 +120,7 @@ def _run_method(
     log.info("%s: session 0, %d coarse classes.", name, len(dataset.taxonomy.coarse))
     hosts.raise_if_another_failed()
     state = learn_base_session(base_head, coarse, config.base_seed, folder)
-    base_predictions = predict(head, state, dataset.test.inputs.rows, len(dataset.taxonomy.coarse))
+    base_predictions = answer_base_session(head, state, dataset)
 
     depends_on = base | {"learner": repr(method.learner), "sessions": config.sessions.changed()}
     folder = workspace.stage("sessions", name, depends_on)

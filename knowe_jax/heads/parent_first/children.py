@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from knowe_jax.numerics import Array
@@ -48,6 +49,7 @@ class Children:
             It is zero for a child that lies at the host's very mean.
         coherence: [capacity], the mean product of two of its shots' offsets; zero for one shot.
         alignment: [capacity], the same along the host's main axes.
+        place: [capacity, rank], its shots' mean place, of length 1, if there are `Neighbourhoods`.
     """
 
     shots: Array
@@ -56,6 +58,7 @@ class Children:
     direction: Array
     coherence: Array
     alignment: Array
+    place: Array | None = None
 
     def usual(self, values: Array, prior: Scalar) -> jax.Array:
         """The mean of `values` over children of two shots or more. The prior counts as one."""
@@ -79,12 +82,13 @@ class Children:
         return gate.slope * reach**gate.growth * (projections - gate.threshold * reach)
 
 
-def no_children(dim: int, capacity: int) -> Children:
+def no_children(dim: int, capacity: int, rank: int = 0) -> Children:
     return Children(
-        shots=jnp.zeros(capacity),
-        host=jnp.zeros(capacity, jnp.int32),
-        is_guest=jnp.zeros(capacity, bool),
-        direction=jnp.zeros((capacity, dim)),
-        coherence=jnp.zeros(capacity),
-        alignment=jnp.zeros(capacity),
+        shots=np.zeros(capacity, np.float32),
+        host=np.zeros(capacity, np.int32),
+        is_guest=np.zeros(capacity, bool),
+        direction=np.zeros((capacity, dim), np.float32),
+        coherence=np.zeros(capacity, np.float32),
+        alignment=np.zeros(capacity, np.float32),
+        place=np.zeros((capacity, rank), np.float32) if rank else None,
     )

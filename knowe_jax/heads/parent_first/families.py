@@ -6,6 +6,7 @@ import numpy as np
 from flax import struct
 
 from knowe_jax.numerics import Array, host_unit, unit
+from knowe_jax.runtime.parallel import side_by_side
 
 
 @struct.dataclass
@@ -38,6 +39,12 @@ class Families:
         cosines = jnp.clip(along * jax.lax.rsqrt(jnp.maximum(squares, 1e-12))[:, parents], -1, 1)
         return cosines - jnp.sum(self.mean_offsets[parents] * directions, 1)
 
+    def coordinates(self, whitened: jax.Array) -> jax.Array:
+        """Return [n, parents, rank]: the direction of each feature's offset along each's axes."""
+        parents, rank, dim = self.axes.shape
+        owners, axes = np.repeat(np.arange(parents), rank), unit(self.axes).reshape(-1, dim)
+        return unit(self.projections(whitened, owners, axes).reshape(-1, parents, rank))
+
     def along_axes(self, offset: jax.Array, parent: jax.Array) -> jax.Array:
         """Map [dim] to [rank], scaled so that the parent's own images have a mean square of one."""
         axes = self.axes[parent]
@@ -62,7 +69,8 @@ def empty_families(dim: int, parents: int, rank: int) -> Families:
 
 def fit_families(whitened: np.ndarray, labels: np.ndarray, parents: int, rank: int) -> Families:
     families = empty_families(whitened.shape[1], parents, rank)
-    for parent in np.unique(labels):
+
+    def fit(parent: int) -> None:
         rows = whitened[labels == parent]
         families.means[parent] = rows.mean(0)
         offsets = host_unit(rows - families.means[parent])
@@ -71,6 +79,8 @@ def fit_families(whitened: np.ndarray, labels: np.ndarray, parents: int, rank: i
         # Keeping every axis of a small parent would amount to keeping its images.
         axes = _main_axes(offsets, min(rank, len(rows) // 2))
         families.axes[parent, : len(axes)] = axes
+
+    side_by_side(fit, np.unique(labels))
     return families
 
 
@@ -79,10 +89,13 @@ def fit_whitening(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
     That damps the few directions that vary most, and is sound with fewer rows than dimensions.
     """
-    within = features.copy()
-    for parent in np.unique(labels):
-        within[labels == parent] -= features[labels == parent].mean(0)
-    variances, vectors = np.linalg.eigh(within.T @ within / len(within))
+
+    def scatter(parent: int) -> np.ndarray:
+        rows = features[labels == parent]
+        rows -= rows.mean(0)
+        return rows.T @ rows
+
+    variances, vectors = np.linalg.eigh(sum(map(scatter, np.unique(labels))) / len(features))
     ratios = np.maximum(variances, 0) / max(variances.mean(), 1e-12)
     return ((vectors / np.sqrt(ratios + 1)) @ vectors.T).astype(np.float32)
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import final
+from typing import NamedTuple, final
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,12 @@ from knowe_jax.heads.parent_first.families import (
     fit_families,
     fit_whitening,
 )
+from knowe_jax.heads.parent_first.neighbourhoods import (
+    RANK,
+    Neighbourhoods,
+    empty_neighbourhoods,
+    fit_neighbourhoods,
+)
 from knowe_jax.heads.parent_first.parents import ParentClassifier, empty_classifier, fit_classifier
 from knowe_jax.heads.parent_first.untaught import Untaught, estimated, told
 from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, segment_logsumexp, unit
@@ -26,6 +32,19 @@ from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, segment_logsu
 _SHARPENING = 4.0  # For one shot. It falls with the root of their number.
 _AT_THE_MEAN = 0.02  # Shots whose mean offset is shorter than this are the whole parent.
 _GUEST_MARGIN = 6.0  # Log odds, over all shots, by which another parent must claim a child.
+
+
+class Seen(NamedTuple):
+    """What session 0 alone makes of n features.
+
+    Attributes:
+        whitened, of_parents: [n, dim], and the logits [n, parents].
+        places: [n, parents, rank], if there are `Neighbourhoods`.
+    """
+
+    whitened: jax.Array
+    of_parents: jax.Array
+    places: jax.Array | None
 
 
 @struct.dataclass
@@ -38,9 +57,22 @@ class State:
     families: Families
     totals: Array
     children: Children
+    neighbourhoods: Neighbourhoods | None = None
 
-    def whiten(self, features: Array) -> jax.Array:
-        return unit(features) @ self.whitening
+    def see(self, features: Array) -> Seen:
+        with jax.default_matmul_precision("highest"):  # Distances come from differences of squares.
+            whitened, near = unit(features) @ self.whitening, self.neighbourhoods
+            places = near.places(self.families.coordinates(whitened)) if near else None
+            return Seen(whitened, self.classifier.logits(whitened), places)
+
+    def projections(self, seen: Seen) -> jax.Array:
+        """Return [n, capacity]: how far each feature lies towards each child."""
+        children = self.children
+        with jax.default_matmul_precision("highest"):
+            along = self.families.projections(seen.whitened, children.host, children.direction)
+        if self.neighbourhoods is None or seen.places is None:
+            return along
+        return self.neighbourhoods.blended(along, seen.places, children)
 
 
 @final
@@ -61,13 +93,15 @@ class ParentFirst(Head[State]):
         return self.closed
 
     def init(self, key: jax.Array, dim: int, capacity: int) -> State:
+        axes, clusters = self.settings.axes, self.settings.neighbourhoods
         return State(
             gate=jax.tree.map(np.float32, self.gate),
             whitening=np.eye(dim, dtype=np.float32),
             classifier=empty_classifier(dim, capacity, self.settings.subclusters),
-            families=empty_families(dim, capacity, self.settings.axes),
+            families=empty_families(dim, capacity, axes),
             totals=np.zeros(capacity, np.float32),
-            children=no_children(dim, capacity),
+            children=no_children(dim, capacity, RANK if clusters else 0),
+            neighbourhoods=empty_neighbourhoods(capacity, axes, clusters) if clusters else None,
         )
 
     def learn(self, state: State, lesson: Lesson, key: jax.Array) -> State:
@@ -88,23 +122,16 @@ class ParentFirst(Head[State]):
             families=fit_families(features, labels, parents, settings.axes),
             totals=np.asarray(lesson.children, np.float32),
         )
+        if clusters := settings.neighbourhoods:
+            found = fit_neighbourhoods(features, labels, fitted.families, clusters)
+            fitted = replace(fitted, neighbourhoods=found)
         return jax.device_put(fitted)
 
     @functools.partial(jax.jit, static_argnums=0)
     def logits(self, state: State, features: Array) -> jax.Array:
         """Return log probabilities [n, capacity]."""
-        with jax.default_matmul_precision("highest"):
-            whitened = state.whiten(features)
-            return self.logits_given(state, whitened, state.classifier.logits(whitened))
-
-    def logits_given(
-        self, state: State, whitened: jax.Array, of_parents: jax.Array, left: Untaught | None = None
-    ) -> jax.Array:
-        """`logits`, from whitened features [n, dim], logits [n, parents] and any `untaught`."""
-        with jax.default_matmul_precision("highest"):  # Distances come from differences of squares.
-            children = state.children
-            projections = state.families.projections(whitened, children.host, children.direction)
-            return self.combine(state, of_parents, projections, left)
+        seen = state.see(features)
+        return self.combine(state, seen.of_parents, state.projections(seen))
 
     def combine(
         self,
@@ -167,7 +194,7 @@ class ParentFirst(Head[State]):
 @jax.jit
 def _taught(state: State, lesson: Lesson) -> Children:
     """Add a lesson's classes. It works row by row, so the cost follows the lesson's size."""
-    rows, whitened = len(lesson.labels), state.whiten(lesson.features)
+    rows, seen = len(lesson.labels), state.see(lesson.features)
     columns = jnp.where(lesson.mask, lesson.labels, len(lesson.new))  # Padding is dropped.
     classes = jnp.unique(columns, return_inverse=True, size=rows)[1]
 
@@ -177,10 +204,10 @@ def _taught(state: State, lesson: Lesson) -> Children:
     # A child unlike anything in session 0 may be taken for another parent's. It is then looked
     # for there, or it would never be found.
     own = lesson.parents[lesson.labels]
-    votes = class_sum(jax.nn.log_softmax(state.classifier.logits(whitened)))
+    votes = class_sum(jax.nn.log_softmax(seen.of_parents))
     host = jnp.argmax(votes + _GUEST_MARGIN * jax.nn.one_hot(own, votes.shape[1]), axis=1)
 
-    offsets, shots = state.families.offsets(whitened, host), class_sum(jnp.ones(rows))
+    offsets, shots = state.families.offsets(seen.whitened, host), class_sum(jnp.ones(rows))
 
     def mean_product(vectors: jax.Array) -> jax.Array:
         products = jnp.sum(class_sum(vectors) ** 2, 1) - class_sum(jnp.sum(vectors**2, 1))
@@ -199,6 +226,7 @@ def _taught(state: State, lesson: Lesson) -> Children:
         direction=by_row(state.families.sharpened, mean, host, gain),
         coherence=mean_product(offsets),
         alignment=mean_product(by_row(state.families.along_axes, offsets, host)),
+        place=None if seen.places is None else unit(class_sum(seen.places[jnp.arange(rows), host])),
     )
     return jax.tree.map(
         lambda old, new: old.at[columns].set(new, mode="drop"), state.children, added

@@ -11,12 +11,11 @@ import numpy as np
 from flax import struct
 from threadpoolctl import threadpool_limits
 
+from knowe_jax.heads.parent_first.clusters import cluster
 from knowe_jax.numerics import MASKED, Array, host_unit, pad_rows, unit
-from knowe_jax.runtime.parallel import map_ahead
+from knowe_jax.runtime.parallel import map_ahead, side_by_side
 
 _MOST_CENTROIDS = 1024
-_ROWS_PER_CENTROID = 6
-_SMALLEST_CLUSTER = 3  # The mean of fewer would be close to storing an image's features.
 _KERNEL_SHARPNESS = 2.0
 _LINEAR_SCALE = 0.25
 _PENALTY = 0.04
@@ -83,21 +82,25 @@ def _fit(
     points: np.ndarray, classes: np.ndarray, each: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return centroids [m, dim], weights [dim + m, classes] and biases [classes]."""
+    from scipy.linalg import block_diag
+
     groups = [points[classes == number] for number in range(classes.max() + 1)]
-    centroids = np.concatenate([_cluster(group, each, random) for group in groups])
+    centroids = np.concatenate([cluster(group, each, random) for group in groups])
     # In this basis the weights' length is the kernel's own norm (Nyström's method).
     values, vectors = np.linalg.eigh(_kernels(centroids, centroids))
     basis = vectors / np.sqrt(np.maximum(values, 0) + 0.01)
     inputs = np.empty((len(points), points.shape[1] + len(basis)), np.float32)
-    for rows in _blocks(len(points)):
-        own = points[rows]
-        inputs[rows] = np.hstack([_LINEAR_SCALE * own, _kernels(own, centroids) @ basis])
+
+    def fill(rows: slice) -> None:
+        inputs[rows] = np.hstack([points[rows], _kernels(points[rows], centroids)])
+
+    side_by_side(fill, _blocks(len(points)))
     mean = inputs.mean(0)
     inputs -= mean
+    basis = block_diag(_LINEAR_SCALE * np.eye(points.shape[1]), basis).astype(np.float32)
     with threadpool_limits(1):  # Its blocks are too small to divide, and run side by side instead.
-        weights, bias = _logistic_regression(inputs, classes)
-    linear, kernel = np.split(weights, [points.shape[1]])
-    return centroids, np.vstack([_LINEAR_SCALE * linear, basis @ kernel]), bias - mean @ weights
+        weights, bias = _logistic_regression(inputs, basis, classes)
+    return centroids, weights, bias - mean @ weights
 
 
 def _kernels(points: np.ndarray, centroids: np.ndarray) -> np.ndarray:
@@ -114,19 +117,13 @@ def _blocks(count: int) -> list[slice]:
     return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE)]
 
 
-def _cluster(points: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
-    """Spherical k-means. Clusters that become too small are dissolved."""
-    centroids = points[
-        random.permutation(len(points))[: min(most, len(points) // _ROWS_PER_CENTROID)]
-    ]
-    for _ in range(8 if len(centroids) else 0):
-        members = np.eye(len(centroids), dtype=np.float32)[(points @ centroids.T).argmax(1)]
-        centroids = host_unit(members.T @ points)[members.sum(0) >= _SMALLEST_CLUSTER]
-    return centroids
+def _logistic_regression(
+    inputs: np.ndarray, basis: np.ndarray, classes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return weights [m, classes] for inputs [n, m], penalised in `basis` [m, m], and biases.
 
-
-def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every class weighs the same: how many photos one has says little of how often it is seen."""
+    Every class weighs the same: how many photos one has says little of how often it is seen.
+    """
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
@@ -136,7 +133,7 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
 
     def unpack(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         table = flat.reshape(-1, len(counts)).astype(np.float32)
-        return scale * table[:-1], table[-1]
+        return basis @ (scale * table[:-1]), table[-1]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = unpack(flat)
@@ -146,22 +143,19 @@ def _logistic_regression(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.nd
             errors, right = np.exp(log_odds), (np.arange(len(log_odds)), classes[rows])
             errors[right] -= 1
             errors *= shares[rows, None]
-            gradient = np.vstack([scale * (errors.T @ inputs[rows]).T, errors.sum(0)])
+            gradient = np.vstack([(errors.T @ inputs[rows]).T, errors.sum(0)])
             return -float(shares[rows] @ log_odds[right]), gradient
 
-        loss, gradient = (
-            float(penalty / 2 * np.sum(weights**2)),
-            np.zeros(flat.size).reshape(-1, len(bias)),
-        )
-        gradient[:-1] = scale * penalty * weights
+        own = scale * flat.reshape(-1, len(bias))[:-1]
+        loss, gradient = penalty / 2 * float(np.sum(own**2)), np.zeros((len(own) + 1, len(bias)))
         for own_loss, own_gradient in map_ahead(part, _blocks(len(classes))):
             loss, gradient = loss + own_loss, gradient + own_gradient
+        gradient[:-1] = scale * (basis.T @ gradient[:-1].astype(np.float32) + penalty * own)
         return loss, gradient.ravel()
 
     start = np.zeros((inputs.shape[1] + 1) * len(counts))
-    return unpack(
-        minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 50}).x
-    )
+    options = {"maxiter": 50, "ftol": 1e-5}
+    return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _folds(classes: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

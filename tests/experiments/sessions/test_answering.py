@@ -18,12 +18,15 @@ from knowe_jax.storage import checkpoints
 
 @pytest.mark.parametrize("name", ["knowe", "linear", "parent-first"])
 def test_shortcuts_give_the_plain_results(name, monkeypatch, tmp_path):
-    dataset = clustered_dataset(coarse=4, children=8, train=6, test=9, noise=1.0)
+    dataset = clustered_dataset(coarse=4, children=8, train=13, test=9, noise=1.0)
     short = {"sessions.ways": 5, "sessions.shots": 3, "sessions.queries": 9, "head.steps": 21}
+    short |= {"parent_first.neighbourhoods": 8}
     config = Config().updated(short | {"coarse_head.epochs": 5, "coarse_head.min_steps": 0})
     method, episode = build_method(name, config), sample_episode(dataset, config.sessions, 0)
     base = learn_base_session(method.head.base_head(), dataset, 0)
-    plain = run_sessions(method, Features(dataset), base, episode, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(answering, "ParentFirst", type(None))
+        plain = run_sessions(method, Features(dataset), base, episode, 0)
 
     narrowed, narrow = [], NewColumns.of
     monkeypatch.setattr(NewColumns, "of", lambda *given: narrowed.append(1) or narrow(*given))
