@@ -74,6 +74,11 @@ def split_path(text: str) -> Label:
     return Label(*(clean_name(name.replace("//", "/")) for name in names if name.strip()))
 
 
+def path_text(label: Label, is_whole: bool) -> str:
+    """The spaces keep two levels that end and start in a digit from looking like a fraction."""
+    return "/" * is_whole + " / ".join(str(Label(name)) for name in label)
+
+
 def typed_path(text: str, origin: object) -> Label:
     """Read a path as a person writes it, or a shop as `Food > Fruit` (not `Dent > 5 mm`)."""
     check_fractions(text, origin)

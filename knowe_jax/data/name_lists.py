@@ -21,7 +21,7 @@ from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
-from knowe_jax.taxonomy import Label, clean_name, typed_path
+from knowe_jax.taxonomy import Label, clean_name, path_text, typed_path
 
 # Each group has the usual names of one column, the likeliest first.
 _MIDDLE = naming.names("subcategory subclass", "name")
@@ -60,7 +60,7 @@ def read_names(source: Manifest) -> list[Entry]:
     text = _BRANCHES.sub(lambda x: re.sub(".", " ", x[0]), text)
     entries: list[Entry]
     if path.suffix.lower() in YAML and (numbering := numbering_in(path, files)):
-        entries = [(_as_text(typed_path(x, path), False), "") for x in numbering.names.values()]
+        entries = [(path_text(typed_path(x, path), False), "") for x in numbering.names.values()]
     elif sheet := _table(path, text, source.columns):
         entries = list(_rows(sheet, source))
     else:
@@ -150,6 +150,7 @@ def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
     lines = [(i, x) for i, x in lines[bool(is_header) :] if not x.lstrip().startswith("# ")]
     if all(x.startswith(f"{place} ") for place, (_, x) in enumerate(lines)):  # `0 Apple`.
         lines = [(i, x.partition(" ")[2]) for i, x in lines]
+    _check_one_on_a_line(path, [x for _, x in lines], source)
     above: list[tuple[int, int, Label]] = []
     for (number, line), (_, after) in zip(lines, [*lines[1:], (0, "")], strict=False):
         if _RULE.fullmatch(line):
@@ -178,7 +179,19 @@ def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
         own = typed_path(name, origin)
         above.append((indent, rank, Label(*(above[-1][2] if above else ()), *own)))
         if own and not is_title:  # One with nothing below it is a remark.
-            yield _as_text(above[-1][2], name.startswith("/")), note
+            yield path_text(above[-1][2], name.startswith("/")), note
+
+
+def _check_one_on_a_line(path: Path, lines: list[str], source: Manifest) -> None:
+    """Commas may part classes, or lie within a name or a description."""
+    listing = r"(?!.*\*\*)[^:]+: +\S.*, " + "|.+, .+, " * (len(lines) == 1)
+    found = [x.strip() for x in lines if re.match(listing, x)]
+    found = [x for x in found if not fits(x, source.as_class)]
+    if 2 * len(found) > len(lines):
+        raise InputError(
+            f"{path} has {found[0]!r}, which may be one class or several. Write each on a line of "
+            "its own, such as Fruit/Apple, or add --as-class '*' if each line is one name."
+        )
 
 
 def _indent(line: str) -> int:
@@ -214,11 +227,25 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
         if name and not any(upper):
             if upper:
                 log.warning("%s %s has no %s.", origin, name, sheet.header[levels[0]])
-            yield _as_text(typed_path(name, origin), name.startswith("/")), clean_name(note).strip()
+            yield (
+                path_text(typed_path(name, origin), name.startswith("/")),
+                clean_name(note).strip(),
+            )
         elif name or any(upper):
+            if column_key(sheet.header[levels[0]]) == "categories" and upper:
+                upper[0] = _one_category(upper[0], origin)
             parent = [x for cell in upper for x in typed_path(cell, origin)]
             own = [clean_name(name.replace("//", "/"))] * bool(name)
             yield Label(*parent, *own), clean_name(note).strip()
+
+
+def _one_category(cell: str, origin: str) -> str:
+    """WooCommerce lists all those of a product, and escapes a comma within one."""
+    own = [x.replace("\\,", ",") for x in re.split(r"(?<!\\), ", cell)]
+    deepest = max(own, key=lambda x: x.count(" > "))
+    if not all(map(deepest.startswith, own)):
+        log.warning("%s has several categories. Taking %s.", origin, deepest)
+    return deepest
 
 
 def _check_nothing_is_left(sheet: Sheet, levels: list[int], described: list[int]) -> None:
@@ -232,8 +259,3 @@ def _check_nothing_is_left(sheet: Sheet, levels: list[int], described: list[int]
             f"{sheet.path} has no names in a column called name. Rename or fill in one of "
             f"{first_few(sheet.header, 12)}, or give the levels from the top down: {example}."
         )
-
-
-def _as_text(label: Label, is_whole: bool) -> str:
-    """The spaces keep two levels that end and start in a digit from looking like a fraction."""
-    return "/" * is_whole + " / ".join(str(Label(name)) for name in label)

@@ -154,3 +154,17 @@ def test_a_missing_or_empty_list_is_refused(tmp_path):
         (tmp_path / name).write_text("\n")
         with pytest.raises(InputError, match="names no class"):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize("text", ["Fruit: banana, lime\nMilk: oat, soy", "banana, lime, pear"])
+def test_a_line_that_may_hold_several_classes_is_refused(tmp_path, text):
+    (path := tmp_path / "names.txt").write_text(text)
+    with pytest.raises(InputError, match="one class or several"):
+        read(path)
+    assert set(read(path, as_class="*")) == {(line,) for line in text.splitlines()}
+
+
+def test_a_product_of_several_categories_gets_the_deepest(tmp_path):
+    rows = 'Gala,"Sale, Food > Fruit"\nLime,"Fruit, Sale"\nMix,"Nuts\\, seeds"'
+    (path := tmp_path / "names.csv").write_text(f"Name,Categories\n{rows}")
+    assert set(read(path)) == {("Food", "Fruit", "Gala"), ("Fruit", "Lime"), ("Nuts, seeds", "Mix")}
