@@ -23,9 +23,9 @@ from knowe_jax.data.photos.pictures.ranges import Range, range_for
 from knowe_jax.data.photos.pictures.samples import Samples
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import InMemory
-from knowe_jax.data.photos.videos import VideoFrame, frames_of, is_video_name
+from knowe_jax.data.photos.videos import Clip, VideoFrame, frames_of, is_video_name
 from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
-from knowe_jax.taxonomy import Label, clean_name
+from knowe_jax.taxonomy import Label, clean_name, path_text
 
 if TYPE_CHECKING:
     from knowe_jax.encoders.encoder import Encoder
@@ -212,16 +212,35 @@ def gather_boxes(image: Images | None, boxes: Iterable[Sequence[float]]) -> list
 def _pictures_of(photos: Sequence[Labelled], takes_videos: bool) -> tuple[Given, list[Named]]:
     """A photo's boxes stay together, so that it is decoded once."""
     recent, pictures, labels = Recent(), list[Picture](), list[Named]()
-    wholes = {x.path: Whole(x.path, str(x.path), recent) for x in photos if x.box}
-    for photo in sorted(photos, key=lambda x: str(x.path) if x.box else ""):
-        own = (
-            [Crop(wholes[photo.path], photo.box, photo.origin)]
-            if photo.box
-            else _shown_by(photo.path, photo.every if takes_videos else None)
-        )
+    frames, wholes = _stated_frames(photos), dict[object, Whole]()
+    for photo in sorted(photos, key=lambda x: (str(x.path), x.seconds or 0) if x.box else ("", 0)):
+        frame = frames.get((photo.path, photo.seconds))
+        own: Sequence[Picture]
+        if photo.box:
+            picture = frame or photo.path
+            whole = wholes.setdefault(picture, Whole(picture, str(picture), recent))
+            own = [Crop(whole, photo.box, photo.origin)]
+        else:
+            own = [frame] if frame else _shown_by(photo.path, photo.every if takes_videos else None)
         pictures += own
-        labels += [photo.label] * len(own)
+        labels += [path_text(photo.label, True) if photo.is_whole else photo.label] * len(own)
     return Given(pictures), labels
+
+
+def _stated_frames(photos: Sequence[Labelled]) -> dict[tuple[File, float | None], VideoFrame]:
+    times = collections.defaultdict[File, set[float]](set)
+    for photo in photos:
+        if photo.seconds is not None:
+            times[photo.path].add(photo.seconds)
+        elif photo.box and is_video_name(str(photo.path)):
+            raise InputError(
+                f"{photo.origin} has a box in a video. Give its frame's time in a column `seconds`."
+            )
+    return {
+        (file, seconds): frame
+        for file, own in times.items()
+        for seconds, frame in zip(own, Clip(file).frames_at([*own]), strict=True)
+    }
 
 
 def _shown_by(file: File, every: float | None) -> Sequence[Picture]:

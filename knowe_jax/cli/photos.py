@@ -434,7 +434,7 @@ def _summary(change: "Change") -> str:
 
     classes, photos = printing.changed_classes(change), photos_in_words(change.photos)
     if change.action == "take back":
-        return f"{photos} of {classes}"
+        return f"{photos} of {classes}" if change.classes else "boxes that were in no class"
     if not change.classes:
         return "what is no object"
     return f"{classes} from {photos}" if change.photos else classes

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from support import COLOURS, picture, write_photos
 
+from knowe_jax import Classifier
+
 
 @pytest.fixture
 def shop(knowe, tmp_path, tiny_encoder):
@@ -83,3 +85,34 @@ def test_info_imports_no_jax_and_keeps_names_as_text(shop):
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "\\x1b[2Joat (3)" in shown and "narrow at 16 px (own weights" in shown
     assert "numpy" in shown.split() and "jax" not in shown.split()
+
+
+def counts():
+    return {"/".join(x): n for x, n in Classifier.load("shop").photo_counts.items() if n}
+
+
+def test_a_branchs_own_folder_teaches_that_branch(shop, tmp_path):
+    shop("teach", "lesson/milk/plain", "--under=/orange")
+    before = counts()
+    assert before["orange"] == before["drinks/juice/orange"] == 3
+    assert "Nothing changed" in shop("teach", "train/drinks/juice").out
+    scores = json.loads(shop("evaluate", "train/drinks/juice", "--format=json").out)
+    assert scores["taught_accuracy"] == 100
+    (tmp_path / "train/drinks/juice/lime").mkdir()
+    picture(0, (40, 200, 40)).save(tmp_path / "train/drinks/juice/lime/0.png")
+    shop("teach", "train/drinks/juice")
+    assert counts() == before | {"drinks/juice/lime": 1}
+
+
+def test_two_folders_of_one_name_are_two_classes(shop, tmp_path):
+    before = counts()
+    shutil.copytree(tmp_path / "lesson/milk/plain", tmp_path / "train/orange")
+    shop("teach", "train")
+    assert counts() == before | {"orange": 3}
+    assert "Nothing changed" in shop("teach", "train").out
+
+
+def test_photos_that_are_boxed_and_missing_are_all_named(shop, tmp_path):
+    rows = "".join(f"{x}.png,oat,1,1,9,9\n" for x in "ab")
+    (tmp_path / "m.csv").write_text(f"path,label,x1,y1,x2,y2\n{rows}")
+    shop("teach", "m.csv").refused("Cannot read 2 photos", "a.png", "b.png")

@@ -31,7 +31,8 @@ def evaluated(
     if report is not None:
         check_writable(report)
     now, names = contents.now, contents.now.names
-    inputs, given = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
+    purpose = Purpose(True, names.has, takes_boxes=True, class_of_folder=names.class_of_folder)
+    inputs, given = gather_labelled(images, labels, purpose)
     inputs, classes = inputs.under(now.scale), placed_for_test(given, names)
     wanted, absent = np.array(scorable(classes, names)), lacking(classes, names)
     boxes = boxes_to_find(inputs, classes, now, skip_unreadable)

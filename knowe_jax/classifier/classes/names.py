@@ -86,6 +86,23 @@ class Names:
                 return Label(*found, *label[level:])
         return label
 
+    def class_of_folder(self, path: Sequence[str], labels: Collection[Label]) -> Label | None:
+        """Return the class that a folder stands for, from its path and the classes inside it.
+
+        It is the one that the path ends in, if the folder holds a child of that class. It is the
+        top level if the folder holds a known class and, higher up, another of the same name.
+        """
+        labels = {Label(*map(self.respelled, label)) for label in labels}
+        tops, ending = {x.coarse for x in labels}, [*map(self.respelled, path)]
+        for start in range(len(ending) * (ending[-1] not in tops)):
+            named = self._by_ending.get(_flat(ending[start:]), ())
+            if found := [x for x in named if any((*x, top) in self.known for top in tops)]:
+                return self._only(
+                    ending[-1], [x for x in found if x == (*ending[start:],)] or found
+                )
+        held = {x for label in labels for x in label.from_the_top()[1:] if x in self.known}
+        return Label() if any(x[-1] in tops and x[-1:] not in self.known for x in held) else None
+
     def destination(self, moved: Label, new: Name, merge: bool) -> Label:
         """Return the path that `mv OLD NEW` gives the class `moved`."""
         target = self._target(moved, new)

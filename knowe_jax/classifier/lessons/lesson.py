@@ -6,12 +6,13 @@ class leaves that one, and a photo that it has under the same needs no embedding
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from knowe_jax.classifier.inputs import Given
+from knowe_jax.classifier.lessons.clips import as_taught, shares_of
 from knowe_jax.classifier.lessons.ledger import UNKNOWN, Ledger, entry_keys, places_in
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.photos import Embedded, classes_left_out, embedded, file_digests
@@ -79,7 +80,9 @@ def prepared(
     check: Callable[[Sequence[Label]], None] = lambda _: None,
 ) -> Lesson:
     """`check` hears which known classes would gain photos, before any photo is embedded."""
-    inputs, columns = plan.inputs.under(now.scale), _numbered(plan.labels, now)
+    inputs, sources = as_taught(plan.inputs, now.ledger.files)
+    plan = replace(plan, inputs=inputs, labels=[plan.labels[row] for row in sources])
+    inputs, columns = inputs.under(now.scale), _numbered(plan.labels, now)
     files = file_digests(inputs)
     photos = now.ledger.photos_in(files)
     unknown = np.flatnonzero(photos == UNKNOWN).tolist()
@@ -117,7 +120,7 @@ def prepared(
         [plan.labels[row] for row in new],
         photos[new],
         files[new],
-        np.array([1 / len(x.clip.times) if x else 1 for x in inputs.frames()], np.float32)[new],
+        shares_of(inputs, plan.labels)[new],
         lambda row: inputs.name_of(new[row]),
         Leaving(found.leaving, _features_of(leaving, seen)),
         replaced,

@@ -71,16 +71,17 @@ def embedded(
         if not isinstance(outcome, UnreadablePhoto):
             found[row] = outcome
         else:
-            skip_or_refuse(outcome, skip_unreadable)
+            skip_or_refuse([outcome], skip_unreadable)
     rows = np.array([*found], int)
     features = np.stack([*found.values()]) if found else np.zeros((0, encoder.dim), np.float32)
     return Embedded(rows, features, photos[rows])
 
 
-def skip_or_refuse(fault: UnreadablePhoto, skip_unreadable: bool) -> None:
-    if not skip_unreadable:
-        raise refuse_unreadable([fault], _REMEDY)
-    log.warning("Skipping %s: %s.", fault.path, fault.cause)
+def skip_or_refuse(faults: Sequence[UnreadablePhoto], skip_unreadable: bool) -> None:
+    if faults and not skip_unreadable:
+        raise refuse_unreadable(faults, _REMEDY)
+    for fault in faults:
+        log.warning("Skipping %s: %s.", fault.path, fault.cause)
 
 
 def classes_left_out(labels: Sequence[Label], readable: np.ndarray) -> list[Note]:

@@ -18,7 +18,7 @@ from knowe_jax.classifier.lessons.reading import NameList, gather_names
 from knowe_jax.data.photos.crops import Crop
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import InputError
-from knowe_jax.taxonomy import Label
+from knowe_jax.taxonomy import Label, path_text
 
 Boxes = Iterable[Sequence[float]]
 
@@ -63,13 +63,14 @@ def planned(
         may_name_class=known is not None,
         takes_boxes=True,
         takes_videos=True,
+        class_of_folder=after.class_of_folder,
     )
     false_finds: list[Crop] = []
     if boxes is None:
         inputs, given = gather_labelled(images, labels, purpose)
     else:
         inputs, given, false_finds = _of_one_photo(images, labels, boxes)
-    classes = placed(given, after, under if under is None else before.place(under))
+    classes = placed(given, after, under if under is None else path_text(before.place(under), True))
     if not force:
         check_spelling([*listed, *classes], before)
     described = {label: note for label, note in zip(listed, notes, strict=True) if note}

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from knowe_jax.classifier.inputs import Given, require_encoder
+from knowe_jax.classifier.lessons.clips import as_taught
 from knowe_jax.classifier.lessons.lesson import Leaving, to_take_back
 from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.plan import Plan
@@ -70,6 +71,7 @@ def leaving_with_boxes(
 ) -> tuple[Leaving, Arrays, list[Note]]:
     """Find the entries of these photos and of their crops, and what is then left of the boxes."""
     now, scenes = before.now, Scenes.of(before.now.objects)
+    inputs, _ = as_taught(inputs, np.concatenate([now.ledger.files, scenes.files]))
     revisions = revising.to_take_back(inputs.under(now.scale), scenes)
     if revisions:
         is_whole = {row: x.known.photo in now.ledger.photos for row, x in revisions.items()}

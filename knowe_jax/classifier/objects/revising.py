@@ -62,6 +62,7 @@ def checked(
 ) -> dict[Crop, tuple[Known, Pixels]]:
     """Place each box in its photo, or refuse the bad ones. Skipped photos' boxes are left out."""
     by_whole, faults, found = collections.defaultdict(list), [], {}
+    unreadable = []
     for crop in crops:
         by_whole[crop.whole].append(crop)
     with Progress("Checking boxes", len(by_whole), "photos") as progress:
@@ -70,13 +71,14 @@ def checked(
             try:
                 known = _known(whole, scenes, scale)
             except UnreadablePhoto as error:
-                skip_or_refuse(error, skip_unreadable)
+                unreadable.append(error)
                 continue
             for crop in own:
                 try:
                     found[crop] = known, crop.pixels(known.size)
                 except InputError as error:
                     faults.append(str(error))
+    skip_or_refuse(unreadable, skip_unreadable)
     if faults:
         count = len(faults) - _MOST_FAULTS
         rest = [f"There are {count:,} more."] * (count > 0)

@@ -81,13 +81,14 @@ def selections(cell: str, is_label_studio: bool = False) -> list[list[str]] | No
         names = quoted if is_quoted else bare if cell[0] == "[" else None
         return None if names is None else [[name] for name in names]
     is_path = is_label_studio and isinstance(value, list) and all(isinstance(x, str) for x in value)
-    return [*_selected({"choices": [value]} if is_path and value else value)]
+    return [*selected({"choices": [value]} if is_path and value else value)]
 
 
-def _selected(value: object) -> Iterator[list[str]]:
+def selected(value: object) -> Iterator[list[str]]:
+    """Like `selections`, of a value that is parsed already."""
     if isinstance(value, list):
         for item in value:
-            yield from _selected(item)
+            yield from selected(item)
     elif not isinstance(value, dict):
         yield from [] if value in (None, "") else [[str(value)]]
     else:
@@ -95,7 +96,7 @@ def _selected(value: object) -> Iterator[list[str]]:
             if key in ("choices", "taxonomy") and isinstance(chosen, list):
                 yield from (list(map(str, x)) if isinstance(x, list) else [str(x)] for x in chosen)
             elif key == "displayName" or _OF_REGIONS.fullmatch(key):  # The first is Vertex AI's.
-                yield from _selected(chosen)
+                yield from selected(chosen)
 
 
 def _parsed(path: Path, text: str, lines_above: int) -> object:
@@ -120,8 +121,11 @@ def _flattened(record: dict[str, object]) -> Iterator[dict[str, object]]:
         results = annotation.get("result")
         answers: dict[str, list[object]] = {}
         for result in results if isinstance(results, list) else []:
-            if isinstance(result, dict) and any(_selected(result.get("value"))):
-                answers.setdefault(str(result.get("from_name")), []).append(result["value"])
+            if isinstance(result, dict) and any(selected(result.get("value"))):
+                value = result["value"]
+                size = {x: result[x] for x in ("original_width", "original_height") if x in result}
+                value = value | size if isinstance(value, dict) else value
+                answers.setdefault(str(result.get("from_name")), []).append(value)
         yield data | answers | {"annotation_id": annotation.get("id")}
 
 

@@ -23,6 +23,7 @@ Pixels = tuple[int, int, int, int]  # Left, top, right and bottom, in the uprigh
 
 _MARGIN = 0.08  # Of a box's side, since a found box may cut a little off its object.
 _OVERHANG = 0.02  # Of a photo's side. Tools let a box slip this far over the edge.
+_OUTSIDE = "Correct it, or add --whole if the columns mean no box in this photo"
 
 
 def cut_out(image: Image.Image, box: Pixels) -> Image.Image:
@@ -95,6 +96,8 @@ class Crop(Part):
     @property
     def path(self) -> Path | None:
         picture = self.whole.picture
+        if isinstance(picture, Part):
+            return picture.path
         return path_of(picture) if isinstance(picture, Path | InZip) else None
 
     @property
@@ -123,7 +126,7 @@ class Crop(Part):
             raise self._fault(f"fractions for pixels. Multiply them by {width} and {height}")
         slips = max(-left, right - width) / width, max(-top, bottom - height) / height
         if max(slips) > max(_OVERHANG, 2 / min(size)):
-            cause = "YOLO's are fractions of the sides" if box.is_share else "Correct it"
+            cause = "YOLO's are fractions of the sides" if box.is_share else _OUTSIDE
             raise self._fault(f"a corner outside the upright photo of {width} × {height}. {cause}")
         xs = (min(max(round(x), 0), width) for x in (left, right))
         (left, right), (top, bottom) = xs, (min(max(round(y), 0), height) for y in (top, bottom))

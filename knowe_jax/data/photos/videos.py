@@ -1,13 +1,16 @@
 """A video as upright frames, through PyAV. Only a few are in memory, however long it is."""
 
+import bisect
 import contextlib
 import functools
 import hashlib
 import importlib.util
 import io
+import itertools
 import math
+import struct
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, final
@@ -49,27 +52,44 @@ def can_read_videos() -> bool:
 
 def frames_of(file: File, every: float) -> list["VideoFrame"]:
     """Return the first frame of every `every` seconds. A broken video has one, unreadable."""
-    if not can_read_videos():
-        raise InputError(f"Cannot read {file}. {NEEDS_PYAV}")
-    clip = Clip(file, every)
-    return [VideoFrame(clip, number) for number in range(len(clip.times))]
+    clip, firsts = Clip(file), dict[int, float]()
+    for seconds in clip.all_times:
+        firsts.setdefault(math.floor(seconds / every + 1e-6), seconds)
+    return clip.frames_at([*firsts.values()], is_whole=True)
 
 
 class Clip:
     """It decodes forwards, and starts again only if a frame is asked for that it has let go.
 
     Attributes:
-        times: of the frames that are used, in seconds from the first.
+        all_times, times: of its frames, and of those that are used, in seconds from the first.
+        is_whole: whether those stand for the whole video, and were not picked one by one.
+        fault: why it cannot be read, if so.
     """
 
-    def __init__(self, file: File, every: float) -> None:
-        self.file, self.times, self._every, self._fault = file, [0.0], every, ""
+    def __init__(self, file: File, all_times: list[float] | None = None) -> None:
+        if not can_read_videos():
+            raise InputError(f"Cannot read {file}. {NEEDS_PYAV}")
+        self.file, self.fault, self.times, self.is_whole = file, "", list[float](), False
         self._lock, self._held, self._next = threading.Lock(), dict[int, Any](), 0
         self._frames: Generator[Any] | None = None
         try:
-            self.times = self._listed()
+            self.all_times = all_times or self._listed()
         except UnreadablePhoto as error:
-            self._fault = error.cause
+            self.all_times, self.fault = [0.0], error.cause
+
+    def frames_at(self, times: Sequence[float], is_whole: bool = False) -> list["VideoFrame"]:
+        """Return the frame that is nearest to each time."""
+        known, clip = self.all_times, Clip(self.file, self.all_times)
+        if not self.fault and (last := max(times, default=0)) > known[-1] + 1:
+            raise InputError(f"{self.file} ends at {known[-1]:g} s. Correct the time {last:g}.")
+        middles = [(x + y) / 2 for x, y in itertools.pairwise(known)]
+        nearest = [known[bisect.bisect(middles, x)] for x in times]
+        clip.times, clip.is_whole, clip.fault = sorted(set(nearest)), is_whole, self.fault
+        return [VideoFrame(clip, bisect.bisect_left(clip.times, x)) for x in nearest]
+
+    def identity(self, seconds: float) -> bytes:
+        return self.digest + repr(seconds).encode()
 
     @functools.cached_property
     def digest(self) -> bytes:
@@ -78,8 +98,8 @@ class Clip:
 
     def image(self, number: int) -> Image.Image:
         with self._lock:
-            if self._fault:
-                raise UnreadablePhoto(str(self.file), self._fault)
+            if self.fault:
+                raise UnreadablePhoto(str(self.file), self.fault)
             if number not in self._held and (self._frames is None or number < self._next):
                 self._frames, self._next, self._held = self._decoded(), 0, {}
             while number not in self._held:
@@ -91,22 +111,20 @@ class Clip:
             if self._next == len(self.times):
                 self._frames = None  # That closes the file.
             image = frame.to_image(width=round(frame.width * stretch), height=frame.height)
-            return image.rotate(frame.rotation, expand=True)
+            return _upright(image, frame)
 
     def _listed(self) -> list[float]:
         """Packets tell the times without being decoded. A header's duration may be absent."""
-        firsts: dict[int, float] = {}
+        times = set()
         with self._opened() as (container, stream):
             packets = (x for x in container.demux(stream) if x.size and not x.is_discard)
             origin = float((stream.start_time or 0) * stream.time_base)
             for packet in packets:
                 stamp = packet.dts if packet.pts is None else packet.pts
-                seconds = round(max(float((stamp or 0) * stream.time_base) - origin, 0), 3)
-                span = math.floor(seconds / self._every + 1e-6)
-                firsts[span] = min(seconds, firsts.get(span, seconds))
-        if not firsts:
+                times.add(round(max(float((stamp or 0) * stream.time_base) - origin, 0), 3))
+        if not times:
             raise UnreadablePhoto(str(self.file), "it has no frames. Copy it again")
-        return sorted(firsts.values())
+        return sorted(times)
 
     def _decoded(self) -> Generator[Any]:
         """Yield each used frame, with how much wider than high its pixels are."""
@@ -141,6 +159,14 @@ class Clip:
             raise UnreadablePhoto(str(self.file), error.strerror or first_line(error)) from error
 
 
+def _upright(image: Image.Image, frame: Any) -> Image.Image:
+    """PyAV tells the turn of a frame's display matrix, but not whether that mirrors too."""
+    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+        a, b, _, c, d = struct.unpack_from("5i", matrix)
+        image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM) if a * d < b * c else image
+    return image.rotate(frame.rotation, expand=True)
+
+
 @final
 @dataclass(frozen=True, eq=False)
 class VideoFrame(Part):
@@ -159,7 +185,7 @@ class VideoFrame(Part):
         return self.clip.image(self.number)
 
     def identity(self) -> bytes:
-        return self.clip.digest + repr(self.seconds).encode()
+        return self.clip.identity(self.seconds)
 
     def __str__(self) -> str:
         return f"{self.clip.file} at {self.seconds:g} s"

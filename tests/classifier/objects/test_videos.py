@@ -1,5 +1,6 @@
 """Videos that PyAV writes, as lessons and as questions."""
 
+import csv
 import json
 import shutil
 
@@ -7,7 +8,7 @@ import av
 import numpy as np
 import pytest
 from owlvit_support import scene
-from PIL import Image
+from PIL import Image, ImageOps
 from support import COLOURS, picture, write_photos
 
 from knowe_jax import Classifier, Manifest
@@ -17,13 +18,13 @@ from knowe_jax.heads.tree.classes import Classes
 ORANGE, OAT = COLOURS["juice/orange"], COLOURS["milk/oat"]
 
 
-def write_video(path, images, rate=4, rotation=0):
+def write_video(path, images, rate=4, rotation=0, **flips):
     path.parent.mkdir(parents=True, exist_ok=True)
     codec = {".webm": "libvpx", ".avi": "mpeg4"}.get(path.suffix.lower(), "libx264")
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate, width=images[0].width, height=images[0].height)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or flips:
+            stream.set_display_rotation(rotation, **flips)
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
@@ -88,3 +89,58 @@ def test_a_live_photos_video_is_passed_over_and_a_broken_one_named(shop, tmp_pat
         monkeypatch.setattr(f"knowe_jax.data.photos.{module}.can_read_videos", lambda: False)
     assert "[video]" in shop("teach", "photos").err
     shop("predict", "photos/milk/oat/0.mov").refused("[video]")
+
+
+@pytest.mark.parametrize("rotation", [0, 90, -90, 180])
+@pytest.mark.parametrize(("flag", "flip"), [("hflip", ImageOps.mirror), ("vflip", ImageOps.flip)])
+def test_a_mirrored_clip_is_shown_as_players_show_it(tmp_path, rotation, flag, flip):
+    upright = scene([((20, 30, 80, 70), ORANGE)])
+    stored = flip(upright).rotate(-rotation, expand=True)
+    path = write_video(tmp_path / "a.mov", [stored] * 2, 4, rotation, **{flag: True})
+    shown = np.asarray(frames_of(path, 1)[0].image(None), float)
+    assert np.abs(shown - np.asarray(upright))[35:65, 25:75].mean() < 10
+
+
+def test_a_taught_clip_keeps_its_frames_under_any_every(shop, tmp_path):
+    shades = np.random.default_rng(0).normal((40, 200, 40), 40, (24, 3)).clip(0, 255)
+    write_video(tmp_path / "a.mp4", [picture(0, x) for x in shades])
+    before = Classifier.load("m").photo_counts
+    shop("teach", "a.mp4", "--under=lime", "--every=0.75")
+    assert "Nothing changed" in shop("teach", "a.mp4", "--under=lime").out
+    shop("teach", "a.mp4", "--under=pear", "--every=2")
+    counts = Classifier.load("m").photo_counts
+    assert counts[("pear",)] == 8 and not counts.get(("lime",))
+    shop("forget", "--photos", "a.mp4")
+    assert Classifier.load("m").photo_counts == before
+
+
+def test_the_answers_for_a_clip_can_be_taught_frame_by_frame(shop, tmp_path):
+    write_video(tmp_path / "a.mp4", [picture(i, ORANGE if i < 6 else OAT) for i in range(12)])
+    (tmp_path / "a.csv").write_text(shop("predict", "a.mp4", "--format=csv", "--every=0.5").out)
+    before = Classifier.load("m").photo_counts
+    assert "from 6 photos" in shop("teach", "a.csv").out
+    model = Classifier.load("m")
+    for label in [("juice", "orange"), ("milk", "oat")]:
+        assert model.photo_counts[label] == before[label] + 3
+    assert len(shop("predict", "a.csv", "--format=jsonl").out.splitlines()) == 3
+    shop("forget", "--photos", "a.mp4")
+    assert Classifier.load("m").photo_counts == before
+    (tmp_path / "b.csv").write_text("path,label,seconds\na.mp4,oat,90\n")
+    shop("teach", "b.csv").refused("a.mp4 ends at 2.75 s")
+
+
+@pytest.mark.parametrize(("form", "name"), [("csv", "a.csv"), ("coco", "a.json")])
+def test_what_is_found_in_a_clip_can_be_taught_and_taken_back(shop, tmp_path, form, name):
+    things = [((20, 30, 80, 70), ORANGE), ((100, 60, 160, 120), OAT)]
+    write_video(tmp_path / "a.mp4", [scene([things[i // 4]], seed=i) for i in range(8)])
+    (tmp_path / name).write_text(shop("find", "a.mp4", f"--format={form}").out)
+    before = Classifier.load("m").photo_counts
+    assert "from 2 photos" in shop("teach", name).out
+    found = csv.DictReader(shop("find", "a.mp4", "--format=csv").out.splitlines())
+    assert [(x["seconds"], x["label"]) for x in found] == [("0.0", "orange"), ("1.0", "oat")]
+    assert json.loads(shop("evaluate", name, "--format=json").out)["taught_accuracy"] == 100
+    shop("forget", "--photos", "a.mp4", "--every=5")
+    model = Classifier.load("m")
+    assert model.photo_counts == before and not model.boxed_photos
+    (tmp_path / "b.csv").write_text("path,label,x1,y1,x2,y2\na.mp4,oat,1,1,30,30\n")
+    shop("teach", "b.csv").refused("line 2", "`seconds`")

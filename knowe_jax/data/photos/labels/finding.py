@@ -34,13 +34,19 @@ class Photo(NamedTuple):
 
 
 class Labelled(NamedTuple):
-    """A photo, a `box` in it that is written at `origin`, or a video with its `every`."""
+    """A photo, or a `box` in it that is written at `origin`.
+
+    Of a video, it is the frame at `seconds`, or else one in `every`. If `is_whole`, the label is a
+    path from the top, and no ending.
+    """
 
     label: Label
     path: File
     box: Box | None = None
     origin: str = ""
     every: float = 1.0
+    seconds: float | None = None
+    is_whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Purpose:
         may_name_class: whether the command has an option for that.
         stops_if_unclear: otherwise a folder that may be a class is one.
         takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
+        class_of_folder: the class that a folder stands for, if its path and its classes tell.
     """
 
     is_test: bool = False
@@ -63,6 +70,7 @@ class Purpose:
     stops_if_unclear: bool = True
     takes_boxes: bool = False
     takes_videos: bool = False
+    class_of_folder: Callable[[Sequence[str], set[Label]], Label | None] = lambda *_: None
 
 
 _TO_LEARN = Purpose()
@@ -100,10 +108,17 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Label
         if are_classes and own.files.is_folder(own.path):
             rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
-        rows.sort(key=lambda row: (row.label, order(row.path)))
+        top = None if are_classes or purpose.under_a_class else own.stands_for(rows, purpose)
+        rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
         photos += [
             Labelled(
-                x.label, own.files.file(x.path), x.box, x.origin if x.box else "", own.source.every
+                Label(*top, *x.label) if top else x.label,
+                own.files.file(x.path),
+                x.box,
+                x.origin if x.box else "",
+                own.source.every,
+                x.seconds,
+                top is not None,
             )
             for x in rows
         ]
@@ -122,8 +137,8 @@ def photos_at(given: Source, takes_videos: bool = False) -> list[File]:
         try:
             reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
             photos = [row.path for row in reading.rows]
-            has_boxes = reading.kind == "export" or any(row.box for row in reading.rows)
-            photos = [*dict.fromkeys(photos)] if has_boxes else photos
+            has_parts = any(row.box or row.seconds for row in reading.rows)
+            photos = [*dict.fromkeys(photos)] if has_parts or reading.kind == "export" else photos
         except InputError as error:
             if suffix in (".csv", ".tsv") or not (suffix == ".txt" or isinstance(error, NoHeader)):
                 raise
@@ -179,6 +194,15 @@ class _Opened(NamedTuple):
         if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in classed}:
             log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
+
+    def stands_for(self, rows: list[Row], purpose: Purpose) -> Label | None:
+        """The class above those that its folders give, if that can be told. It may be the top."""
+        if any(row.file for row in rows):
+            return None
+        above = [*map(clean_name, self.path.absolute().parent.parts), self.name]
+        if top := purpose.class_of_folder(above, {row.label for row in rows}):
+            log.info("Taking %s for the class %s.", self.path, top)
+        return top
 
     def _takes_boxes(self, purpose: Purpose) -> bool:
         return purpose.takes_boxes and not self.source.whole

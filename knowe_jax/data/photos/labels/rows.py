@@ -1,5 +1,6 @@
 """What folders and files say of photos, and the one class that this leaves each photo or box."""
 
+import math
 import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -37,6 +38,38 @@ class Box(NamedTuple):
     def centred(cls, x: float, y: float, width: float, height: float, is_share: bool) -> Self:
         return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2, is_share)
 
+    @classmethod
+    def of_ellipse(cls, x: float, y: float, across: float, down: float, degrees: float) -> Self:
+        """The box around a turned ellipse of these radii."""
+        cos, sin = math.cos(angle := math.radians(degrees)), math.sin(angle)
+        sides = 2 * math.hypot(across * cos, down * sin), 2 * math.hypot(across * sin, down * cos)
+        return cls.centred(x, y, *sides, False)
+
+    def turned(self, degrees: float, pivot: tuple[float, float] | None = None) -> Self:
+        """The box around this one, once that is turned clockwise about its centre or `pivot`."""
+        if not degrees:
+            return self
+        left, top, right, bottom = self[:4]
+        middle = complex(*(pivot or ((left + right) / 2, (top + bottom) / 2)))
+        turn = 1j ** (degrees / 90)
+        corners = (complex(x, y) for x in (left, right) for y in (top, bottom))
+        points = (middle + (corner - middle) * turn for corner in corners)
+        return (
+            self.around((x.real, x.imag) for x in points)
+            .on(*self.drawn_on or (0, 0))
+            .cut_to_photo()
+        )
+
+    def cut_to_photo(self) -> Self:
+        """A turned shape may reach far over the edge."""
+        width, height = self.drawn_on or (math.inf, math.inf)
+        return self._replace(
+            left=max(self.left, 0),
+            top=max(self.top, 0),
+            right=min(self.right, width),
+            bottom=min(self.bottom, height),
+        )
+
     def on(self, width: float | str | None, height: float | str | None) -> Self:
         """Tools write 0, or nothing, for a size that they do not know."""
         size = float(width or 0), float(height or 0)
@@ -48,6 +81,7 @@ class Row(NamedTuple):
 
     Attributes:
         file, place: where it is written, such as `line 7`. A folder's name has neither.
+        seconds: the frame that is meant, if the photo is a video.
     """
 
     path: Path
@@ -56,6 +90,7 @@ class Row(NamedTuple):
     place: str = ""
     split: str | None = None
     box: Box | None = None
+    seconds: float | None = None
 
     @property
     def origin(self) -> str:
@@ -70,7 +105,7 @@ def labelled_rows(rows: Iterable[Row], takes_boxes: bool) -> list[Row]:
     found: dict[object, Row] = {}
     rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
     for row in rows:
-        key = (row.path, row.box, row.label) if row.box and takes_boxes else row.path
+        key = row.path, row.seconds, (row.box, row.label) if row.box and takes_boxes else None
         first = found.setdefault(key, row)
         if first.label != row.label and (first.box is None) == (row.box is None):
             raise InputError(_conflict(first, row))

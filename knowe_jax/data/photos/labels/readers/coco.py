@@ -12,6 +12,7 @@ from knowe_jax.taxonomy import Label, typed_path
 def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterator[Row]:
     names = {str(x["id"]): x["file_name"] for x in document["images"]}
     sizes = {str(x["id"]): (x.get("width"), x.get("height")) for x in document["images"]}
+    times = {str(x["id"]): float(x["seconds"]) for x in document["images"] if "seconds" in x}
     found = locator.locate(path, names.values())
     yield from (Row(photo, Label(), path) for photo in found.values())
     # A panoptic file has a photo's objects inside one annotation. Captions have no category.
@@ -27,10 +28,12 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         if own.get("bbox"):
             left, top, width, height = map(float, own["bbox"][:4])
             box = Box(left, top, left + width, top + height).on(*sizes[image])
+            if isinstance(extra := own.get("attributes"), dict):  # CVAT's.
+                box = box.turned(float(extra.get("rotation") or 0))
         label = labels[str(own["category_id"])]
         place = f"annotation {own['id']}" if box and "id" in own else f"image {image}"
         if not (box and own.get("iscrowd")):  # A crowd's box holds many objects.
-            yield Row(found[names[image]], label, path, place, box=box)
+            yield Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
 
 
 def _labels(path: Path, categories: list[dict[str, Any]]) -> dict[str, Label]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
+from knowe_jax.data.photos.labels.readers.box_columns import BoxColumns
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
@@ -61,11 +62,6 @@ _PREDICT = {
     "unfamiliar",
     "unsure",
 }
-_BOXES = (
-    ("left", "top", "right", "bottom"),
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("x1", "y1", "x2", "y2"),
-)
 _SAMPLE = 1000
 
 
@@ -76,7 +72,6 @@ class Columns(NamedTuple):
         levels: from the top down. If there is one, it may hold a path.
         is_one_hot: whether `levels` are classes instead, with a 1 in one of them.
         are_choices: whether each of `levels` may hold a class instead, as under Vertex AI.
-        box: its left, top, right and bottom, if there is one.
         lineage: in the CSV of `predict`, the only one that has the middle levels.
     """
 
@@ -87,7 +82,7 @@ class Columns(NamedTuple):
     lineage: int | None = None
     are_choices: bool = False
     is_label_studio: bool = False
-    box: tuple[int, ...] = ()
+    box: BoxColumns = BoxColumns()
 
 
 class NoLabels(InputError):
@@ -122,14 +117,10 @@ def photo_column(sheet: Sheet, stated: Sequence[str] | None) -> int:
     )
 
 
-def box_columns(sheet: Sheet) -> tuple[int, ...]:
-    return max((tuple(present(sheet, names)) for names in _BOXES), key=len)
-
-
 def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
     """`stated` names the column of photos, and then the levels from the top down."""
     photo = photo_column(sheet, stated)
-    box = box_columns(sheet)
+    box = BoxColumns.of(sheet)
     found = Columns(photo, is_label_studio=sheet.column("annotation_id") is not None, box=box)
     if stated and stated[1:]:
         levels = [sheet.stated_column(name) for name in stated[1:]]
@@ -137,7 +128,9 @@ def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
     levels = _named_levels(sheet)
     split = _split_column(sheet, levels)
     found = found._replace(split=split)
-    others = [x for x, name in enumerate(sheet.header) if x not in (photo, split, *box) and name]
+    others = [
+        x for x, name in enumerate(sheet.header) if x not in (photo, split, *box.used) and name
+    ]
     others = [x for x in others if column_key(sheet.header[x]) not in _LABEL_STUDIO]
     is_numbered = sheet.header[photo].isdigit()
     bits = [x for x in others if set(_sample(sheet, x)) <= {"0", "1", "0.0", "1.0"}]

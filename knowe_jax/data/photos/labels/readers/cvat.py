@@ -25,25 +25,26 @@ def read_cvat(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
         yield Row(found[name], Label(), path, place, split)
         for shape in image.findall("*[@label]"):
             label = typed_path(shape.attrib["label"], path)
-            box = (own := _box(shape)) and own.on(image.get("width"), image.get("height"))
+            box = _box(shape, image.get("width"), image.get("height"))
             yield Row(found[name], label, path, place, split, box)
 
 
-def _box(shape: Element) -> Box | None:
-    """The box around a shape, before any `rotation`. A tag has none."""
+def _box(shape: Element, *size: str | None) -> Box | None:
+    """The box around a shape. A tag has none."""
 
     def numbers(*names: str) -> list[float]:
         return [float(shape.attrib[name]) for name in names]
 
+    turn = float(shape.get("rotation") or 0)
     if "points" in shape.attrib:
-        return Box.around(point.split(",") for point in shape.attrib["points"].split(";"))
+        return Box.around(x.split(",") for x in shape.attrib["points"].split(";")).on(*size)
     match shape.tag:
         case "box":
-            return Box.of(numbers("xtl", "ytl", "xbr", "ybr"))
+            return Box.of(numbers("xtl", "ytl", "xbr", "ybr")).on(*size).turned(turn)
         case "ellipse":
-            x, y, x_radius, y_radius = numbers("cx", "cy", "rx", "ry")
-            return Box.centred(x, y, 2 * x_radius, 2 * y_radius, False)
+            x, y, across, down = numbers("cx", "cy", "rx", "ry")
+            return Box.of_ellipse(x, y, across, down, turn).on(*size).cut_to_photo()
         case "mask":
             left, top, width, height = numbers("left", "top", "width", "height")
-            return Box(left, top, left + width, top + height)
+            return Box(left, top, left + width, top + height).on(*size)
     return None

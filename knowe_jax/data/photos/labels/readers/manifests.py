@@ -10,14 +10,16 @@ from knowe_jax.data.formats.records import parse_table, selections
 from knowe_jax.data.formats.tables import Sheet, column_key, without_totals
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import columns as naming
+from knowe_jax.data.photos.labels.readers.box_columns import MISSING, BoxColumns, number_in
 from knowe_jax.data.photos.labels.readers.cells import several_in
 from knowe_jax.data.photos.labels.readers.columns import Columns
+from knowe_jax.data.photos.labels.readers.label_studio import regions_in
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.data.photos.labels.splits import split_in
+from knowe_jax.data.photos.videos import is_video_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
 
-_MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 _BETWEEN_URLS = re.compile(r",\s*(?=https?://)")
 
 
@@ -34,9 +36,19 @@ def parse_manifest(path: Path, text: str, stated: Sequence[str] | None) -> Sheet
 
 
 def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) -> list[Row]:
-    rows, box = [*_photo_rows(sheet, naming.photo_column(sheet, stated))], naming.box_columns(sheet)
+    rows = [*_photo_rows(sheet, naming.photo_column(sheet, stated))]
     found = locator.locate(sheet.path, [text for text, _, _ in rows])
-    return [Row(found[text], Label(), sheet.path, box=_box(box, cells)) for text, _, cells in rows]
+    box, time = BoxColumns.of(sheet), sheet.column("seconds")
+    return [
+        Row(
+            found[x],
+            Label(),
+            sheet.path,
+            box=box.box(cells),
+            seconds=_seconds(sheet, time, found[x], place, cells),
+        )
+        for x, place, cells in rows
+    ]
 
 
 def labelled_rows(
@@ -49,14 +61,26 @@ def labelled_rows(
     listed = list(_photo_rows(sheet, columns.photo))
     found = locator.locate(path, (text for text, _, _ in listed))
     rows, labels = [], dict[tuple[str, ...], Label]()
-    read = [*columns.levels, *([] if columns.lineage is None else [columns.lineage])]
+    read = [
+        *columns.levels,
+        *naming.present(sheet, ["lineage", "label"] * (columns.lineage is not None)),
+    ]
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
+    time = sheet.column("seconds")
     for text, place, cells in listed:
+        split = None if columns.split is None else _split(split_key, cells[columns.split])
+        seconds = _seconds(sheet, time, found[text], place, cells)
+        row = Row(found[text], Label(), path, place, split, columns.box.box(cells), seconds)
+        if len(columns.levels) == 1 and (regions := regions_in(cells[columns.levels[0]])):
+            rows += [row._replace(label=_chosen(x, row.origin), box=box) for x, box in regions]
+            continue
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
-        split = None if columns.split is None else _split(split_key, cells[columns.split])
-        rows.append(Row(found[text], label, path, place, split, _box(columns.box, cells)))
-    if not any(labels.values()):
+        rows.append(row._replace(label=label))
+    # Among its photo's boxes, a row without corners is a box that lacks them.
+    boxed, blank = {(x.path, x.seconds) for x in rows if x.box}, Box.of([math.nan] * 4)
+    rows = [x._replace(box=x.box or blank) if (x.path, x.seconds) in boxed else x for x in rows]
+    if not any(row.label for row in rows):
         raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
     doubts = []
     if not stated and (unused := naming.unused_labels(sheet, columns)):
@@ -98,46 +122,50 @@ def _split(key: str, cell: str) -> str | None:
     return split_in(cell)[0]
 
 
-def _box(columns: Sequence[int], cells: list[str]) -> Box | None:
-    """A corner that is no number is refused only where boxes are used."""
+def _seconds(
+    sheet: Sheet, column: int | None, photo: Path, place: str, cells: list[str]
+) -> float | None:
+    if column is None or not cells[column] or not is_video_name(photo.name):
+        return None
+    if not 0 <= (seconds := number_in(cells[column])) < math.inf:
+        raise InputError(
+            f"{sheet.path}, {place}, has {cells[column]!r}. Write seconds, such as 2.5."
+        )
+    return seconds
 
-    def number(cell: str) -> float:
-        try:
-            return float(cell.replace(",", "."))
-        except ValueError:
-            return math.nan
 
-    corners = [cells[x] for x in columns]
-    is_given = len(corners) == 4 and any(x and x not in _MISSING for x in corners)
-    return Box.of(map(number, corners)) if is_given else None
+def _only(choices: Iterable[Label], origin: str) -> Label:
+    """A taxonomy may select a class and its ancestors."""
+    deepest = max(choices := list(choices), key=len, default=Label())
+    if not all(map(deepest.is_within, choices)):
+        raise InputError(
+            f"{origin} gives a photo several classes: {first_few(dict.fromkeys(choices))}. "
+            "Keep one, or remove the row."
+        )
+    return deepest
+
+
+def _chosen(paths: list[list[str]], origin: str) -> Label:
+    return _only((Label(*map(clean_name, names)) for names in paths), origin)
 
 
 def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Label:
     origin = f"{sheet.path}, {place},"
 
-    def only(choices: Iterable[Label]) -> Label:
-        """A taxonomy may select a class and its ancestors."""
-        deepest = max(choices := list(choices), key=len, default=Label())
-        if not all(map(deepest.is_within, choices)):
-            raise InputError(
-                f"{origin} gives a photo several classes: {first_few(dict.fromkeys(choices))}. "
-                "Keep one, or remove the row."
-            )
-        return deepest
-
     if columns.is_one_hot:
         if odd := [x for x in columns.levels if cells[x] not in ("", "0", "1", "0.0", "1.0")]:
             raise InputError(f"{origin} has {cells[odd[0]]!r}. Write 0 or 1.")
         names = [sheet.header[x] for x in columns.levels if cells[x].startswith("1")]
-        return only(typed_path(x, sheet.path) for x in names if x != "Unlabeled")  # Roboflow's.
+        names = [x for x in names if x != "Unlabeled"]  # Roboflow's.
+        return _only((typed_path(x, sheet.path) for x in names), origin)
     if columns.are_choices:
-        return only(typed_path(cells[x], origin) for x in columns.levels if cells[x])
+        return _only((typed_path(cells[x], origin) for x in columns.levels if cells[x]), origin)
     first = sheet.header[columns.levels[0]].casefold()
     holds_paths = len(columns.levels) == 1 and not first.startswith(("coarse", "level"))
     levels = []
-    for cell in ("" if cells[x] in _MISSING else cells[x] for x in columns.levels):
+    for cell in ("" if cells[x] in MISSING else cells[x] for x in columns.levels):
         if (chosen := selections(cell, columns.is_label_studio)) is not None:
-            levels.append(only(Label(*map(clean_name, names)) for names in chosen))
+            levels.append(_chosen(chosen, origin))
         elif holds_paths:
             levels.append(typed_path(cell, origin))
         else:
@@ -151,6 +179,26 @@ def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Labe
     if len(levels) == len(label) == 2 and column_key(sheet.header[columns.levels[-1]]) == "label":
         whole = split_path(cells[columns.levels[1]])  # It may repeat `coarse`, or be the path.
         label = whole if whole[:1] == label[:1] else label
-    # In the CSV of `predict`, only `lineage` has the middle levels. An edit to the others wins.
-    whole = Label() if columns.lineage is None else split_path(cells[columns.lineage])
-    return whole if not label or (len(whole) > 2 and label == (whole[0], whole[-1])) else label
+    return label if columns.lineage is None else _edited(sheet, columns, label, origin, cells)
+
+
+def _edited(sheet: Sheet, columns: Columns, label: Label, origin: str, cells: list[str]) -> Label:
+    """The CSV of `predict` gives a class three times, and people correct it once.
+
+    `label` is from `coarse` and `fine`. Only `lineage` has the middle levels.
+    """
+    assert columns.lineage is not None
+    whole, column = split_path(cells[columns.lineage]), sheet.column("label")
+    agrees = not label or label in (whole, (*whole[:1], *whole[-1:]))
+    if column is None or column in columns.levels or not whole:
+        return whole if agrees or label == whole[-1:] else label
+    is_kept = clean_name(cells[column]) in ("", whole[-1])
+    if agrees:
+        return whole if is_kept else typed_path(cells[column], origin)
+    if is_kept and label[-1] != whole[-1]:
+        return label
+    flags = (naming.flag(sheet, [columns.photo, *x]) for x in (columns.levels, [columns.lineage]))
+    raise InputError(
+        f"{origin} has {label} in coarse and fine, and {whole} in lineage. Make them agree, or "
+        f"name the columns that you corrected: {' or '.join(flags)}."
+    )

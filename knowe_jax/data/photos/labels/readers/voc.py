@@ -23,6 +23,8 @@ def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
         if own.find("bndbox") is not None:
             names = "xmin", "ymin", "xmax", "ymax"
             box = Box.of(own.findtext(f"bndbox/{name}") or "" for name in names).on(*size)
+            turn = own.findtext("attributes/attribute[name='rotation']/value")  # CVAT's.
+            box = box.turned(float(turn or 0))
         yield Row(photo, label, path, f"object {number}" if box else "", box=box)
 
 

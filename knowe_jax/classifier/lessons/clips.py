@@ -1,0 +1,45 @@
+"""A video that was taught keeps its frames, whatever `--every` says later."""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from knowe_jax.classifier.inputs import Given
+from knowe_jax.classifier.lessons.digests import of_bytes
+from knowe_jax.data.photos.pictures.decoding import Picture
+from knowe_jax.data.photos.videos import Clip, VideoFrame
+from knowe_jax.taxonomy import Label
+
+
+def as_taught(inputs: Given, files: np.ndarray) -> tuple[Given, Sequence[int]]:
+    """Give each whole video those of its frames whose digests are in `files` [k], if any are.
+
+    Also return the row of `inputs` that each new row stands for.
+    """
+    frames = inputs.frames()
+    clips = {x.clip: _taught(x.clip, files) for x in frames if x and not x.number}
+    if not any(clips.values()):
+        return inputs, range(len(frames))
+    rows: list[tuple[int, Picture]] = []
+    for row, (item, frame) in enumerate(zip(inputs.items, frames, strict=True)):
+        if not frame or not clips.get(frame.clip):
+            rows.append((row, item))
+        elif not frame.number:
+            rows += [(row, own) for own in clips[frame.clip]]
+    return replace(inputs, items=[x for _, x in rows]), [row for row, _ in rows]
+
+
+def shares_of(inputs: Given, labels: Sequence[Label]) -> np.ndarray:
+    """Return [n]: the frames that a video has of one class are one photo together."""
+    keys = [x and (x.clip, label) for x, label in zip(inputs.frames(), labels, strict=True)]
+    counts = collections.Counter(keys)
+    return np.array([1 / counts[key] if key else 1 for key in keys], np.float32)
+
+
+def _taught(clip: Clip, files: np.ndarray) -> list[VideoFrame]:
+    if not clip.is_whole or clip.fault or not len(files):
+        return []
+    digests = np.array([of_bytes(clip.identity(x)) for x in clip.all_times], np.uint64)
+    return clip.frames_at(np.array(clip.all_times)[np.isin(digests, files)].tolist())

@@ -1,0 +1,72 @@
+"""The columns of a manifest that place a box, in pixels."""
+
+import itertools
+import math
+from typing import NamedTuple, Self
+
+from knowe_jax.data.formats.tables import Sheet
+from knowe_jax.data.photos.labels.rows import Box
+
+MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
+
+_STARTS = ("left top", "xmin ymin", "x1 y1", "x y", "bboxx bboxy")
+_ENDS = ("right bottom", "xmax ymax", "x2 y2")
+_CENTRES = ("xcenter ycenter", "centerx centery", "cx cy")
+_SIDES = ("bboxwidth bboxheight", "w h", "width height")
+_PHOTO_SIDES = ("imagewidth imageheight", "imgwidth imgheight", "width height")
+
+
+class BoxColumns(NamedTuple):
+    """Indices of the pairs of columns, across and down. Those that a sheet lacks are empty."""
+
+    start: tuple[int, ...] = ()
+    end: tuple[int, ...] = ()
+    centre: tuple[int, ...] = ()
+    sides: tuple[int, ...] = ()
+    photo_sides: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> Self:
+        def pair(choices: tuple[str, ...]) -> tuple[int, ...]:
+            found = (
+                [y for x in names.split() if (y := sheet.column(x)) is not None]
+                for names in choices
+            )
+            return next((tuple(x) for x in found if len(x) == 2), ())
+
+        start, end, centre, sides, photo = map(
+            pair, (_STARTS, _ENDS, _CENTRES, _SIDES, _PHOTO_SIDES)
+        )
+        if start and end:
+            return cls(start, end, photo_sides=photo)
+        if sides and (start or centre):
+            return cls(start, (), () if start else centre, sides, () if photo == sides else photo)
+        return cls()
+
+    @property
+    def used(self) -> list[int]:
+        return [*itertools.chain(*self)]
+
+    def box(self, cells: list[str]) -> Box | None:
+        """A corner that is no number is refused only where boxes are used."""
+        given = [cells[x] for x in (*self.start, *self.centre, *self.end, *self.sides)]
+        if not any(x and x not in MISSING for x in given):
+            return None
+        x, y, *others = map(number_in, given)
+        if self.end:
+            box = Box.of((x, y, *others))
+        elif self.centre:
+            box = Box.centred(x, y, others[0], others[1], False)
+        else:
+            box = Box(x, y, x + others[0], y + others[1])
+        width, height = [number_in(cells[x]) for x in self.photo_sides] or (0, 0)
+        # Beside corners, `width` and `height` may be the box's own.
+        misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
+        return box.on(width, height) if misfit > 2 else box
+
+
+def number_in(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
