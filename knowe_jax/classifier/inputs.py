@@ -15,7 +15,7 @@ from knowe_jax.data.photos.crops import Crop, Recent, Whole
 from knowe_jax.data.photos.files import File, InZip, path_of
 from knowe_jax.data.photos.labels.finding import Labelled, Purpose, labelled, photos_at
 from knowe_jax.data.photos.labels.rows import Box
-from knowe_jax.data.photos.labels.source import Manifest, Source
+from knowe_jax.data.photos.labels.source import Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extents
 from knowe_jax.data.photos.pictures.parts import Part
@@ -151,10 +151,7 @@ def gather(images: Images, takes_videos: bool = False) -> Given:
     pictures: list[Picture] = []
     for number, item in enumerate(given):
         if isinstance(item, str | os.PathLike):
-            every = Manifest.of(item).every if takes_videos else None
-            pictures += [
-                x for file in photos_at(item, takes_videos) for x in _shown_by(file, every)
-            ]
+            pictures += _pictures_of(photos_at(item, takes_videos), takes_videos)[0]
         elif isinstance(item, InMemory):
             pictures.append(item)
         elif isinstance(item, _Bytes) or hasattr(item, "read"):
@@ -184,14 +181,15 @@ def gather_labelled(
         inputs = gather(images, purpose.takes_videos)
         parsed = [parsed_label(label) for label in labels]
         # A video has one label.
-        owners = np.cumsum([not (frame and frame.number) for frame in inputs.frames()]) - 1
+        owners = np.cumsum([not (x and x.number and x.clip.is_whole) for x in inputs.frames()]) - 1
         if len(parsed) != owners[-1] + 1:
             raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
         return inputs, [parsed[owner] for owner in owners]
     sources = images if isinstance(images, list | tuple) and images else [images]
     if all(isinstance(source, str | os.PathLike) for source in sources):
         photos = labelled(cast(list[Source], sources), purpose)
-        return _pictures_of(photos, purpose.takes_videos)
+        pictures, named = _pictures_of(photos, purpose.takes_videos)
+        return Given(pictures), named
     if not purpose.under_a_class:
         raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
     inputs = gather(images, purpose.takes_videos)
@@ -209,7 +207,9 @@ def gather_boxes(image: Images | None, boxes: Iterable[Sequence[float]]) -> list
         raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
 
 
-def _pictures_of(photos: Sequence[Labelled], takes_videos: bool) -> tuple[Given, list[Named]]:
+def _pictures_of(
+    photos: Sequence[Labelled], takes_videos: bool
+) -> tuple[list[Picture], list[Named]]:
     """A photo's boxes stay together, so that it is decoded once."""
     recent, pictures, labels = Recent(), list[Picture](), list[Named]()
     frames, wholes = _stated_frames(photos), dict[object, Whole]()
@@ -224,7 +224,7 @@ def _pictures_of(photos: Sequence[Labelled], takes_videos: bool) -> tuple[Given,
             own = [frame] if frame else _shown_by(photo.path, photo.every if takes_videos else None)
         pictures += own
         labels += [path_text(photo.label, True) if photo.is_whole else photo.label] * len(own)
-    return Given(pictures), labels
+    return pictures, labels
 
 
 def _stated_frames(photos: Sequence[Labelled]) -> dict[tuple[File, float | None], VideoFrame]:

@@ -184,10 +184,14 @@ def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
 
 def _check_one_on_a_line(path: Path, lines: list[str], source: Manifest) -> None:
     """Commas may part classes, or lie within a name or a description."""
-    listing = r"(?!.*\*\*)[^:]+: +\S.*, " + "|.+, .+, " * (len(lines) == 1)
-    found = [x.strip() for x in lines if re.match(listing, x)]
-    found = [x for x in found if not fits(x, source.as_class)]
-    if 2 * len(found) > len(lines):
+    lines = [_BULLET.sub("", line.strip()) for line in lines]
+    headed = [x for x in lines if re.match(r"(?!\*\*)[^:]+: +\S", x)]
+    found = [x for x in headed if ", " in x.partition(":")[2] and 2 * len(headed) > len(lines)]
+    around = zip([":", *lines], lines, [*lines[1:], ":"], strict=False)
+    found += [
+        x for before, x, after in around if before[-1:] == after[-1:] == ":" and x.count(", ") > 1
+    ]
+    if found := [x for x in found if not fits(x, source.as_class)]:
         raise InputError(
             f"{path} has {found[0]!r}, which may be one class or several. Write each on a line of "
             "its own, such as Fruit/Apple, or add --as-class '*' if each line is one name."
@@ -220,6 +224,8 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
         log.info("Taking the classes from %s.", first_few(sheet.header[x] for x in levels))
     described = [column for column in described if column not in levels]
     sheet = without_totals(sheet, [*levels, 0], lambda name: fits(name, source.as_class))
+    keys = [*map(column_key, sheet.header)]
+    is_woocommerce = keys[levels[0]] == "categories" and {"published", "regularprice"} & {*keys}
     for place, cells in sheet.rows:
         *upper, name = (cells[column] for column in levels)
         origin = f"{sheet.path}, {place},"
@@ -232,7 +238,7 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
                 clean_name(note).strip(),
             )
         elif name or any(upper):
-            if column_key(sheet.header[levels[0]]) == "categories" and upper:
+            if upper and is_woocommerce:
                 upper[0] = _one_category(upper[0], origin)
             parent = [x for cell in upper for x in typed_path(cell, origin)]
             own = [clean_name(name.replace("//", "/"))] * bool(name)
@@ -243,7 +249,7 @@ def _one_category(cell: str, origin: str) -> str:
     """WooCommerce lists all those of a product, and escapes a comma within one."""
     own = [x.replace("\\,", ",") for x in re.split(r"(?<!\\), ", cell)]
     deepest = max(own, key=lambda x: x.count(" > "))
-    if not all(map(deepest.startswith, own)):
+    if not all(f"{deepest} > ".startswith(f"{x} > ") for x in own):
         log.warning("%s has several categories. Taking %s.", origin, deepest)
     return deepest
 

@@ -107,6 +107,7 @@ def test_a_branchs_own_folder_teaches_that_branch(shop, tmp_path):
 def test_two_folders_of_one_name_are_two_classes(shop, tmp_path):
     before = counts()
     shutil.copytree(tmp_path / "lesson/milk/plain", tmp_path / "train/orange")
+    (tmp_path / "train/drinks/milk/oat").rename(tmp_path / "train/oat")  # Still found by its name.
     shop("teach", "train")
     assert counts() == before | {"orange": 3}
     assert "Nothing changed" in shop("teach", "train").out

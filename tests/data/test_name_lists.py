@@ -156,7 +156,9 @@ def test_a_missing_or_empty_list_is_refused(tmp_path):
             read(tmp_path / name)
 
 
-@pytest.mark.parametrize("text", ["Fruit: banana, lime\nMilk: oat, soy", "banana, lime, pear"])
+@pytest.mark.parametrize(
+    "text", ["Fruit: banana, lime\nMilk: oat\nBread: rye", "banana, lime, pear"]
+)
 def test_a_line_that_may_hold_several_classes_is_refused(tmp_path, text):
     (path := tmp_path / "names.txt").write_text(text)
     with pytest.raises(InputError, match="one class or several"):
@@ -166,5 +168,15 @@ def test_a_line_that_may_hold_several_classes_is_refused(tmp_path, text):
 
 def test_a_product_of_several_categories_gets_the_deepest(tmp_path):
     rows = 'Gala,"Sale, Food > Fruit"\nLime,"Fruit, Sale"\nMix,"Nuts\\, seeds"'
-    (path := tmp_path / "names.csv").write_text(f"Name,Categories\n{rows}")
+    (path := tmp_path / "names.csv").write_text(f"Name,Categories,Published\n{rows}")
     assert set(read(path)) == {("Food", "Fruit", "Gala"), ("Fruit", "Lime"), ("Nuts, seeds", "Mix")}
+    path.write_text('Name,Categories\nMix,"Nuts, seeds"')  # Not WooCommerce's.
+    assert set(read(path)) == {("Nuts, seeds", "Mix")}
+
+
+def test_commas_under_a_heading_are_refused_and_after_a_number_are_not(tmp_path):
+    (path := tmp_path / "names.txt").write_text("Fruit:\n  apple, lime, pear\nMilk:\n  oat")
+    with pytest.raises(InputError, match="apple, lime, pear"):
+        read(path)
+    path.write_text("0: tench, Tinca tinca\n1: goldfish, Carassius auratus")
+    assert set(read(path)) == {("tench, Tinca tinca",), ("goldfish, Carassius auratus",)}

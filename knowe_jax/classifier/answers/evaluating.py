@@ -31,7 +31,7 @@ def evaluated(
     if report is not None:
         check_writable(report)
     now, names = contents.now, contents.now.names
-    purpose = Purpose(True, names.has, takes_boxes=True, class_of_folder=names.class_of_folder)
+    purpose = Purpose(True, names.has, takes_boxes=True, whole_paths=names.whole_paths)
     inputs, given = gather_labelled(images, labels, purpose)
     inputs, classes = inputs.under(now.scale), placed_for_test(given, names)
     wanted, absent = np.array(scorable(classes, names)), lacking(classes, names)

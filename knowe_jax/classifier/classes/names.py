@@ -86,22 +86,21 @@ class Names:
                 return Label(*found, *label[level:])
         return label
 
-    def class_of_folder(self, path: Sequence[str], labels: Collection[Label]) -> Label | None:
-        """Return the class that a folder stands for, from its path and the classes inside it.
+    def whole_paths(self, folder: Sequence[str], labels: Collection[Label]) -> dict[Label, Label]:
+        """Return the whole paths of those classes in a folder that their names would misplace.
 
-        It is the one that the path ends in, if the folder holds a child of that class. It is the
-        top level if the folder holds a known class and, higher up, another of the same name.
+        If the folder's own path ends in a class, and it holds a child of that, all lie under it.
+        Otherwise two of its folders are never one class, as `Apple` and `Juice/Apple` would be.
         """
-        labels = {Label(*map(self.respelled, label)) for label in labels}
-        tops, ending = {x.coarse for x in labels}, [*map(self.respelled, path)]
+        own = {label: Label(*map(self.respelled, label)) for label in labels}
+        tops, ending = {x.coarse for x in own.values()}, tuple(map(self.respelled, folder))
         for start in range(len(ending) * (ending[-1] not in tops)):
             named = self._by_ending.get(_flat(ending[start:]), ())
-            if found := [x for x in named if any((*x, top) in self.known for top in tops)]:
-                return self._only(
-                    ending[-1], [x for x in found if x == (*ending[start:],)] or found
-                )
-        held = {x for label in labels for x in label.from_the_top()[1:] if x in self.known}
-        return Label() if any(x[-1] in tops and x[-1:] not in self.known for x in held) else None
+            found = [x for x in named if any((*x, top) in self.known for top in tops)]
+            if above := self._only(ending[-1], [x for x in found if x == ending[start:]] or found):
+                return {label: Label(*above, *label) for label in labels}
+        deeper = {x[-1] for y in own.values() for x in y.from_the_top()[1:] if x in self.known}
+        return {label: label for label, x in own.items() if x.coarse in deeper}
 
     def destination(self, moved: Label, new: Name, merge: bool) -> Label:
         """Return the path that `mv OLD NEW` gives the class `moved`."""

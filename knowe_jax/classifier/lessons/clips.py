@@ -1,4 +1,4 @@
-"""A video that was taught keeps its frames, whatever `--every` says later."""
+"""A video stands for the frames that were taught too, whatever `--every` says now."""
 
 import collections
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from knowe_jax.data.photos.videos import Clip, VideoFrame
 from knowe_jax.taxonomy import Label
 
 
-def as_taught(inputs: Given, files: np.ndarray) -> tuple[Given, Sequence[int]]:
+def as_taught(inputs: Given, files: np.ndarray, adds: bool) -> tuple[Given, Sequence[int]]:
     """Give each whole video those of its frames whose digests are in `files` [k], if any are.
 
-    Also return the row of `inputs` that each new row stands for.
+    With `adds` it keeps its own too. Also return the row of `inputs` that each new row stands for.
     """
     frames = inputs.frames()
-    clips = {x.clip: _taught(x.clip, files) for x in frames if x and not x.number}
+    clips = {x.clip: _taught(x.clip, files, adds) for x in frames if x and not x.number}
     if not any(clips.values()):
         return inputs, range(len(frames))
     rows: list[tuple[int, Picture]] = []
@@ -38,8 +38,9 @@ def shares_of(inputs: Given, labels: Sequence[Label]) -> np.ndarray:
     return np.array([1 / counts[key] if key else 1 for key in keys], np.float32)
 
 
-def _taught(clip: Clip, files: np.ndarray) -> list[VideoFrame]:
+def _taught(clip: Clip, files: np.ndarray, adds: bool) -> list[VideoFrame]:
     if not clip.is_whole or clip.fault or not len(files):
         return []
     digests = np.array([of_bytes(clip.identity(x)) for x in clip.all_times], np.uint64)
-    return clip.frames_at(np.array(clip.all_times)[np.isin(digests, files)].tolist())
+    taught = np.array(clip.all_times)[np.isin(digests, files)].tolist()
+    return clip.frames_at(sorted({*taught, *clip.times * adds})) if taught else []

@@ -80,7 +80,7 @@ def prepared(
     check: Callable[[Sequence[Label]], None] = lambda _: None,
 ) -> Lesson:
     """`check` hears which known classes would gain photos, before any photo is embedded."""
-    inputs, sources = as_taught(plan.inputs, now.ledger.files)
+    inputs, sources = as_taught(plan.inputs, now.ledger.files, adds=True)
     plan = replace(plan, inputs=inputs, labels=[plan.labels[row] for row in sources])
     inputs, columns = inputs.under(now.scale), _numbered(plan.labels, now)
     files = file_digests(inputs)

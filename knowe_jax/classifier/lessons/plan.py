@@ -63,7 +63,7 @@ def planned(
         may_name_class=known is not None,
         takes_boxes=True,
         takes_videos=True,
-        class_of_folder=after.class_of_folder,
+        whole_paths=after.whole_paths,
     )
     false_finds: list[Crop] = []
     if boxes is None:

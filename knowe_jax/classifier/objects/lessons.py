@@ -71,7 +71,7 @@ def leaving_with_boxes(
 ) -> tuple[Leaving, Arrays, list[Note]]:
     """Find the entries of these photos and of their crops, and what is then left of the boxes."""
     now, scenes = before.now, Scenes.of(before.now.objects)
-    inputs, _ = as_taught(inputs, np.concatenate([now.ledger.files, scenes.files]))
+    inputs, _ = as_taught(inputs, np.concatenate([now.ledger.files, scenes.files]), adds=False)
     revisions = revising.to_take_back(inputs.under(now.scale), scenes)
     if revisions:
         is_whole = {row: x.known.photo in now.ledger.photos for row, x in revisions.items()}

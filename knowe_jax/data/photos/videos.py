@@ -81,8 +81,11 @@ class Clip:
     def frames_at(self, times: Sequence[float], is_whole: bool = False) -> list["VideoFrame"]:
         """Return the frame that is nearest to each time."""
         known, clip = self.all_times, Clip(self.file, self.all_times)
-        if not self.fault and (last := max(times, default=0)) > known[-1] + 1:
-            raise InputError(f"{self.file} ends at {known[-1]:g} s. Correct the time {last:g}.")
+        if not self.fault and (last := max(times, default=0)) > known[-1] + 0.01:
+            raise InputError(
+                f"{self.file} ends at {known[-1]:g} s, and has no frame at {last:g} s. Correct "
+                "that, or rename the column `seconds` if it holds a length."
+            )
         middles = [(x + y) / 2 for x, y in itertools.pairwise(known)]
         nearest = [known[bisect.bisect(middles, x)] for x in times]
         clip.times, clip.is_whole, clip.fault = sorted(set(nearest)), is_whole, self.fault

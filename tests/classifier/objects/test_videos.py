@@ -101,15 +101,15 @@ def test_a_mirrored_clip_is_shown_as_players_show_it(tmp_path, rotation, flag, f
     assert np.abs(shown - np.asarray(upright))[35:65, 25:75].mean() < 10
 
 
-def test_a_taught_clip_keeps_its_frames_under_any_every(shop, tmp_path):
+def test_a_taught_clip_moves_and_leaves_whole_under_any_every(shop, tmp_path):
     shades = np.random.default_rng(0).normal((40, 200, 40), 40, (24, 3)).clip(0, 255)
     write_video(tmp_path / "a.mp4", [picture(0, x) for x in shades])
     before = Classifier.load("m").photo_counts
     shop("teach", "a.mp4", "--under=lime", "--every=0.75")
-    assert "Nothing changed" in shop("teach", "a.mp4", "--under=lime").out
+    assert "Nothing changed" in shop("teach", "a.mp4", "--under=lime", "--every=1.5").out
     shop("teach", "a.mp4", "--under=pear", "--every=2")
     counts = Classifier.load("m").photo_counts
-    assert counts[("pear",)] == 8 and not counts.get(("lime",))
+    assert counts[("pear",)] == 10 and not counts.get(("lime",))
     shop("forget", "--photos", "a.mp4")
     assert Classifier.load("m").photo_counts == before
 
@@ -122,10 +122,12 @@ def test_the_answers_for_a_clip_can_be_taught_frame_by_frame(shop, tmp_path):
     model = Classifier.load("m")
     for label in [("juice", "orange"), ("milk", "oat")]:
         assert model.photo_counts[label] == before[label] + 3
-    assert len(shop("predict", "a.csv", "--format=jsonl").out.splitlines()) == 3
+    assert len(shop("predict", "a.csv", "--format=jsonl").out.splitlines()) == 6
+    (tmp_path / "b.csv").write_text("path,seconds\na.mp4,2.5\n")
+    assert "1 photo of milk/oat" in shop("forget", "--photos", "b.csv").out
     shop("forget", "--photos", "a.mp4")
     assert Classifier.load("m").photo_counts == before
-    (tmp_path / "b.csv").write_text("path,label,seconds\na.mp4,oat,90\n")
+    (tmp_path / "b.csv").write_text("path,label,seconds\na.mp4,oat,3\n")
     shop("teach", "b.csv").refused("a.mp4 ends at 2.75 s")
 
 

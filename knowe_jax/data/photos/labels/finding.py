@@ -60,7 +60,7 @@ class Purpose:
         may_name_class: whether the command has an option for that.
         stops_if_unclear: otherwise a folder that may be a class is one.
         takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
-        class_of_folder: the class that a folder stands for, if its path and its classes tell.
+        whole_paths: those that a model tells from a folder's path and the classes in it.
     """
 
     is_test: bool = False
@@ -70,7 +70,7 @@ class Purpose:
     stops_if_unclear: bool = True
     takes_boxes: bool = False
     takes_videos: bool = False
-    class_of_folder: Callable[[Sequence[str], set[Label]], Label | None] = lambda *_: None
+    whole_paths: Callable[[Sequence[str], set[Label]], dict[Label, Label]] = lambda *_: {}
 
 
 _TO_LEARN = Purpose()
@@ -108,46 +108,54 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Label
         if are_classes and own.files.is_folder(own.path):
             rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
-        top = None if are_classes or purpose.under_a_class else own.stands_for(rows, purpose)
+        whole = {} if are_classes or purpose.under_a_class else own.whole_paths(rows, purpose)
         rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
         photos += [
             Labelled(
-                Label(*top, *x.label) if top else x.label,
+                whole.get(x.label, x.label),
                 own.files.file(x.path),
                 x.box,
                 x.origin if x.box else "",
                 own.source.every,
                 x.seconds,
-                top is not None,
+                x.label in whole,
             )
             for x in rows
         ]
     return photos
 
 
-def photos_at(given: Source, takes_videos: bool = False) -> list[File]:
-    """List the photos in a folder, a zip or a manifest. Any other path is taken for one photo."""
+def photos_at(given: Source, takes_videos: bool = False) -> list[Labelled]:
+    """List the photos in a folder, a zip or a manifest, without their labels.
+
+    Any other path is taken for one photo.
+    """
     path, source = user_path(given), Manifest.of(given)
     own = _Opened(path, files := Files(source.encoding, source.exclude), source)
-    suffix = path.suffix.lower()
+    suffix, listed = path.suffix.lower(), list[tuple[Path, float | None]]()
+    photos: list[Path] = []
     if files.is_folder(path):
         if not (photos := photos_below(path, files, takes_videos)):
             log.warning("%s holds no photos.", path)
     elif suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files):
         try:
             reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
-            photos = [row.path for row in reading.rows]
-            has_parts = any(row.box or row.seconds for row in reading.rows)
-            photos = [*dict.fromkeys(photos)] if has_parts or reading.kind == "export" else photos
+            timed = {row.path for row in reading.rows if row.seconds is not None}
+            rows = [x for x in reading.rows if x.seconds is not None or x.path not in timed]
+            listed = [(row.path, row.seconds) for row in rows]
+            has_boxes = reading.kind == "export" or any(row.box for row in rows)
+            listed = [*dict.fromkeys(listed)] if has_boxes else listed
         except InputError as error:
             if suffix in (".csv", ".tsv") or not (suffix == ".txt" or isinstance(error, NoHeader)):
                 raise
             log.warning("Passing over a file that is no manifest: %s", error)
-            photos = []
     else:
         is_spare = is_litter(path.name) and not path.name.startswith(".") and path.exists()
         photos = [] if is_spare or fits(path.name, source.exclude) else [path]
-    return [files.file(photo) for photo in photos]
+    return [
+        Labelled(Label(), files.file(photo), every=source.every, seconds=seconds)
+        for photo, seconds in listed or [(photo, None) for photo in photos]
+    ]
 
 
 class _Opened(NamedTuple):
@@ -195,14 +203,14 @@ class _Opened(NamedTuple):
             log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
 
-    def stands_for(self, rows: list[Row], purpose: Purpose) -> Label | None:
-        """The class above those that its folders give, if that can be told. It may be the top."""
-        if any(row.file for row in rows):
-            return None
-        above = [*map(clean_name, self.path.absolute().parent.parts), self.name]
-        if top := purpose.class_of_folder(above, {row.label for row in rows}):
-            log.info("Taking %s for the class %s.", self.path, top)
-        return top
+    def whole_paths(self, rows: list[Row], purpose: Purpose) -> dict[Label, Label]:
+        if any(row.file for row in rows):  # People shorten what they type.
+            return {}
+        folder = [*map(clean_name, self.path.absolute().parent.parts), self.name]
+        found = purpose.whole_paths(folder, {row.label for row in rows})
+        if above := next((y[: -len(x)] for x, y in found.items()), ()):
+            log.info("Taking %s for the class %s.", self.path, Label(*above))
+        return found
 
     def _takes_boxes(self, purpose: Purpose) -> bool:
         return purpose.takes_boxes and not self.source.whole

@@ -46,17 +46,19 @@ def read(tmp_path):
         ("width,height,xmin,ymin,xmax,ymax", "400,200,80,40,160,160"),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,40,60"),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,,"),
+        ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,7.5,9"),
     ],
 )
 def test_columns_of_a_box(read, header, cells):
     assert read("m.csv", f"filename,class,{header}\na.jpg,Pear,{cells}") == [("Pear", BOX)]
 
 
-def test_a_row_without_corners_is_a_whole_photo_only_if_that_has_no_box(read):
-    text = "path,label,x1,y1,x2,y2\na.jpg,Pear,40,20,80,80\n{}.jpg,Plum,,,,"
-    assert read("m.csv", text.format("b")) == [("Pear", BOX), ("Plum", None)]
+def test_a_row_without_corners_is_a_tag_unless_it_looks_like_a_box(read):
+    text = "path,label,x1,y1,x2,y2\na.jpg,Pear,40,20,80,80\n{},,,,"
+    assert set(read("m.csv", text.format("b.jpg,Pear"))) == {("Pear", BOX), ("Pear", None)}
+    assert set(read("m.csv", text.format("a.jpg,Tray"))) == {("Pear", BOX), ("Tray", None)}
     with pytest.raises(InputError, match=r"line 3.*Fill it in"):
-        read("m.csv", text.format("a"))
+        read("m.csv", text.format("a.jpg,Pear"))
 
 
 @pytest.mark.parametrize("region", REGIONS)
@@ -121,9 +123,8 @@ ANSWERS = (
         ("Gala,Fruit,Gala,1,Fruit/Apple/Gala", "Fruit/Apple/Gala"),
         ("Cox,Fruit,Gala,1,Fruit/Apple/Gala", "Cox"),
         ("Juice/Lime,Fruit,Gala,1,Fruit/Apple/Gala", "Juice/Lime"),
-        ("Gala,Juice,Lime,1,Fruit/Apple/Gala", "Juice/Lime"),
         ("Cox,Fruit,Cox,1,Fruit/Apple/Cox", "Fruit/Apple/Cox"),
-        (",,,1,Fruit/Apple/Cox", "Fruit/Apple/Cox"),
+        ("Cox,,,1,Fruit/Apple/Cox", "Fruit/Apple/Cox"),
     ],
 )
 def test_a_corrected_answer_counts(read, cells, expected):
@@ -135,3 +136,9 @@ def test_an_answer_whose_correction_cannot_be_told_is_refused(read):
     with pytest.raises(InputError, match="--columns path,coarse,fine or --columns path,lineage"):
         read("m.csv", text)
     assert ("Juice/Lime", None) in read("m.csv", text, columns="path,lineage")
+    with pytest.raises(InputError, match="Make them agree"):
+        read("m.csv", ANSWERS + "Lime,Fruit,Gala,1,Juice/Lime")
+
+
+def test_an_answer_whose_label_is_cleared_is_not_taught(read):
+    assert len(read("m.csv", ANSWERS + ",Fruit,Gala,1,Fruit/Apple/Gala")) == 1

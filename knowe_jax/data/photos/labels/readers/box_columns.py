@@ -60,9 +60,10 @@ class BoxColumns(NamedTuple):
         else:
             box = Box(x, y, x + others[0], y + others[1])
         width, height = [number_in(cells[x]) for x in self.photo_sides] or (0, 0)
-        # Beside corners, `width` and `height` may be the box's own.
+        # Beside corners, `width` and `height` may be the box's own, or the product's.
         misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
-        return box.on(width, height) if misfit > 2 else box
+        is_inside = box.left < width and box.top < height
+        return box.on(width, height) if misfit > 2 and is_inside else box
 
 
 def number_in(cell: str) -> float:

@@ -77,9 +77,14 @@ def labelled_rows(
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
         rows.append(row._replace(label=label))
-    # Among its photo's boxes, a row without corners is a box that lacks them.
-    boxed, blank = {(x.path, x.seconds) for x in rows if x.box}, Box.of([math.nan] * 4)
-    rows = [x._replace(box=x.box or blank) if (x.path, x.seconds) in boxed else x for x in rows]
+    # In a boxed photo, a row of a boxed class is no tag, but a box that lacks its corners.
+    boxed, kinds = {(x.path, x.seconds) for x in rows if x.box}, {x.label for x in rows if x.box}
+    rows = [
+        x._replace(box=x.box or Box.of([math.nan] * 4))
+        if (x.path, x.seconds) in boxed and x.label in kinds
+        else x
+        for x in rows
+    ]
     if not any(row.label for row in rows):
         raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
     doubts = []
@@ -192,11 +197,13 @@ def _edited(sheet: Sheet, columns: Columns, label: Label, origin: str, cells: li
     agrees = not label or label in (whole, (*whole[:1], *whole[-1:]))
     if column is None or column in columns.levels or not whole:
         return whole if agrees or label == whole[-1:] else label
-    is_kept = clean_name(cells[column]) in ("", whole[-1])
+    if not cells[column]:
+        return Label()
     if agrees:
-        return whole if is_kept else typed_path(cells[column], origin)
-    if is_kept and label[-1] != whole[-1]:
-        return label
+        return (
+            whole if clean_name(cells[column]) == whole[-1] else typed_path(cells[column], origin)
+        )
+    # Either of the two may be the correction.
     flags = (naming.flag(sheet, [columns.photo, *x]) for x in (columns.levels, [columns.lineage]))
     raise InputError(
         f"{origin} has {label} in coarse and fine, and {whole} in lineage. Make them agree, or "
