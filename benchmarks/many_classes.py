@@ -1,6 +1,7 @@
 """Time and size of a model with 1,000 and 10,000 classes, and the memory of large jobs.
 
     python benchmarks/many_classes.py [HEAD]
+    python benchmarks/many_classes.py discover
 
 Embeddings are 384 wide, and each parent has 100 children. Times are medians of calls of the public
 API, after compilation.
@@ -8,6 +9,7 @@ API, after compilation.
 
 import json
 import logging
+import resource
 import subprocess
 import sys
 import tempfile
@@ -98,9 +100,33 @@ def large_export(classes: int = 50_000, dim: int = 768) -> dict[str, float]:
     return {"classes": classes, "seconds": round(time.perf_counter() - start), "megabytes": peak}
 
 
+def large_discovery(photos: int = 100_000, classes: int = 1000, dim: int = 768) -> dict[str, float]:
+    """Half of the classes are taught. The peak is the process's, so this runs alone."""
+    random = np.random.default_rng(0)
+    centres = random.standard_normal((classes, dim), np.float32)
+
+    def embeddings(labels: np.ndarray) -> np.ndarray:
+        rows = random.standard_normal((len(labels), dim), np.float32)
+        for row, label in zip(rows, labels, strict=True):
+            row += centres[label]
+        return rows
+
+    taught, truth = np.arange(classes // 2).repeat(SHOTS), random.integers(classes, size=photos)
+    model = Classifier.new(embeddings(taught), list(map(str, taught)))
+    pool, start = embeddings(truth), time.perf_counter()
+    groups = model.discover(pool).groups
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    things = {int(np.bincount(truth[list(group.rows)]).argmax()) for group in groups}
+    found = {"groups": len(groups), "things": len(things)}
+    return found | {"seconds": round(seconds), "megabytes": peak // 1000}
+
+
 if __name__ == "__main__":
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)
     head = sys.argv[1] if sys.argv[1:] else "tree"
+    if head == "discover":
+        print(json.dumps(large_discovery()))
+        sys.exit()
     for known in (1000, 10_000):
         print(json.dumps(measure(head, known)), flush=True)
     for classes in (10, 1000) if head == "tree" else ():

@@ -14,8 +14,8 @@ from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.head import Tree
 from knowe_jax.heads.tree.metric import fit_metric
+from knowe_jax.heads.tree.parents import untaught_shares
 from knowe_jax.heads.tree.scorer import derive_scorer
-from knowe_jax.heads.tree.untaught import untaught_shares
 
 KEY, HEAD, DIM = jax.random.key(0), Tree(TreeSettings()), 24
 # 0 has photos and the children 1 and 2; 2 has none, and the children 3 and 4; 5 stands alone.

@@ -10,9 +10,8 @@ from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import fit_metric
 from knowe_jax.heads.tree.naming import Naming, fit_naming
-from knowe_jax.heads.tree.siblings import turned_means
+from knowe_jax.heads.tree.parents import turned_means, untaught_shares
 from knowe_jax.heads.tree.sums import Sums
-from knowe_jax.heads.tree.untaught import untaught_shares
 from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
 
 

@@ -46,6 +46,9 @@ def read(tmp_path):
         ("width,height,xmin,ymin,xmax,ymax", "400,200,80,40,160,160"),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,40,60"),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,,"),
+        ("xmin,ymin,xmax,ymax,width,height", '800,400,"1,600","1,600","4,000","2,000"'),
+        ("xmin,ymin,xmax,ymax,width,height", "800,400,1.600,1.600,4 000,2 000"),
+        ("xmin,ymin,xmax,ymax,width,height", "4.000,2.000,8.000,8.000,20,10"),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,7.5,9"),
     ],
 )

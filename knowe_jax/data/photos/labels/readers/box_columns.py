@@ -2,6 +2,9 @@
 
 import itertools
 import math
+import re
+import unicodedata
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from knowe_jax.data.formats.tables import Sheet
@@ -9,6 +12,7 @@ from knowe_jax.data.photos.labels.rows import Box
 
 MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _STARTS = ("left top", "xmin ymin", "x1 y1", "x y", "bboxx bboxy")
 _ENDS = ("right bottom", "xmax ymax", "x2 y2")
 _CENTRES = ("xcenter ycenter", "centerx centery", "cx cy")
@@ -52,22 +56,29 @@ class BoxColumns(NamedTuple):
         given = [cells[x] for x in (*self.start, *self.centre, *self.end, *self.sides)]
         if not any(x and x not in MISSING for x in given):
             return None
-        x, y, *others = map(number_in, given)
+        x, y, *others = _pixels(given)
         if self.end:
             box = Box.of((x, y, *others))
         elif self.centre:
             box = Box.centred(x, y, others[0], others[1], False)
         else:
             box = Box(x, y, x + others[0], y + others[1])
-        width, height = [number_in(cells[x]) for x in self.photo_sides] or (0, 0)
+        width, height = _pixels([cells[x] for x in self.photo_sides], given) or (0, 0)
         # Beside corners, `width` and `height` may be the box's own, or the product's.
         misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
         is_inside = box.left < width and box.top < height
         return box.on(width, height) if misfit > 2 and is_inside else box
 
 
+def _pixels(cells: list[str], beside: Sequence[str] = ()) -> list[float]:
+    """Among whole numbers, `1,200` and `1.200` have a spreadsheet's mark of thousands."""
+    plain = [x for x in (*cells, *beside) if not _THOUSANDS.fullmatch(x)]
+    are_whole = plain and all(map(str.isdecimal, plain))
+    return [number_in(x[0] + x[2:] if are_whole and x not in plain else x) for x in cells]
+
+
 def number_in(cell: str) -> float:
     try:
-        return float(cell.replace(",", "."))
+        return float(unicodedata.normalize("NFKC", cell).replace(" ", "").replace(",", "."))
     except ValueError:
         return math.nan
