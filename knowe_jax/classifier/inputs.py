@@ -12,13 +12,13 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.data.photos.crops import Crop, Recent, Whole
-from knowe_jax.data.photos.files import File, InZip, path_of
+from knowe_jax.data.photos.files import File, InZip
 from knowe_jax.data.photos.labels.finding import Labelled, Purpose, labelled, photos_at
 from knowe_jax.data.photos.labels.rows import Box
 from knowe_jax.data.photos.labels.source import Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extents
-from knowe_jax.data.photos.pictures.parts import Part
+from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.ranges import Range, range_for
 from knowe_jax.data.photos.pictures.samples import Samples
 from knowe_jax.data.photos.pictures.scales import Scale
@@ -63,10 +63,7 @@ class Given:
     def paths(self) -> list[Path | None]:
         if isinstance(self.items, np.ndarray):
             return [None] * len(self.items)
-        return [
-            path_of(x) if isinstance(x, Path | InZip) else x.path if isinstance(x, Part) else None
-            for x in self.items
-        ]
+        return [path_of_picture(item) for item in self.items]
 
     def times(self) -> list[float | None]:
         """Where in its video each frame is."""

@@ -359,7 +359,7 @@ class Classifier:
     @property
     def boxed_photos(self) -> int:
         """How many photos have taught it what to find."""
-        return len(np.unique(self._now.objects.get("photos", ())))
+        return self._now.boxed_photos
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:

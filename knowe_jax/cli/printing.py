@@ -174,11 +174,10 @@ def info_text(stored: ModelFile) -> str:
     fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
     history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
-    boxed = len({*now.objects.get("photos", ())})
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
         + f"\nRange of deep pictures: {now.scale}" * bool(now.scale)
-        + f"\nPhotos with boxes: {boxed:,}" * bool(boxed),
+        + f"\nPhotos with boxes: {now.boxed_photos:,}" * bool(now.boxed_photos),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
         f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",

@@ -94,7 +94,8 @@ class Names:
         """
         own = {label: Label(*map(self.respelled, label)) for label in labels}
         tops, ending = {x.coarse for x in own.values()}, tuple(map(self.respelled, folder))
-        for start in range(len(ending) * (ending[-1] not in tops)):
+        repeats_itself = ending[-1] in tops  # As `Fruit/Fruit/Apple`, which is a whole tree.
+        for start in () if repeats_itself else range(len(ending)):
             named = self._by_ending.get(_flat(ending[start:]), ())
             found = [x for x in named if any((*x, top) in self.known for top in tops)]
             if above := self._only(ending[-1], [x for x in found if x == ending[start:]] or found):

@@ -43,4 +43,6 @@ def _taught(clip: Clip, files: np.ndarray, adds: bool) -> list[VideoFrame]:
         return []
     digests = np.array([of_bytes(clip.identity(x)) for x in clip.all_times], np.uint64)
     taught = np.array(clip.all_times)[np.isin(digests, files)].tolist()
-    return clip.frames_at(sorted({*taught, *clip.times * adds})) if taught else []
+    if not taught:
+        return []
+    return clip.frames_at(sorted({*taught, *clip.times}) if adds else taught)

@@ -71,7 +71,8 @@ def checked(
             try:
                 known = _known(whole, scenes, scale)
             except UnreadablePhoto as error:
-                unreadable.append(error)
+                # A traceback would hold its pixels.
+                unreadable.append(UnreadablePhoto(error.path, error.cause))
                 continue
             for crop in own:
                 try:

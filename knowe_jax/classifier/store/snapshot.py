@@ -46,6 +46,10 @@ class Snapshot:
         state, objects = below("state/", arrays), below("objects/", arrays)
         return cls(columns, arrays["photos"], ledger, state, _scale_in(arrays), objects)
 
+    @property
+    def boxed_photos(self) -> int:
+        return len(np.unique(self.objects.get("photos", ())))
+
     def arrays(self) -> Arrays:
         return (
             {"photos": self.photos}

@@ -10,10 +10,9 @@ from typing import final
 
 from PIL import Image
 
-from knowe_jax.data.photos.files import InZip, path_of
 from knowe_jax.data.photos.labels.rows import Box
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extent
-from knowe_jax.data.photos.pictures.parts import Part
+from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
@@ -95,10 +94,7 @@ class Crop(Part):
 
     @property
     def path(self) -> Path | None:
-        picture = self.whole.picture
-        if isinstance(picture, Part):
-            return picture.path
-        return path_of(picture) if isinstance(picture, Path | InZip) else None
+        return path_of_picture(self.whole.picture)
 
     @property
     def extent(self) -> Extent | None:

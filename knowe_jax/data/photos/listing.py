@@ -40,10 +40,7 @@ def photos_below(root: Path, files: Files, takes_videos: bool = False) -> list[P
 
 def _readable(videos: set[Path], photos: list[Path]) -> set[Path]:
     """A phone saves a live photo as a picture and a video of one name."""
-    shots = {path.with_suffix("") for path in photos}
-    if twins := {path for path in videos if path.with_suffix("") in shots}:
-        log.info("Passing over videos that have a twin: %s.", first_few(sorted(twins), 3))
-    if (videos := videos - twins) and not can_read_videos():
+    if (videos := videos - _twins(videos, photos, "videos")) and not can_read_videos():
         log.warning("Passing over %s. %s", first_few(sorted(videos), 3), NEEDS_PYAV)
         return set()
     return videos
@@ -53,10 +50,16 @@ def _without_raw_twins(photos: list[Path]) -> list[Path]:
     """Cameras save each shot both as RAW and as JPEG."""
     if not (raw := {path for path in photos if is_raw_name(path.name)}):
         return photos
-    shots = {path.with_suffix("") for path in photos if path not in raw}
-    if twins := {path for path in raw if path.with_suffix("") in shots}:
-        log.info("Passing over RAW files that have a twin: %s.", first_few(sorted(twins), 3))
+    twins = _twins(raw, photos, "RAW files")
     return [path for path in photos if path not in twins]
+
+
+def _twins(spares: set[Path], photos: list[Path], kind: str) -> set[Path]:
+    """Return those of `spares` that have another photo of their name, and say so."""
+    shots = {path.with_suffix("") for path in photos if path not in spares}
+    if twins := {path for path in spares if path.with_suffix("") in shots}:
+        log.info("Passing over %s that have a twin: %s.", kind, first_few(sorted(twins), 3))
+    return twins
 
 
 def is_photo(path: Path, files: Files) -> bool:

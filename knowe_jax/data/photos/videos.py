@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import copy
 import functools
 import hashlib
 import importlib.util
@@ -67,20 +68,24 @@ class Clip:
         fault: why it cannot be read, if so.
     """
 
-    def __init__(self, file: File, all_times: list[float] | None = None) -> None:
+    def __init__(self, file: File) -> None:
         if not can_read_videos():
             raise InputError(f"Cannot read {file}. {NEEDS_PYAV}")
-        self.file, self.fault, self.times, self.is_whole = file, "", list[float](), False
-        self._lock, self._held, self._next = threading.Lock(), dict[int, Any](), 0
-        self._frames: Generator[Any] | None = None
+        self.file, self.fault = file, ""
+        self._use([], False)
         try:
-            self.all_times = all_times or self._listed()
+            self.all_times = self._listed()
         except UnreadablePhoto as error:
             self.all_times, self.fault = [0.0], error.cause
 
+    def _use(self, times: list[float], is_whole: bool) -> None:
+        self.times, self.is_whole = times, is_whole
+        self._lock, self._held, self._next = threading.Lock(), dict[int, Any](), 0
+        self._frames: Generator[Any] | None = None
+
     def frames_at(self, times: Sequence[float], is_whole: bool = False) -> list["VideoFrame"]:
         """Return the frame that is nearest to each time."""
-        known, clip = self.all_times, Clip(self.file, self.all_times)
+        known, clip = self.all_times, copy.copy(self)  # The copy keeps any digest.
         if not self.fault and (last := max(times, default=0)) > known[-1] + 0.01:
             raise InputError(
                 f"{self.file} ends at {known[-1]:g} s, and has no frame at {last:g} s. Correct "
@@ -88,7 +93,7 @@ class Clip:
             )
         middles = [(x + y) / 2 for x, y in itertools.pairwise(known)]
         nearest = [known[bisect.bisect(middles, x)] for x in times]
-        clip.times, clip.is_whole, clip.fault = sorted(set(nearest)), is_whole, self.fault
+        clip._use(sorted(set(nearest)), is_whole)
         return [VideoFrame(clip, bisect.bisect_left(clip.times, x)) for x in nearest]
 
     def identity(self, seconds: float) -> bytes:
