@@ -176,3 +176,18 @@ def write_photos(root, classes=tuple(COLOURS), count=3, seed=0):
         for number in range(count):
             picture([seed, number], COLOURS[name]).save(root / name / f"{number}.png")
     return root
+
+
+def write_video(path, images, rate=4, rotation=0, **flips):
+    import av
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    codec = {".webm": "libvpx", ".avi": "mpeg4"}.get(path.suffix.lower(), "libx264")
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate, width=images[0].width, height=images[0].height)
+        if rotation or flips:
+            stream.set_display_rotation(rotation, **flips)
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode())
+    return path

@@ -53,7 +53,7 @@ def states(name, encoder):
     yield (model := model.move("parent 1/child 0", "other/"))
     yield (model := model.move("parent 0/child 1", "parent 0/child 0", merge=True))
     yield (model := model.forget("parent 2/child 0"))
-    for seed in range(3, 11) if name == "embeddings" else ():  # More than it can undo.
+    for seed in range(3, 11) if name == "embeddings" else ():  # More than `3523425` can undo.
         yield (model := model.teach(*lesson(name, [4], 1, seed), add=True))
 
 
@@ -80,8 +80,10 @@ def write_fixtures(target):
         for name, encoder in encoders.items():
             models = list(states(name, encoder))
             models[-1].save(root / "models" / name)
-            expected[name] = [shown(name, model) for model in models[-11:]]
-        if "names" in encoders:  # That release saved this one, and could not open it.
+            undone = models if hasattr(Classifier, "redo") else models[-11:]
+            expected[name] = [shown(name, model) for model in undone]
+        if "names" in encoders and not hasattr(Classifier, "redo"):
+            # That release saved this one, and could not open it.
             broken = Classifier.load(root / "models/names").move("pear", "dairy")
             broken.save(root / "models/names-moved")
         (root / "models/expected.json").write_text(json.dumps(expected))

@@ -4,31 +4,17 @@ import csv
 import json
 import shutil
 
-import av
 import numpy as np
 import pytest
 from owlvit_support import scene
 from PIL import Image, ImageOps
-from support import COLOURS, picture, write_photos
+from support import COLOURS, picture, write_photos, write_video
 
 from knowe_jax import Classifier, Manifest
 from knowe_jax.data.photos.videos import frames_of
 from knowe_jax.heads.tree.classes import Classes
 
 ORANGE, OAT = COLOURS["juice/orange"], COLOURS["milk/oat"]
-
-
-def write_video(path, images, rate=4, rotation=0, **flips):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    codec = {".webm": "libvpx", ".avi": "mpeg4"}.get(path.suffix.lower(), "libx264")
-    with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate, width=images[0].width, height=images[0].height)
-        if rotation or flips:
-            stream.set_display_rotation(rotation, **flips)
-        for image in images:
-            container.mux(stream.encode(av.VideoFrame.from_image(image)))
-        container.mux(stream.encode())
-    return path
 
 
 @pytest.fixture
