@@ -20,7 +20,7 @@ from knowe_jax.classifier.lessons.ledger import Ledger
 from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.errors import InputError
 from knowe_jax.heads.tree.sums import Sums
-from knowe_jax.numerics import named_leaves, pad_rows
+from knowe_jax.numerics import pad_rows
 from knowe_jax.taxonomy import Label
 
 
@@ -43,8 +43,7 @@ class Catalogue:
 
     def snapshot(self) -> Snapshot:
         """The columns say who each class's parent is, so the head's copy of that is left out."""
-        leaves = {x: np.asarray(y) for x, y in named_leaves(self.sums).items() if x != "parents"}
-        return Snapshot(self.columns, self.photos, self.ledger, leaves)
+        return Snapshot(self.columns, self.photos, self.ledger, self.sums.arrays())
 
     @functools.cached_property
     def photos(self) -> np.ndarray:

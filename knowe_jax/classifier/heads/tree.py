@@ -18,7 +18,6 @@ from knowe_jax.classifier.store.snapshot import Snapshot
 from knowe_jax.heads.head import Head
 from knowe_jax.heads.tree.head import Tree
 from knowe_jax.heads.tree.sums import Sums
-from knowe_jax.heads.tree.texts import Texts
 from knowe_jax.taxonomy import Label
 
 
@@ -31,9 +30,7 @@ class TreeDriver(Driver):
         leaves, parents = self.now.leaves, parents_of(self.now.columns)
         if not leaves:
             return Sums.empty(self.dim, 0)
-        texts = [leaves[x] for name in Texts._fields if (x := f"texts.{name}") in leaves]
-        own = {name: leaves[name] for name in ("owners", "counts", "means", "scatter")}
-        return Sums(parents, **own, texts=Texts(*texts) if texts else None)
+        return Sums.from_arrays(parents, leaves)
 
     @property
     def parents(self) -> set[Label]:

@@ -1,6 +1,6 @@
 """All that the head keeps, and the arithmetic of adding, moving and forgetting."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -18,7 +18,7 @@ from knowe_jax.heads.tree.grouping import (
     sorting_keys,
 )
 from knowe_jax.heads.tree.texts import Texts
-from knowe_jax.numerics import host_unit, rows_by_value
+from knowe_jax.numerics import host_unit, named_leaves, rows_by_value
 
 _ROWS_AT_ONCE = 4096
 
@@ -49,6 +49,17 @@ class Sums:
         parents, owners = np.full(capacity, NO_PARENT, np.int32), np.zeros(0, np.int32)
         counts, means, scatter = (np.zeros(shape, np.float32) for shape in shapes)
         return cls(parents, owners, counts, means, scatter)
+
+    @classmethod
+    def from_arrays(cls, parents: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `arrays`, in a tree of `parents` [capacity]."""
+        texts = [arrays[x] for name in Texts._fields if (x := f"texts.{name}") in arrays]
+        own = {name: arrays[name] for name in ("owners", "counts", "means", "scatter")}
+        return cls(parents, **own, texts=Texts(*texts) if texts else None)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return all but `parents`, under the names that a model stores."""
+        return {x: np.asarray(y) for x, y in named_leaves(self).items() if x != "parents"}
 
     def with_parents(self, parents: np.ndarray) -> Self:
         """Return the same sums in a tree of `parents` [capacity], which may have more columns."""
