@@ -103,7 +103,12 @@ def _coco(outcomes: Outcomes) -> Json:
                     "area": (right - left) * (bottom - top),
                     "iscrowd": 0,
                     "score": found.objectness,
-                    "attributes": {"confidence": found.confidence, "unfamiliar": found.unfamiliar},
+                    "attributes": {
+                        "confidence": found.confidence,
+                        "unfamiliar": found.unfamiliar,
+                        "unsure": found.unsure,
+                        "nearest": str(Label(*found.lineage)),  # So that a correction shows.
+                    },
                 }
             )
     categories = [{"id": number, "name": str(Label(*x))} for x, number in numbers.items()]

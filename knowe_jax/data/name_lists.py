@@ -2,18 +2,12 @@
 
 import html
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from knowe_jax.data.formats.records import JSON_SUFFIXES, parse_table
-from knowe_jax.data.formats.tables import (
-    BARE_TOTAL,
-    NoHeader,
-    Sheet,
-    column_key,
-    may_be_total,
-    without_totals,
-)
+from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
 from knowe_jax.data.photos.files import Files, fits
 from knowe_jax.data.photos.labels.readers import columns as naming
 from knowe_jax.data.photos.labels.readers.yolo import YAML, numbering_in
@@ -44,6 +38,7 @@ _HEADING = re.compile(r"\*\*(.+?):?\*\*:?|\[(.+)\]|(.+):")
 _DESCRIBED = re.compile(r"\*\*(.+?):?\*\*\s*[-:–—]?\s+(.+)")
 # Markdown's front matter, or a sentence that introduces the list.
 _PREAMBLE = re.compile(r"\A\s*(---\s*\n(\w+:.*\n)+---|(\S+ ){3,}\S+:)[ \r]*$", re.MULTILINE)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?(:.*)?|sum|summe|gesamt", re.IGNORECASE)
 _RULE = re.compile(r"[-=*_ ]{3,}")
 _FENCE = re.compile(r"^```\w*\s*$", re.MULTILINE)  # Around a list that is pasted from a chat.
 
@@ -155,11 +150,11 @@ def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
     for (number, line), (_, after) in zip(lines, [*lines[1:], (0, "")], strict=False):
         if _RULE.fullmatch(line):
             continue
-        # At one indent, a heading comes above a plain line, and that above a bullet.
+        # At one indent, a heading ranks above a plain line, and that above a bullet.
         indent, rank = _indent(line), int(bool(_BULLET.match(line.strip())))
         name, note, origin = _BULLET.sub("", line.strip()), "", f"{path}, line {number},"
-        if BARE_TOTAL.fullmatch(name) and not after and above and not fits(name, source.as_class):
-            raise may_be_total(origin, name)
+        if above and not after and _TOTAL.fullmatch(name):
+            _refuse_total(name, origin, source)
         if is_title := re.fullmatch(r"(#{2,6}) +(.+?)[ #]*", name):
             indent, name = 2 * len(is_title[1]) - 100, is_title[2]
         elif re.fullmatch(r"\s*(-{3,}|={3,})\s*", after) and len(after.strip()) >= len(name):
@@ -176,6 +171,12 @@ def _outline(path: Path, text: str, source: Manifest) -> Iterator[Entry]:
             and (above[-1][0] > indent + 1 or above[-1][1] >= rank)
         ):
             above.pop()
+        if above and above[-1][0] > indent - 2 and above[-1][1] == 0:
+            raise InputError(
+                f"{origin} has a bullet, and {above[-1][2][-1]!r} above it has none, so it may or "
+                "may not be a kind of that. If it is, indent it, or end the line above with a "
+                "colon. If not, give both a bullet, or neither."
+            )
         own = typed_path(name, origin)
         above.append((indent, rank, Label(*(above[-1][2] if above else ()), *own)))
         if own and not is_title:  # One with nothing below it is a remark.
@@ -223,12 +224,14 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
     if len(sheet.header) > 1:
         log.info("Taking the classes from %s.", first_few(sheet.header[x] for x in levels))
     described = [column for column in described if column not in levels]
-    sheet = without_totals(sheet, [*levels, 0], lambda name: fits(name, source.as_class))
     keys = [*map(column_key, sheet.header)]
     is_woocommerce = keys[levels[0]] == "categories" and {"published", "regularprice"} & {*keys}
     for place, cells in sheet.rows:
         *upper, name = (cells[column] for column in levels)
         origin = f"{sheet.path}, {place},"
+        for cell in (cells[x].strip("*") for x in (*levels, 0)):
+            if _TOTAL.fullmatch(cell) or (not name and cell.casefold().endswith(" total")):
+                _refuse_total(cell, origin, source)
         note = html.unescape(re.sub(r"<[^<>]*>", " ", " ".join(cells[x] for x in described)))
         if name and not any(upper):
             if upper:
@@ -243,6 +246,15 @@ def _rows(sheet: Sheet, source: Manifest) -> Iterator[Entry]:
             parent = [x for cell in upper for x in typed_path(cell, origin)]
             own = [clean_name(name.replace("//", "/"))] * bool(name)
             yield Label(*parent, *own), clean_name(note).strip()
+
+
+def _refuse_total(text: str, origin: str, source: Manifest) -> None:
+    """A yoghurt is called Total too."""
+    if not fits(text, source.as_class):
+        raise InputError(
+            f"{origin} may be the list's total. Remove it or, if it is a class, add --as-class "
+            f"{shlex.quote(text)}."
+        )
 
 
 def _one_category(cell: str, origin: str) -> str:

@@ -27,6 +27,10 @@ from knowe_jax.export.int8 import Int8Graph, IntegerGraph
 from knowe_jax.export.metadata import metadata
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import atomic_file
+from knowe_jax.storage.folders import remove
+
+_SCRATCH = ".knowe-export-{}.partial"
+_TRIES = 100
 
 
 def write_onnx(
@@ -86,14 +90,20 @@ def _require_writable(path: Path) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    # No lock guards the user's folder, so two exports must not share a scratch file.
-    scratch = path.with_name(f".{uuid.uuid4().hex}.onnx")
+    """Clear away the scratch files of killed exports, and write.
+
+    No lock guards the user's folder, so one may be that of a running export, which writes again.
+    """
     try:
-        try:
-            with atomic_file(scratch) as file:
-                file.write(content)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        for scratch in path.parent.glob(_SCRATCH.format("*")):
+            remove(scratch)
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                with atomic_file(path, scratch_name=_SCRATCH.format(uuid.uuid4().hex)) as file:
+                    file.write(content)
+                return
+            except FileNotFoundError:
+                if not tries_left:
+                    raise
     except OSError as error:
         raise KnoweError(f"Cannot write {path}: {error.strerror}. It is as it was.") from error

@@ -97,9 +97,10 @@ def _csv_cell(text: str) -> str:
 def spreadsheet_safe(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula.
 
-    That goes for text after a semicolon too, since some locales split a line of CSV there.
+    That goes for text after a semicolon too, since some locales split a line of CSV there. Text
+    that looks guarded already gets one more, so that a reader can always take one off.
     """
-    return re.sub(r"(^|;)(?=\s*[=+\-@＝＋－＠])", r"\1'", printable(text))
+    return re.sub(r"(^|;)(?='*\s*[=+\-@＝＋－＠])", r"\1'", printable(text))
 
 
 def format_spread(value: Spread, digits: int = 1, with_std: bool = True) -> str:

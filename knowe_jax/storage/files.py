@@ -19,20 +19,28 @@ from knowe_jax.storage.paths import Location
 
 Json = dict[str, Any]
 
+_LONGEST_IN_SCRATCH = 128  # Bytes. Most file systems allow a name 255, and eCryptfs 143.
+
 
 @contextlib.contextmanager
-def atomic_file(path: Location, like: Path | None = None) -> Iterator[IO[bytes]]:
+def atomic_file(
+    path: Location, like: Path | None = None, *, scratch_name: str = ""
+) -> Iterator[IO[bytes]]:
     """Open a file that replaces `path` once it is complete and on the disk.
 
     It gets the mode and the group of the file `like`, by default the one that it replaces.
-    The caller holds the folder's lock, so one scratch name is enough and none are left to pile up.
+    A path has one scratch file, so what a kill leaves goes with the next write. Writers that may
+    meet there without the folder's lock each give their own `scratch_name`.
     """
     if isinstance(path, BucketPath):
         yield (buffer := io.BytesIO())
         path.write_bytes(buffer.getvalue())
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
+    is_short = len(os.fsencode(path.name)) <= _LONGEST_IN_SCRATCH
+    scratch = path.with_name(
+        scratch_name or f".{path.name if is_short else digest(path.name)}.partial"
+    )
     try:
         with _created(scratch, like or path) as file:
             yield file

@@ -300,6 +300,30 @@ def test_a_full_disk_leaves_the_old_file(shop, tmp_path, monkeypatch):
     assert [x.read_text() for x in tmp_path.iterdir()] == ["old"]
 
 
+def test_what_a_killed_export_left_goes_with_the_next(shop, tmp_path):
+    shop.save(tmp_path / "shop")
+    (out := tmp_path / "out").mkdir()
+    script = (
+        "import os, sys, knowe_jax; os.fsync = lambda _: os._exit(9);"
+        "knowe_jax.Classifier.load(sys.argv[1]).export(sys.argv[2])"
+    )
+    killed = subprocess.run([sys.executable, "-c", script, tmp_path / "shop", out / "monday.onnx"])
+    assert killed.returncode == 9 and [x.name[0] for x in out.iterdir()] == ["."]
+    shop.export(out / "tuesday.onnx")
+    assert [x.name for x in out.iterdir()] == ["tuesday.onnx"]
+
+
+def test_two_exports_into_one_folder_both_succeed(shop, tmp_path, monkeypatch):
+    def meanwhile(_):
+        monkeypatch.setattr("os.fsync", lambda _: None)
+        shop.export(tmp_path / "second.onnx", int8=True)
+
+    monkeypatch.setattr("os.fsync", meanwhile)
+    shop.export(tmp_path / "first.onnx")
+    assert {x.name for x in tmp_path.iterdir()} == {"first.onnx", "second.onnx"}
+    assert_agrees(shop, tmp_path / "first.onnx", embeddings(2, 1)[0])
+
+
 def test_weights_that_no_file_can_hold_are_refused(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(assembly, "_MOST_BYTES", 1000)
     with pytest.raises(InputError, match="--int8"):

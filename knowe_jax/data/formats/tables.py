@@ -4,25 +4,21 @@ import codecs
 import csv
 import io
 import re
-import shlex
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.errors import InputError, unknown
-from knowe_jax.runtime.progress import log
 
 MOST_ROWS = 2_000_000
 MOST_BYTES = 500 * 10**6
-BARE_TOTAL = re.compile(r"(grand |sub-?)?totals?(:.*)?|sum", re.IGNORECASE)
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
-_TOTAL = re.compile(r"(\S+ )?(sub-?)?totals?\b.*|sum|summe|gesamt", re.IGNORECASE)
+# Before a formula, as `report.tables.spreadsheet_safe` and shops' exports write it.
+_GUARD = re.compile(r"(^|;)'(?='*\s*[=+\-@＝＋－＠])")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z][A-Za-z0-9]{2,3}\W*$")
 
 Test = Callable[[str], bool]
@@ -130,47 +126,6 @@ def parse_csv(
     return Sheet(path, header, rows)
 
 
-def without_totals(sheet: Sheet, columns: Sequence[int], is_name: Test) -> Sheet:
-    """Drop the rows that add others up. A yoghurt is called Total too, so the sums must agree."""
-
-    def total_in(cells: list[str]) -> str:
-        texts = (cells[x].strip("*") for x in columns if not _FILE_NAME.search(cells[x]))
-        return next((x for x in texts if _TOTAL.fullmatch(x) and not is_name(x)), "")
-
-    if not any(total_in(cells) for _, cells in sheet.rows):
-        return sheet
-    # Of all rows and of those since the last total: each column's sum, and then their count.
-    sums = np.zeros((2, len(sheet.header) + 1))
-    rows: list[tuple[str, list[str]]] = []
-    for place, cells in sheet.rows:
-        text, numbers = total_in(cells), np.array([*map(_number, cells)])
-        agrees = np.isclose(numbers, np.where(sums[:, :-1], sums[:, :-1], sums[:, -1:]))
-        agrees, is_bare = agrees[sums[:, -1] > 1][:, numbers > 0], BARE_TOTAL.fullmatch(text)
-        if text and agrees.size and (agrees.any() if is_bare else agrees.all(1).any()):
-            log.info("Passing over the total on %s of %s.", place, sheet.path)
-            sums[1] = 0
-        elif is_bare and rows:
-            raise may_be_total(f"{sheet.path}, {place},", text)
-        else:
-            rows.append((place, cells))
-            sums += [*numbers, 1]
-    return sheet._replace(rows=rows)
-
-
-def may_be_total(origin: str, text: str) -> InputError:
-    return InputError(
-        f"{origin} may be the list's total. Remove it or, if it is a class, add --as-class "
-        f"{shlex.quote(text)}."
-    )
-
-
-def _number(cell: str) -> float:
-    digits = re.fullmatch(
-        r"(?:[A-Z]{3})?[^\w-]*(\d[\d ,.']*?)(?:[.,](\d\d?))?\W*(?:[A-Z]{3}|kr)?", cell
-    )
-    return float(re.sub(r"\D", "", digits[1]) + f".{digits[2] or 0}") if digits else 0
-
-
 def _header(lines: list[str], is_column: Test, is_value: Test) -> tuple[int, str, list[str]] | None:
     """Return the index of the first line of data, the separator and any columns' names."""
     splits = [
@@ -198,7 +153,16 @@ def _cells(line: str, separator: str) -> list[str]:
         row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
-    cells = [cell.strip() for cell in row]
+    return _cleaned(row)
+
+
+def _cleaned(row: list[str]) -> list[str]:
+    """Drop the spaces around cells, the apostrophes that guard them, and empty ones at the end.
+
+    >>> _cleaned(["'-18 frozen", " 'Nduja", "''=", ""])
+    ['-18 frozen', "'Nduja", "'="]
+    """
+    cells = [(_GUARD.sub(r"\1", x.strip()) if "'" in x else x).strip() for x in row]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -222,9 +186,7 @@ def _rows(
     try:
         for raw in reader:
             line, last_line = last_line + 1, start + reader.line_num
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
+            cells = _cleaned(raw)
             is_rule = not "".join(cells).strip("-=: ")  # Or empty.
             if is_rule or (header and [cell.casefold() for cell in cells[:width]] == again):
                 continue

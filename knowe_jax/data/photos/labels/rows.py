@@ -82,6 +82,7 @@ class Row(NamedTuple):
     Attributes:
         file, place: where it is written, such as `line 7`. A folder's name has neither.
         seconds: the frame that is meant, if the photo is a video.
+        is_guess: whether the label is only a model's nearest class, which nobody has confirmed.
     """
 
     path: Path
@@ -91,6 +92,7 @@ class Row(NamedTuple):
     split: str | None = None
     box: Box | None = None
     seconds: float | None = None
+    is_guess: bool = False
 
     @property
     def origin(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from knowe_jax.data.photos.labels.answers import is_coco_guess
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.taxonomy import Label, typed_path
@@ -23,6 +24,7 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         if "category_id" in own
     ]
     labels = _labels(path, document.get("categories", []))
+    categories = {str(x["id"]): str(x["name"]) for x in document.get("categories", [])}
     for image, own in objects:
         box = None
         if own.get("bbox"):
@@ -33,7 +35,8 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         label = labels[str(own["category_id"])]
         place = f"annotation {own['id']}" if box and "id" in own else f"image {image}"
         if not (box and own.get("iscrowd")):  # A crowd's box holds many objects.
-            yield Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
+            row = Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
+            yield row._replace(is_guess=is_coco_guess(own, categories[str(own["category_id"])]))
 
 
 def _labels(path: Path, categories: list[dict[str, Any]]) -> dict[str, Label]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from knowe_jax.data.formats.records import parse_table, selections
-from knowe_jax.data.formats.tables import Sheet, column_key, without_totals
+from knowe_jax.data.formats.tables import Sheet, column_key
+from knowe_jax.data.photos.labels import answers
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import columns as naming
 from knowe_jax.data.photos.labels.readers.box_columns import MISSING, BoxColumns, number_in
@@ -32,7 +33,7 @@ def parse_manifest(path: Path, text: str, stated: Sequence[str] | None) -> Sheet
         lambda cell: column_key(cell) in given or naming.is_column_name(cell),
         naming.is_photo_cell,
     )
-    return without_totals(sheet, [naming.photo_column(sheet, stated)], lambda _: False)
+    return answers.as_in_csv(sheet)
 
 
 def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) -> list[Row]:
@@ -66,7 +67,7 @@ def labelled_rows(
         *naming.present(sheet, ["lineage", "label"] * (columns.lineage is not None)),
     ]
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
-    time = sheet.column("seconds")
+    time, is_guess = sheet.column("seconds"), answers.guess_test(sheet, columns)
     for text, place, cells in listed:
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         seconds = _seconds(sheet, time, found[text], place, cells)
@@ -76,7 +77,7 @@ def labelled_rows(
             continue
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
-        rows.append(row._replace(label=label))
+        rows.append(row._replace(label=label, is_guess=is_guess(cells, label)))
     # In a boxed photo, a row of a boxed class is no tag, but a box that lacks its corners.
     boxed, kinds = {(x.path, x.seconds) for x in rows if x.box}, {x.label for x in rows if x.box}
     rows = [
@@ -184,28 +185,6 @@ def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Labe
     if len(levels) == len(label) == 2 and column_key(sheet.header[columns.levels[-1]]) == "label":
         whole = split_path(cells[columns.levels[1]])  # It may repeat `coarse`, or be the path.
         label = whole if whole[:1] == label[:1] else label
-    return label if columns.lineage is None else _edited(sheet, columns, label, origin, cells)
-
-
-def _edited(sheet: Sheet, columns: Columns, label: Label, origin: str, cells: list[str]) -> Label:
-    """The CSV of `predict` gives a class three times, and people correct it once.
-
-    `label` is from `coarse` and `fine`. Only `lineage` has the middle levels.
-    """
-    assert columns.lineage is not None
-    whole, column = split_path(cells[columns.lineage]), sheet.column("label")
-    agrees = not label or label in (whole, (*whole[:1], *whole[-1:]))
-    if column is None or column in columns.levels or not whole:
-        return whole if agrees or label == whole[-1:] else label
-    if not cells[column]:
-        return Label()
-    if agrees:
-        return (
-            whole if clean_name(cells[column]) == whole[-1] else typed_path(cells[column], origin)
-        )
-    # Either of the two may be the correction.
-    flags = (naming.flag(sheet, [columns.photo, *x]) for x in (columns.levels, [columns.lineage]))
-    raise InputError(
-        f"{origin} has {label} in coarse and fine, and {whole} in lineage. Make them agree, or "
-        f"name the columns that you corrected: {' or '.join(flags)}."
-    )
+    if columns.lineage is None:
+        return label
+    return answers.corrected(sheet, columns, label, origin, cells)

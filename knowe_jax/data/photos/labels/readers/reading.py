@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 from knowe_jax.data.formats.records import JSON_SUFFIXES
 from knowe_jax.data.formats.tables import NoHeader
+from knowe_jax.data.photos.labels.answers import skipped_guesses
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import lists, manifests, voc, yolo
 from knowe_jax.data.photos.labels.readers.coco import read_coco
@@ -59,7 +60,14 @@ class Reader:
         """Raises `NoHeader` if it lists no photos, and `NoLabels` if no classes."""
         reading, files = self._read(path, columns, only_photos), self.locator.files
         rows = [row for row in reading.rows if files.is_kept(row.path, self.locator.root)]
-        return reading._replace(rows=rows)
+        if only_photos or not (guessed := [row.path for row in rows if row.is_guess]):
+            return reading._replace(rows=rows)
+        # COCO also lists each photo without a label, which would be reported a second time.
+        skipped, news = set(guessed), skipped_guesses(path, len(guessed))
+        rows = [x for x in rows if not x.is_guess and (x.label or x.path not in skipped)]
+        if not any(row.label for row in rows):
+            raise NoLabels(f"{news} No other photo there has a class.")
+        return reading._replace(rows=rows, doubts=[*reading.doubts, news])
 
     def describes(self, path: Path, photos: list[Path]) -> bool:
         """Whether a file is a word or two beside a photo, or says more of most photos than their
