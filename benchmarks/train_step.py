@@ -1,6 +1,6 @@
 """Time the whole ANCOR step beside PyTorch: ResNet-12, 32 px, batch 128, a full queue of 2,048.
 
-    python benchmarks/train_step.py [--rounds 7] [--large-queue] [--forms] [--profile]
+    python benchmarks/train_step.py [--rounds 7] [--large-queue] [--single] [--profile]
 
 It needs `torch`. Both sides run in this process, and take turns. On a CPU they use float32, every
 core and the same allocator settings, and the baseline gets the faster of its two memory formats. On
@@ -25,8 +25,6 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args, get_type_hints
-from unittest import mock
 
 import jax
 import numpy as np
@@ -40,7 +38,6 @@ from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.pretrain.queue import Queue
 from knowe_jax.pretrain.step import Pretraining
-from knowe_jax.runtime import forms
 from knowe_jax.runtime.allocator import keep_freed_memory, take_gpu_memory_as_needed
 from knowe_jax.runtime.devices import data_mesh, matmul_flops, on_cpu, on_every_device
 
@@ -87,17 +84,6 @@ def our_step(config: Config, steps_per_call: int = 0) -> Step:
         return metrics.block_until_ready()
 
     return step
-
-
-def other_forms(config: Config) -> dict[str, Step]:
-    """Our step with each of this platform's choices changed in turn."""
-    steps, chosen = {}, forms.chosen()
-    for name, kind in get_type_hints(forms.Forms).items():
-        for other in set(get_args(kind)) - {getattr(chosen, name)}:
-            changed = dataclasses.replace(chosen, **{name: other})
-            with mock.patch.object(forms, "chosen", return_value=changed):
-                steps[f"{name}: {other}"] = our_step(config)
-    return steps | ({} if on_cpu() else {"one step a call": our_step(config, 1)})
 
 
 def gpu_baseline_step(config: Config) -> Step:
@@ -179,7 +165,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave PyTorch out")
     parser.add_argument("--peer-seconds", type=float, default=240, help="for PyTorch to compile")
     parser.add_argument("--large-queue", action="store_true", help="also time a queue of 65,536")
-    parser.add_argument("--forms", action="store_true", help="also time the other forms")
+    parser.add_argument("--single", action="store_true", help="also time one step a call")
     parser.add_argument("--profile", action="store_true", help="show where our step's time goes")
     options, config = parser.parse_args(), load_config("cifar100")
     steps = {"ours": our_step(config)}
@@ -193,8 +179,8 @@ def main() -> None:
         steps["baseline"] = baseline(config)
         steps["baseline"]()
         limit.cancel()
-    if options.forms:
-        steps |= other_forms(config)
+    if options.single:
+        steps["one step a call"] = our_step(config, 1)
     if options.large_queue:
         steps["large queue"] = our_step(config.updated({"pretrain.queue_size": 65_536}))
     seconds = in_turns(steps, options.rounds)

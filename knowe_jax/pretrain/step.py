@@ -20,7 +20,6 @@ from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.objectives.objective import Keys, Objective, Outputs
 from knowe_jax.pretrain.optimiser import build_optimiser
 from knowe_jax.pretrain.queue import Queue, SharedQueue
-from knowe_jax.runtime import forms
 from knowe_jax.runtime.devices import by_rows, replicated
 
 METRICS = ("loss", "contrastive_loss", "coarse_loss", "coarse_accuracy", "learning_rate")
@@ -195,7 +194,7 @@ class Pretraining:
             {"params": params, "batch_stats": state.batch_stats},
             self.preprocessing.normalise(view),
             Training(state.step, groups),
-            rngs={"dropout": forms.mask_key(for_dropout)},
+            rngs={"dropout": for_dropout},
             mutable="batch_stats",
         )
         return Outputs(queries, logits, params["classifier"]["kernel"].T), changed["batch_stats"]

@@ -57,7 +57,7 @@ def compare_one_device_with_four():
     ("encoder", "config"), [("resnet12", "cifar100"), ("narrow", "cifar100-best")]
 )
 def test_the_step_lowers_for_cuda_and_tpu(monkeypatch, encoder, config):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For its forms and its bfloat16.
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For its convolutions and bfloat16.
     settings = dataclasses.replace(load_config(config).pretrain, queue_size=6, projection_dim=8)
     network = PretrainNetwork(build_network(EncoderSettings(encoder)), 8, classes=2)
     shape = Preprocessing(32, 32, (0.5,) * 3, (0.25,) * 3)

@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 
 from knowe_jax.encoders.layers import winograd
-from knowe_jax.runtime import forms
 from knowe_jax.runtime.devices import on_cpu
 
 _FEW_CHANNELS = 16
@@ -19,7 +18,7 @@ _FEW_CHANNELS = 16
 def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """Map [n, h, w, c] by [size, size, c, k] to [n, ⌈h / stride⌉, ⌈w / stride⌉, k]."""
     if len(kernel) == 1:
-        return (_by_patches if forms.chosen().pointwise == "product" else _stock)(x, kernel, stride)
+        return _by_patches(x, kernel, stride)
     if not on_cpu() or x.dtype != jnp.float32:
         return _stock(x, kernel, stride)
     if (len(kernel), stride) == (3, 1):

@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from flax import struct
 
 from knowe_jax.encoders.layers.convolution import convolve
-from knowe_jax.runtime import forms
 
 
 @struct.dataclass
@@ -83,8 +82,6 @@ def _moments(x: jax.Array, groups: jax.Array | None) -> tuple[jax.Array, jax.Arr
 
 def halve(x: jax.Array) -> jax.Array:
     """2×2 max-pooling. On a CPU the gradient of slices is many times faster than a window's."""
-    if forms.chosen().pooling == "windows":
-        return nn.max_pool(x, (2, 2), (2, 2))
     height, width = x.shape[1] // 2 * 2, x.shape[2] // 2 * 2
     rows = jnp.maximum(x[:, 0:height:2], x[:, 1:height:2])
     return jnp.maximum(rows[:, :, 0:width:2], rows[:, :, 1:width:2])
