@@ -2,6 +2,7 @@
 
 import os
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from knowe_jax import InputError, load_config, run, study
 from knowe_jax.encoders.layers.convolution import convolve
 from knowe_jax.encoders.layers.convolutional import halve
-from knowe_jax.runtime import determinism, forms
+from knowe_jax.runtime import determinism
 
 
 @pytest.fixture
@@ -20,41 +21,32 @@ def on_gpu(monkeypatch):
 
 
 @pytest.mark.accelerator
-def test_both_sets_of_forms_give_the_same_values_and_gradients(monkeypatch):
+def test_products_and_slices_give_the_values_and_gradients_of_the_stock_operations():
+    def ours(x, kernel):
+        return jnp.sin(halve(convolve(x, kernel, 2))).sum()
+
+    def stock(x, kernel):
+        axes = "NHWC", "HWIO", "NHWC"
+        maps = jax.lax.conv_general_dilated(x, kernel, (2, 2), "VALID", dimension_numbers=axes)
+        return jnp.sin(nn.max_pool(maps, (2, 2), (2, 2))).sum()
+
     random = np.random.default_rng(0)
-    x, kernel = (random.standard_normal(x, np.float32) for x in ((2, 11, 10, 3), (1, 1, 3, 4)))
-    outcomes, programs = [], []
-    for each in (forms.ON_CPU, forms.ON_ACCELERATOR):
-        monkeypatch.setattr(forms, "chosen", lambda each=each: each)
-        function = jax.jit(jax.value_and_grad(lambda x: jnp.sin(halve(convolve(*x, 2))).sum()))
-        with jax.default_matmul_precision("highest"):
-            outcomes.append(function((x, kernel)))
-        programs.append(function.lower((x, kernel)).as_text())
+    arrays = [random.standard_normal(x, np.float32) for x in ((2, 11, 10, 3), (1, 1, 3, 4))]
+    with jax.default_matmul_precision("highest"):
+        outcomes = [jax.jit(jax.value_and_grad(x, (0, 1)))(*arrays) for x in (ours, stock)]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), *outcomes)
-    for stock in ("reduce_window", "stablehlo.convolution"):
-        assert [stock in program for program in programs] == [False, True]
-
-
-def test_a_cpu_keeps_its_random_masks_and_one_gpu_gets_cheaper_ones(request, monkeypatch):
-    keys = jax.random.split(jax.random.key(0))
-    assert forms.mask_key(keys[0]) == keys[0]
-    request.getfixturevalue("on_gpu")
-    assert jax.random.key_impl(forms.mask_key(keys[0])) == "rbg"
-    a, b = (jax.random.bernoulli(forms.mask_key(key), 0.5, (4000,)) for key in keys)
-    assert np.mean(a == b) == pytest.approx(0.5, abs=0.03)
-    monkeypatch.setattr(jax, "device_count", lambda: 8)
-    assert forms.mask_key(keys[0]) == keys[0]
 
 
 def test_determinism_on_a_gpu_needs_its_flag_and_avoids_the_scatter(on_gpu):
     with pytest.raises(InputError, match="XLA_FLAGS=--xla_gpu_deterministic_ops=true"):
         determinism.require()
-    assert forms.chosen().pooling == "windows"
     for _ in range(2):
         determinism.request()
     determinism.require()
     assert os.environ["XLA_FLAGS"] == "--other --xla_gpu_deterministic_ops=true"
-    assert forms.chosen().pooling == "slices"
+    # A window's gradient is a scatter, which that flag makes slow.
+    gradient = jax.jit(jax.grad(lambda x: halve(x).sum())).lower(np.ones((1, 4, 4, 1)))
+    assert "scatter" not in gradient.as_text()
 
 
 @pytest.mark.parametrize(
