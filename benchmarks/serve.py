@@ -117,7 +117,7 @@ def one_photo(server: Server, model: Classifier, photos: Sequence[bytes]) -> dic
     network, shape = build_network(encoder.settings), encoder.preprocessing
     small = Image.open(io.BytesIO(photos[0]))
     pixels = shape.prepare(small)[None]
-    compiled = forward.lower(network, shape, encoder.variables, pixels).compile()
+    compiled = forward.lower(network, shape, encoder.variables, pixels, True).compile()
     small.resize((4000, 3000)).save(large := io.BytesIO(), "JPEG", quality=92)
 
     def alone() -> float:

@@ -1,11 +1,11 @@
 from .classifier.answers.discovery import Discovery as Discovery
 from .classifier.answers.estimate import Estimate as Estimate
 from .classifier.answers.evaluation import Evaluation as Evaluation
+from .classifier.answers.objects.found import Found as Found
+from .classifier.answers.objects.found import Sighting as Sighting
 from .classifier.answers.prediction import Guess as Guess
 from .classifier.answers.prediction import Prediction as Prediction
 from .classifier.model import Classifier as Classifier
-from .classifier.objects.found import Found as Found
-from .classifier.objects.found import Sighting as Sighting
 from .config.files import load_config as load_config
 from .data.photos.labels.source import Manifest as Manifest
 from .errors import InputError as InputError

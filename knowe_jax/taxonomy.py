@@ -63,6 +63,10 @@ class Label(tuple[str, ...]):
     def is_within(self, branch: "Label") -> bool:
         return self[: len(branch)] == branch
 
+    def moved(self, old: "Label", new: "Label") -> "Label":
+        """Return its path once the branch `old` is `new`."""
+        return Label(*new, *self[len(old) :]) if self.is_within(old) else self
+
 
 def split_path(text: str) -> Label:
     """Read a path, with or without slashes at its ends. A slash within a name is written twice.

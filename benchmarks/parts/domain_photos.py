@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from knowe_jax import Classifier
-from knowe_jax.classifier.lessons import reading
+from knowe_jax.classifier.embedding import texts as reading
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.siglip.text import embed_texts
 from knowe_jax.numerics import host_unit

@@ -1,142 +1,103 @@
-"""From whatever a caller passes to pictures or embeddings, and from those to features."""
+"""From whatever a caller passes to samples."""
 
 import collections
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple, Self, cast
+from typing import IO, cast
 
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.photos.crops import Crop, Recent, Whole
-from knowe_jax.data.photos.files import File, InZip
-from knowe_jax.data.photos.labels.finding import Labelled, Purpose, labelled, photos_at
-from knowe_jax.data.photos.labels.rows import Box
-from knowe_jax.data.photos.labels.source import Source
+from knowe_jax.classifier.sample import Annotation, Embedding, Named, Origin, Sample
+from knowe_jax.data.name_lists import read_names
+from knowe_jax.data.photos.labels.finding import Listing, Purpose, labelled, photos_at
+from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
-from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extents
-from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
-from knowe_jax.data.photos.pictures.ranges import Range, range_for
+from knowe_jax.data.photos.pictures.decoding import Picture
+from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.samples import Samples
-from knowe_jax.data.photos.pictures.scales import Scale
-from knowe_jax.data.photos.stored import InMemory
+from knowe_jax.data.photos.stored import InMemory, Stored
 from knowe_jax.data.photos.videos import Clip, VideoFrame, frames_of, is_video_name
-from knowe_jax.errors import InputError, UnreadablePhoto, first_few, unknown
-from knowe_jax.taxonomy import Label, clean_name, path_text
-
-if TYPE_CHECKING:
-    from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.errors import InputError, first_few
+from knowe_jax.taxonomy import Label, clean_name
 
 _Bytes = bytes | bytearray | memoryview
-_One = str | os.PathLike[str] | _Bytes | InMemory | IO[bytes] | Image.Image | np.ndarray
+_One = str | os.PathLike[str] | _Bytes | IO[bytes] | Picture | Sample
+_Name = str | Sequence[str]
+
+Images = _One | Iterable[_One]
 Labels = Iterable[str | Sequence[str | None] | None]
-Named = str | Label  # A text may yet be a name, a path or an ending.
+Boxes = Iterable[Sequence[float]]
+NameList = str | os.PathLike[str] | Iterable[_Name] | Mapping[_Name, str | None]
 
 
-class Uploads(NamedTuple):
-    """The names and the two digests [n] of photos that a server has embedded already.
-
-    `own_range` is the one that the deep ones ask for, unless the model had a range.
-    """
-
-    names: Sequence[str]
-    photos: np.ndarray
-    files: np.ndarray
-    own_range: Range | None = None
-
-
-@dataclass(frozen=True)
-class Given:
-    """Pictures, or float32 embeddings [n, dim]. `scale` converts the deep pictures."""
-
-    items: list[Picture] | np.ndarray
-    uploads: Uploads | None = None
-    scale: Scale | None = None
-
-    @property
-    def are_embeddings(self) -> bool:
-        return isinstance(self.items, np.ndarray)
-
-    def paths(self) -> list[Path | None]:
-        if isinstance(self.items, np.ndarray):
-            return [None] * len(self.items)
-        return [path_of_picture(item) for item in self.items]
-
-    def times(self) -> list[float | None]:
-        """Where in its video each frame is."""
-        return [frame and frame.seconds for frame in self.frames()]
-
-    def frames(self) -> list[VideoFrame | None]:
-        if isinstance(self.items, np.ndarray):
-            return [None] * len(self.items)
-        return [x if isinstance(x, VideoFrame) else None for x in self.items]
-
-    @property
-    def crops(self) -> list[Crop]:
-        return [] if self.are_embeddings else [x for x in self.items if isinstance(x, Crop)]
-
-    def name_of(self, row: int) -> str:
-        if self.uploads:
-            return self.uploads.names[row]
-        item = self.items[row]
-        return str(item) if isinstance(item, Path | InZip | InMemory | Part) else f"image {row}"
-
-    def under(self, scale: Scale | None) -> Self:
-        return replace(self, scale=scale)
-
-    def own_range(self, rows: Iterable[int] | None = None) -> Range | None:
-        """Decide a range from the deep pictures, or from those of them at `rows`."""
-        if isinstance(self.items, np.ndarray):
-            return self.uploads.own_range if self.uploads else None
-        return range_for(
-            deep_extents(self.items if rows is None else [self.items[x] for x in rows])
-        )
-
-    def comparable(self, scale: Scale | None) -> Self:
-        """Pictures that are held against each other need one range, even if the model has none."""
-        return self.under(scale or self.own_range())
-
-    def decoded(self, row: int) -> Decoded:
-        try:
-            return decoded(item := self.items[row], self.scale)
-        except UnreadablePhoto as error:
-            if isinstance(item, np.ndarray | Samples):
-                raise UnreadablePhoto(self.name_of(row), error.cause) from error
-            raise
-
-    def check_width(self, dim: int | None) -> None:
-        if isinstance(self.items, np.ndarray) and dim not in (None, self.items.shape[1]):
-            raise InputError(f"The embeddings are {self.items.shape[1]} wide, not {dim}.")
-
-    def features(
-        self, encoder: "Encoder | None", dim: int | None
-    ) -> Iterator[np.ndarray | UnreadablePhoto]:
-        if isinstance(self.items, np.ndarray):
-            self.check_width(dim)
-            return iter(self.items)
-        from knowe_jax.encoders.embed import embed_each  # An exported file is run without JAX.
-
-        rows = range(len(self.items))
-        return embed_each(require_encoder(encoder), rows, lambda row: self.decoded(row).image)
-
-
-Images = _One | Iterable[_One] | Given
-
-
-def require_encoder(encoder: "Encoder | None") -> "Encoder":
-    if encoder is None:
-        raise InputError("This model was fitted on embeddings and has no encoder for photos.")
-    return encoder
-
-
-def gather(images: Images, takes_videos: bool = False) -> Given:
+def gather(images: Images, takes_videos: bool = False) -> list[Sample]:
     """Expand folders and manifests. Floats of shape [dim] or [n, dim] are embeddings."""
-    given: list[_One | Samples]
-    if isinstance(images, Given):
-        return images
+    return [Sample(x, number) for number, x in enumerate(_contents(images, takes_videos))]
+
+
+def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpose) -> list[Sample]:
+    """Without `labels`, they come from folders and manifests."""
+    if images is None:
+        if labels is not None:
+            raise InputError("`labels` need images. For classes without any, give `names`.")
+        return []
+    if isinstance(labels, str):
+        raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
+    if labels is not None:
+        contents = _contents(images, purpose.takes_videos)
+        parsed = [parsed_label(label) for label in labels]
+        owners = np.cumsum([not _continues_a_video(x) for x in contents]) - 1
+        if len(parsed) != owners[-1] + 1:
+            raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
+        return [Sample(x, number, parsed[owners[number]]) for number, x in enumerate(contents)]
+    sources = images if isinstance(images, list | tuple) and images else [images]
+    if all(isinstance(source, str | os.PathLike) for source in sources):
+        listings = labelled(cast(list[Source], sources), purpose)
+        found = (x for listing in listings for x in _samples_in(listing, purpose.takes_videos))
+        return [sample._replace(number=number) for number, sample in enumerate(found)]
+    if not purpose.under_a_class:
+        raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
+    return gather(images, purpose.takes_videos)
+
+
+def gather_boxed(image: Images | None, labels: Labels | None, boxes: Boxes) -> Sample:
+    """One photo with its boxes. A label of `None` marks one that holds no object."""
+    samples = [] if image is None else gather(image)
+    if len(samples) != 1 or not samples[0].has_pixels:
+        raise InputError("`boxes` are those of one photo. For several, give a manifest.")
+    try:
+        corners, given = [*map(Box.of, boxes)], [] if labels is None else list(labels)
+    except (TypeError, ValueError) as error:
+        raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
+    if isinstance(labels, str) or len(given) != len(corners) or not corners:
+        raise InputError("Give one or more `boxes`, and a list of `labels` with one for each.")
+    annotations = (
+        Annotation(box, None if label is None else parsed_label(label), f"Row {row} of `boxes`")
+        for row, (box, label) in enumerate(zip(corners, given, strict=True))
+    )
+    return samples[0]._replace(boxes=tuple(annotations))
+
+
+def gather_names(names: NameList | None) -> tuple[Sequence[tuple[Named, str]], Origin | None]:
+    """Return the classes of a file, a list or a mapping with their descriptions, and any file."""
+    if names is None:
+        return [], None
+    if isinstance(names, str | os.PathLike):
+        entries, origin = read_names(Manifest.of(names)), Origin(Path(names))
+    else:
+        pairs = names.items() if isinstance(names, Mapping) else ((x, None) for x in names)
+        entries, origin = [(parsed_label(name), str(note or "")) for name, note in pairs], None
+    if not entries:
+        raise InputError("`names` is empty.")
+    return entries, origin
+
+
+def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embedding]:
+    given: list[_One]
     if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
         given = [cast(_One, images)]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
@@ -147,117 +108,69 @@ def gather(images: Images, takes_videos: bool = False) -> Given:
         given = list(cast(Iterable[_One], images))
     pictures: list[Picture] = []
     for number, item in enumerate(given):
-        if isinstance(item, str | os.PathLike):
-            pictures += _pictures_of(photos_at(item, takes_videos), takes_videos)[0]
-        elif isinstance(item, InMemory):
+        if isinstance(item, Sample):
+            pictures.append(item.picture)
+        elif isinstance(item, Stored | Part | Image.Image | Samples):
             pictures.append(item)
+        elif isinstance(item, str | os.PathLike):
+            pictures += (
+                x.picture for x in _samples_in(photos_at(item, takes_videos), takes_videos)
+            )
         elif isinstance(item, _Bytes) or hasattr(item, "read"):
             pictures.append(_in_memory(cast(_Bytes | IO[bytes], item), number))
         else:
-            pictures.append(item if isinstance(item, Image.Image | Samples) else np.asarray(item))
+            pictures.append(np.asarray(item))
     if not pictures:
         raise InputError("No photos were given or found.")
     if any(isinstance(item, np.ndarray) and item.ndim == 1 for item in pictures):
         if len({getattr(item, "shape", None) for item in pictures}) > 1:
             raise InputError("Embeddings must all have one width, and cannot be mixed with photos.")
         return _embeddings(np.array(pictures))
-    return Given(pictures)
+    return pictures
 
 
-def gather_labelled(
-    images: Images | None, labels: Labels | None, purpose: Purpose
-) -> tuple[Given, list[Named]]:
-    """Without `labels`, they come from folders and manifests."""
-    if images is None:
-        if labels is not None:
-            raise InputError("`labels` need images. For classes without any, give `names`.")
-        return Given([]), []
-    if isinstance(labels, str):
-        raise InputError(f"`labels` must be a list with one label for each image, not {labels!r}.")
-    if labels is not None:
-        inputs = gather(images, purpose.takes_videos)
-        parsed = [parsed_label(label) for label in labels]
-        # A video has one label.
-        owners = np.cumsum([not (x and x.number and x.clip.is_whole) for x in inputs.frames()]) - 1
-        if len(parsed) != owners[-1] + 1:
-            raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
-        return inputs, [parsed[owner] for owner in owners]
-    sources = images if isinstance(images, list | tuple) and images else [images]
-    if all(isinstance(source, str | os.PathLike) for source in sources):
-        photos = labelled(cast(list[Source], sources), purpose)
-        pictures, named = _pictures_of(photos, purpose.takes_videos)
-        return Given(pictures), named
-    if not purpose.under_a_class:
-        raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
-    inputs = gather(images, purpose.takes_videos)
-    return inputs, [Label()] * len(inputs.items)
-
-
-def gather_boxes(image: Images | None, boxes: Iterable[Sequence[float]]) -> list[Crop]:
-    """Return the crops of one photo."""
-    if image is None or (inputs := gather(image)).are_embeddings or len(inputs.items) != 1:
-        raise InputError("`boxes` are those of one photo. For several, give a manifest.")
-    whole = Whole(inputs.items[0], inputs.name_of(0))
-    try:
-        return [Crop(whole, Box.of(box), f"Row {row} of `boxes`") for row, box in enumerate(boxes)]
-    except (TypeError, ValueError) as error:
-        raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
-
-
-def _pictures_of(
-    photos: Sequence[Labelled], takes_videos: bool
-) -> tuple[list[Picture], list[Named]]:
-    """A photo's boxes stay together, so that it is decoded once."""
-    recent, pictures, labels = Recent(), list[Picture](), list[Named]()
-    frames, wholes = _stated_frames(photos), dict[object, Whole]()
-    for photo in sorted(photos, key=lambda x: (str(x.path), x.seconds or 0) if x.box else ("", 0)):
-        frame = frames.get((photo.path, photo.seconds))
-        own: Sequence[Picture]
-        if photo.box:
-            picture = frame or photo.path
-            whole = wholes.setdefault(picture, Whole(picture, str(picture), recent))
-            own = [Crop(whole, photo.box, photo.origin)]
+def _samples_in(listing: Listing, takes_videos: bool) -> Iterator[Sample]:
+    """The boxes of one photo make one sample, and a video one for each of its frames."""
+    frames, boxed = _stated_frames(listing), collections.defaultdict(list)
+    origins = {x: Origin(Path(listing.source), listing.folder, x) for x in (False, True)}
+    for row in listing.rows:
+        file = listing.files.file(row.path)
+        if row.box:
+            boxed[row.path, row.seconds].append(row)
+        elif row.seconds is None and takes_videos and is_video_name(str(file)):
+            own = frames_of(file, listing.source.every)
+            yield from (Sample(x, 0, row.label, origin=origins[row.is_answer]) for x in own)
         else:
-            own = [frame] if frame else _shown_by(photo.path, photo.every if takes_videos else None)
-        pictures += own
-        labels += [path_text(photo.label, True) if photo.is_whole else photo.label] * len(own)
-    return pictures, labels
+            picture = frames.get((row.path, row.seconds), file)
+            yield Sample(picture, 0, row.label, origin=origins[row.is_answer])
+    for key in sorted(boxed, key=lambda x: (str(x[0]), x[1] or 0)):  # A video decodes forwards.
+        rows: list[Row] = boxed[key]
+        boxes = tuple(Annotation(x.box, x.label, x.origin) for x in rows if x.box)
+        picture = frames.get(key) or listing.files.file(key[0])
+        yield Sample(picture, 0, boxes=boxes, origin=origins[rows[0].is_answer])
 
 
-def _stated_frames(photos: Sequence[Labelled]) -> dict[tuple[File, float | None], VideoFrame]:
-    times = collections.defaultdict[File, set[float]](set)
-    for photo in photos:
-        if photo.seconds is not None:
-            times[photo.path].add(photo.seconds)
-        elif photo.box and is_video_name(str(photo.path)):
+def _stated_frames(listing: Listing) -> dict[tuple[Path, float | None], Picture]:
+    times = collections.defaultdict[Path, set[float]](set)
+    for row in listing.rows:
+        if row.seconds is not None:
+            times[row.path].add(row.seconds)
+        elif row.box and is_video_name(str(row.path)):
             raise InputError(
-                f"{photo.origin} has a box in a video. Give its frame's time in a column `seconds`."
+                f"{row.origin} has a box in a video. Give its frame's time in a column `seconds`."
             )
     return {
-        (file, seconds): frame
-        for file, own in times.items()
-        for seconds, frame in zip(own, Clip(file).frames_at([*own]), strict=True)
+        (path, seconds): frame
+        for path, own in times.items()
+        for seconds, frame in zip(
+            own, Clip(listing.files.file(path)).frames_at([*own]), strict=True
+        )
     }
 
 
-def _shown_by(file: File, every: float | None) -> Sequence[Picture]:
-    return frames_of(file, every) if every and is_video_name(str(file)) else [file]
-
-
-def child_counts(labels: Sequence[Label], stated: Mapping[str, int] | None) -> dict[str, int]:
-    """Return how many children each parent has: as `stated`, or else among the fine labels."""
-    counts = dict(collections.Counter(pair[0] for pair in {x[:2] for x in labels} if pair[1:]))
-    parents = {label.coarse for label in labels}
-    for name, count in (stated or {}).items():
-        if clean_name(name) not in parents:
-            raise unknown("parent", name, parents)
-        counts[clean_name(name)] = int(count)
-    if missing := sorted(name for name in parents if counts.get(name, 0) < 1):
-        raise InputError(
-            f"This head must be told how many children each parent has, and {first_few(missing)} "
-            "has no fine labels to count. Give COARSE/FINE folders, or use another head."
-        )
-    return counts
+def _continues_a_video(content: Picture | Embedding) -> bool:
+    """A whole video has one label."""
+    return isinstance(content, VideoFrame) and content.number > 0 and content.clip.is_whole
 
 
 def _in_memory(item: _Bytes | IO[bytes], number: int) -> InMemory:
@@ -271,7 +184,7 @@ def _in_memory(item: _Bytes | IO[bytes], number: int) -> InMemory:
     return InMemory(item.read(), name)
 
 
-def _embeddings(array: np.ndarray) -> Given:
+def _embeddings(array: np.ndarray) -> list[Embedding]:
     try:
         with np.errstate(over="ignore"):
             array = array.astype(np.float32, copy=False)
@@ -286,7 +199,7 @@ def _embeddings(array: np.ndarray) -> Given:
         raise InputError(
             f"The embeddings are too large or too small in row {first_few(bad)}. Rescale."
         )
-    return Given(array)
+    return [Embedding(array, row) for row in range(len(array))]
 
 
 def parsed_label(given: object) -> Named:

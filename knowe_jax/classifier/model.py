@@ -1,10 +1,10 @@
 """`Classifier`: make it, teach it, rearrange it, and ask it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, final
+from typing import Any, Self, cast, final
 
 import numpy as np
 
@@ -13,30 +13,27 @@ from knowe_jax.classifier.answers.discovery import Discovery, discovered
 from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
 from knowe_jax.classifier.answers.evaluation import Evaluation
-from knowe_jax.classifier.answers.prediction import Prediction, at_times
-from knowe_jax.classifier.classes.labels import checked_move
-from knowe_jax.classifier.classes.names import Name
-from knowe_jax.classifier.heads.choice import TREE, HeadChoice
-from knowe_jax.classifier.inputs import Given, Images, Labels, child_counts, gather
-from knowe_jax.classifier.lessons import teaching
-from knowe_jax.classifier.lessons.notes import Note
-from knowe_jax.classifier.lessons.plan import Boxes, planned, planned_top_level
-from knowe_jax.classifier.lessons.reading import READER, NameList, require_reader
+from knowe_jax.classifier.answers.objects.drawing import Album
+from knowe_jax.classifier.answers.objects.finding import Finder
+from knowe_jax.classifier.answers.objects.found import Found, Sighting
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.embedding.batch import own_range
+from knowe_jax.classifier.embedding.embedder import Embedder
+from knowe_jax.classifier.embedding.texts import READER, require_reader
+from knowe_jax.classifier.inputs import Boxes, Images, Labels, NameList, gather
+from knowe_jax.classifier.lessons import pooling, rearranging, teaching
+from knowe_jax.classifier.lessons.plan import Plan, planned, planned_top_level
+from knowe_jax.classifier.lessons.two_levels import child_counts
 from knowe_jax.classifier.lessons.words import in_words
-from knowe_jax.classifier.objects.drawing import Album
-from knowe_jax.classifier.objects.finding import Finder, sightings
-from knowe_jax.classifier.objects.found import Found, Sighting
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.sample import Embedding
+from knowe_jax.classifier.state.head import TREE, HeadChoice
+from knowe_jax.classifier.state.names import Name
+from knowe_jax.classifier.state.state import State, class_counts
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.classifier.store.folder import read_model, write_model
+from knowe_jax.classifier.store.folder import read_model, read_revision, write_model
 from knowe_jax.classifier.store.history import Change
-from knowe_jax.classifier.store.model_file import (
-    holds_model,
-    read_model_file,
-    require_model,
-    revision_of,
-)
-from knowe_jax.classifier.store.snapshot import Snapshot, class_counts
-from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.classifier.store.model_file import holds_model, require_model
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.view import View
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
@@ -71,6 +68,7 @@ class Classifier:
     # What it or a relative last saw in each folder. After an undo there, an old revision is news.
     _seen: dict[Path, str] = field(default_factory=dict)
     _notes: tuple[Note, ...] = ()
+    _shared: Embedder | None = None  # A server's, for one request.
 
     @classmethod
     def new(
@@ -102,15 +100,12 @@ class Classifier:
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
-        plan = planned(images, labels, names, None, None, force, boxes)
-        if encoder is None and (plan.listed or not plan.inputs.are_embeddings):
-            encoder = READER
-        opened = _opened(encoder, plan.inputs, image_size, mirror)
+        plan = planned(None, images, labels, boxes, names, force=force)
+        default = READER if plan.listed or plan.samples[0].has_pixels else None
+        embedder = _embedder_for(plan, default if encoder is None else encoder, image_size, mirror)
         if plan.listed:
-            require_reader(opened)
-        return cls._first(
-            *teaching.made("new", HeadChoice.given(TREE), opened, plan, skip_unreadable, {})
-        )
+            require_reader(embedder.encoder)
+        return cls._first("new", HeadChoice.given(TREE), plan, embedder, skip_unreadable)
 
     @classmethod
     def fit(
@@ -136,9 +131,10 @@ class Classifier:
         """
         choice = HeadChoice.given(head)
         plan, whole = planned_top_level(images, labels)
-        totals = child_counts(whole, children) if choice.head.reads_child_counts else {}
-        opened = _opened(encoder, plan.inputs, image_size, mirror)
-        return cls._first(*teaching.made("fit", choice, opened, plan, skip_unreadable, totals))
+        counts = child_counts(whole, children) if choice.head.reads_child_counts else {}
+        default = DEFAULT_ENCODER if plan.samples[0].has_pixels else None
+        embedder = _embedder_for(plan, default if encoder is None else encoder, image_size, mirror)
+        return cls._first("fit", choice, plan, embedder, skip_unreadable, counts)
 
     def teach(
         self,
@@ -149,6 +145,7 @@ class Classifier:
         names: NameList | None = None,
         under: Name | None = None,
         add: bool = True,
+        restore: Collection[Name] = (),
         force: bool = False,
         skip_unreadable: bool = False,
     ) -> Self:
@@ -161,13 +158,17 @@ class Classifier:
             boxes, names: as for `new`. A known class keeps its photos, and its name is read anew.
             under: the class that the labels are read from. Photos without a label are its own.
             add: keep a known class's earlier photos. Otherwise they are replaced.
+            restore: classes to teach under their old paths again. Otherwise the folders and files
+                of a class that was moved follow it, and those of a forgotten one are left out.
             force: accept a new name that differs from a known one only as a slip would.
         """
         if names is not None:
             require_reader(self._contents.encoder)
-            self._contents.driver.catalogue("learn from names")
-        plan = planned(images, labels, names, self._now.names, under, force, boxes)
-        return self._with(*teaching.taught(self._contents, plan, add, skip_unreadable))
+            self._contents.choice.require_tree("learn from names")
+        plan = planned(self._state, images, labels, boxes, names, under, restore, force)
+        return self._with(
+            *teaching.taught(self._contents, plan, self._embedder, skip_unreadable, add)
+        )
 
     def pooled(self, other: "Classifier | str | os.PathLike[str]", *, force: bool = False) -> Self:
         """Add the classes and photos of another model of the same encoder, or of its folder.
@@ -175,7 +176,7 @@ class Classifier:
         A photo that both have counts once. `force` is that of `teach`.
         """
         model = other if isinstance(other, Classifier) else self.load(other)
-        return self._with(*teaching.pooled(self._contents, model._contents, force))
+        return self._with(*pooling.pooled(self._contents, model._contents, force))
 
     def move(self, old: Name, new: Name, merge: bool = False, *, force: bool = False) -> Self:
         """Rename or move a class with all below it, as `mv` does. It needs no photos.
@@ -183,33 +184,30 @@ class Classifier:
         If `new` is a known class, `old` goes inside it or, with `merge`, becomes one with it.
         `force` is that of `teach`.
         """
-        paths = checked_move(self._now.names, old, new, merge, force)
-        after = self._contents.driver.moved(*paths)
-        return self._with(self._contents.followed_by(Change.now("move", paths), after))
+        return self._with(*rearranging.moved(self._contents, old, new, merge, force))
 
     def forget(self, name: Name) -> Self:
         """Remove a class with all below it."""
-        label = self._now.names.find_only(name)
-        after = self._contents.driver.without(label)
-        return self._with(self._contents.followed_by(Change.now("forget", [label]), after))
+        return self._with(*rearranging.forgotten(self._contents, name))
 
     def forget_photos(self, images: Images, *, skip_unreadable: bool = False) -> Self:
         """Take taught photos back, whatever their classes. A class that is left empty goes."""
+        samples = gather(images, takes_videos=True)
         return self._with(
-            *teaching.taken_back(self._contents, gather(images, takes_videos=True), skip_unreadable)
+            *teaching.taken_back(self._contents, samples, self._embedder, skip_unreadable)
         )
 
     def forget_history(self) -> Self:
         """Drop all that `undo` and `redo` could bring back, and the names of those classes."""
-        return self._with(self._contents.at(self._contents.history.cleared(self._now), self._now))
+        return self._with(self._contents.without_history())
 
     def undo(self) -> Self:
         """Return the classifier exactly as it was before the last change."""
-        return self._with(self._contents.at(*self._contents.history.undo(self._now)))
+        return self._with(self._contents.undone())
 
     def redo(self) -> Self:
         """Return the classifier exactly as it was before the last `undo`."""
-        return self._with(self._contents.at(*self._contents.history.redo(self._now)))
+        return self._with(self._contents.redone())
 
     def predict(
         self,
@@ -255,10 +253,7 @@ class Classifier:
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
-        inputs = gather(images, takes_videos=True).under(self._now.scale)
-        features = inputs.features(self._contents.encoder, self._contents.dim)
-        outcomes = zip(features, inputs.paths(), strict=True)
-        return at_times(question.answers(outcomes, not inputs.are_embeddings), inputs.times())
+        return question.about(gather(images, takes_videos=True), self._embedder)
 
     def find(self, images: Images, **options: Any) -> list[Found]:
         """Return every object of photos or videos, with its box. It takes `find_each`'s options."""
@@ -288,10 +283,10 @@ class Classifier:
             draw: a folder for copies of the photos with their boxes.
         """
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
-        if (inputs := gather(images, takes_videos=True).under(self._now.scale)).are_embeddings:
+        if not (samples := gather(images, takes_videos=True))[0].has_pixels:
             raise InputError("Objects are found in photos, and not in embeddings.")
-        album = None if draw is None else Album(user_path(draw), inputs, self._now.column_of)
-        return sightings(Finder.of(self._contents, question, words, min_objectness), inputs, album)
+        album = None if draw is None else Album(user_path(draw), samples, self._state.column_of)
+        return Finder.of(question, self._embedder, words, min_objectness).sightings(samples, album)
 
     def evaluate(
         self,
@@ -308,9 +303,9 @@ class Classifier:
         Photos that it was taught are scored apart. `report` is an HTML file to write, which shows
         the mistakes.
         """
-        question = Question.of(self._contents, 1, caution, complete, None)
+        question = Question.of(self._contents, 1, caution, complete)
         page = None if report is None else user_path(report)
-        return evaluated(self._contents, question, images, labels, skip_unreadable, page)
+        return evaluated(question, images, labels, self._embedder, skip_unreadable, page)
 
     def estimate(self) -> Estimate:
         """Say how well it expects to answer, and which classes need photos. It needs none.
@@ -321,7 +316,7 @@ class Classifier:
 
     def discover(self, images: Images) -> Discovery:
         """Set aside the images of known classes, and group the rest by what they show."""
-        return discovered(gather(images), self._contents)
+        return discovered(gather(images), self._contents, self._embedder)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
         """Write encoder and head as one ONNX graph. `int8` makes it smaller and faster."""
@@ -331,14 +326,16 @@ class Classifier:
 
     def embed(self, images: Images) -> np.ndarray:
         """Return the embeddings [n, dim] of images, which every method takes in their place."""
-        inputs = gather(images).comparable(self._now.scale)
-        return np.stack(all_readable(inputs.features(self._contents.encoder, self._contents.dim)))
+        samples = gather(images)
+        return np.stack(
+            all_readable(self._embedder.each(samples, self._state.scale or own_range(samples)))
+        )
 
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
         """Each top-level class with its children. `photo_counts` has every level."""
         children: dict[str, list[str]] = {}
-        for label in sorted(self._now.column_of):
+        for label in sorted(self._state.column_of):
             children.setdefault(label.coarse, []).extend(label[1:] if len(label) == 2 else ())
         return {name: tuple(names) for name, names in children.items()}
 
@@ -348,23 +345,22 @@ class Classifier:
 
         The number is `None` for a class that a model of format 1 learned.
         """
-        return {tuple(label): count for label, count in self._now.photo_counts().items()}
+        return {tuple(label): count for label, count in self._state.photo_counts().items()}
 
     @property
     def reads_names(self) -> bool:
         """Whether it can be taught from `names`."""
-        encoder = self._contents.encoder
-        return self._contents.choice.kind.reads_names and encoder is not None and encoder.reads_text
+        return self._contents.reads_names
 
     @property
     def boxed_photos(self) -> int:
         """How many photos have taught it what to find."""
-        return self._now.boxed_photos
+        return len(self._state.scenes.photos)
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:
         """The lineages of the classes whose names the encoder has read."""
-        return frozenset(map(tuple, self._now.named))
+        return frozenset(map(tuple, self._state.named))
 
     @property
     def history(self) -> tuple[Change, ...]:
@@ -435,18 +431,32 @@ class Classifier:
         return changed
 
     def __repr__(self) -> str:
-        return f"<Classifier: {class_counts(self._now.column_of)}, {self.head}, {self.encoder}>"
+        return f"<Classifier: {class_counts(self._state.column_of)}, {self.head}, {self.encoder}>"
 
     @classmethod
-    def _first(cls, contents: Contents, notes: list[Note]) -> Self:
-        return cls(contents, frozenset())._with(contents, notes)
+    def _first(
+        cls,
+        action: str,
+        choice: HeadChoice,
+        plan: Plan,
+        embedder: Embedder,
+        skip_unreadable: bool,
+        children: Mapping[str, int] | None = None,
+    ) -> Self:
+        empty = Contents(choice, embedder.dim, embedder.encoder, choice.empty_state(embedder.dim))
+        outcome = teaching.taught(empty, plan, embedder, skip_unreadable, True, action, children)
+        return cls(empty, frozenset())._with(*outcome)
 
     @property
-    def _now(self) -> Snapshot:
-        return self._contents.now
+    def _state(self) -> State:
+        return self._contents.state
+
+    @property
+    def _embedder(self) -> Embedder:
+        return self._shared or Embedder(self._contents.encoder, self._contents.dim)
 
     def _may_replace(self, folder: Path) -> bool:
-        stored = revision_of(*read_model_file(folder)[1:])
+        stored = read_revision(folder)
         is_as_seen = self._seen.get(folder.resolve(), stored) == stored
         return stored == self._contents.revision or (is_as_seen and stored in self._revisions)
 
@@ -461,11 +471,13 @@ class Classifier:
         return type(self)(contents, self._revisions | {contents.revision}, self._seen, (*notes,))
 
 
-def _opened(
-    encoder: str | os.PathLike[str] | None, inputs: Given, image_size: int | None, mirror: bool
-) -> Encoder | None:
-    if encoder is None and inputs.are_embeddings:
-        return None
-    name = DEFAULT_ENCODER if encoder is None else os.fspath(encoder)
-    view = View.of_model(name, image_size, mirror, of_photos=not inputs.are_embeddings)
-    return open_encoder(name, encoder_folder_of_run).with_view(view)
+def _embedder_for(
+    plan: Plan, encoder: str | os.PathLike[str] | None, image_size: int | None, mirror: bool
+) -> Embedder:
+    """Without an `encoder`, the plan's samples are embeddings."""
+    if encoder is None:
+        return Embedder(None, len(cast(Embedding, plan.samples[0].content).vector))
+    name, of_photos = os.fspath(encoder), all(x.has_pixels for x in plan.samples[:1])
+    view = View.of_model(name, image_size, mirror, of_photos)
+    opened = open_encoder(name, encoder_folder_of_run).with_view(view)
+    return Embedder(opened, opened.dim)

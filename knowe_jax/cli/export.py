@@ -21,7 +21,7 @@ def _export(options: argparse.Namespace) -> None:
     keep_compilations()
 
     from knowe_jax.classifier.model import Classifier
-    from knowe_jax.classifier.store.snapshot import class_counts
+    from knowe_jax.classifier.state.state import class_counts
 
     model = Classifier.load(options.model)
     model.export(options.out, int8=options.int8)

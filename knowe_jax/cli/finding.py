@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from knowe_jax.classifier.objects.found import Sighting
+from knowe_jax.classifier.answers.objects.found import Sighting
 from knowe_jax.cli import printing
 from knowe_jax.cli.printing import Parents
 from knowe_jax.errors import UnreadablePhoto

@@ -92,6 +92,13 @@ def add_commands(commands: Commands) -> None:
     teach.add_argument(
         "--under", metavar="CLASS", help="the class that PHOTOS are in; / for the top level"
     )
+    teach.add_argument(
+        "--restore",
+        action="append",
+        default=[],
+        metavar="CLASS",
+        help="teach a class that was moved or forgotten under its old path again",
+    )
     earlier = teach.add_mutually_exclusive_group()
     earlier.add_argument(
         "--add",
@@ -278,7 +285,10 @@ def _make(make: Callable[..., "Classifier"], options: argparse.Namespace) -> Non
 def _teach(options: argparse.Namespace) -> None:
     if others := _other_models(options):
         return _pool(others, options)
-    flags = {name: getattr(options, name) for name in ("under", "add", "force", "skip_unreadable")}
+    flags = {
+        name: getattr(options, name)
+        for name in ("under", "add", "restore", "force", "skip_unreadable")
+    }
     photos, flags["names"] = _sources(options.photos, options) or None, _names(options)
     _update(options, lambda before: before.teach(photos, **flags))
 
@@ -339,14 +349,14 @@ def _predict(options: argparse.Namespace) -> int:
         model = Exported(user_path(options.model))
         parents: Container[Label] = model.names.parents
     else:
-        parents = (model := _load(options))._contents.driver.parents
+        parents = _parents(model := _load(options))
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import printing
 
-    inputs = gather(_sources(options.paths, options), takes_videos=True)
-    unreadable, has_times = list[UnreadablePhoto](), any(inputs.frames())
-    outcomes = _noting_faults(model.predict_each(inputs, **_question(options)), unreadable)
+    samples = gather(_sources(options.paths, options), takes_videos=True)
+    unreadable, has_times = list[UnreadablePhoto](), any(x.clip for x in samples)
+    outcomes = _noting_faults(model.predict_each(samples, **_question(options)), unreadable)
     printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
 
@@ -359,15 +369,19 @@ def _find(options: argparse.Namespace) -> int:
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import finding
 
-    inputs = gather(_sources(options.paths, options), takes_videos=True)
+    samples = gather(_sources(options.paths, options), takes_videos=True)
     own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
-    outcomes = _noting_faults(model.find_each(inputs, **own, **_question(options)), unreadable)
-    parents, has_times = model._contents.driver.parents, any(inputs.frames())
+    outcomes = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
+    parents, has_times = _parents(model), any(x.clip for x in samples)
     if options.counts:
         finding.write_counts(outcomes, options.format, has_times, sys.stdout)
     else:
         finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
+
+
+def _parents(model: "Classifier") -> Container["Label"]:
+    return model._contents.choice.parents(model._state)
 
 
 def _is_exported(options: argparse.Namespace) -> bool:
@@ -446,7 +460,7 @@ def _named(change: "Change | None") -> str:
 
 def _tell(news: str, model: "Classifier", options: argparse.Namespace) -> None:
     from knowe_jax.classifier.lessons.words import in_words
-    from knowe_jax.classifier.store.snapshot import class_counts
+    from knowe_jax.classifier.state.state import class_counts
 
     lines = [*in_words(note for note in model.notes if not note.is_doubt), news]
     lines.append(f"{options.model} now has {class_counts(model.photo_counts)}.")

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, TextIO
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.prediction import Candidate, Prediction
+from knowe_jax.classifier.state.state import State, class_counts
 from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.model_file import ModelFile
-from knowe_jax.classifier.store.snapshot import Snapshot, class_counts
+from knowe_jax.classifier.store.packing import unpacked
 from knowe_jax.encoders.description import in_words
 from knowe_jax.errors import UnreadablePhoto, first_few, printable
 from knowe_jax.report.review.page import taught_in_words, threshold_in_words
@@ -170,14 +171,15 @@ def discovery_text(found: "Discovery", folder: Path) -> str:
 
 
 def info_text(stored: ModelFile) -> str:
-    about, now, past = stored
+    about, past = stored.about, stored.history
+    now = unpacked(stored.now, is_tree=False)  # That leaves out JAX, which is slow to import.
     fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
     history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
         + f"\nRange of deep pictures: {now.scale}" * bool(now.scale)
-        + f"\nPhotos with boxes: {now.boxed_photos:,}" * bool(now.boxed_photos),
+        + f"\nPhotos with boxes: {len(now.scenes.photos):,}" * bool(now.scenes.photos),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
         f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",
@@ -189,7 +191,7 @@ def changed_classes(change: Change) -> str:
     return " to ".join(change.classes) if change.action == "move" else first_few(change.classes, 3)
 
 
-def _tree_lines(now: Snapshot) -> Iterator[str]:
+def _tree_lines(now: State) -> Iterator[str]:
     counts = now.photo_counts()
     last = set({label.parent: label for label in counts}.values())
     totals = dict.fromkeys(counts, 0)

@@ -1,5 +1,6 @@
 """Features of many images, in batches of one shape, while the next images are being decoded."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -48,6 +49,7 @@ def embed_each(
     open_image: Opener[Item],
     title: str = "Embedding",
     start: int = 0,
+    exact: bool = False,
 ) -> Iterator[np.ndarray | UnreadablePhoto]:
     """Yield, in order, the features [dim] of each of a sequence of items, or why it has none.
 
@@ -59,7 +61,7 @@ def embed_each(
     variables = encoder.variables
     # Compiled here, since two threads that met it at once would each compile it.
     example = jax.ShapeDtypeStruct((size, *blank.shape), np.uint8, sharding=by_rows(mesh))
-    compiled = forward.lower(network, shape, variables, example).compile()
+    compiled = forward.lower(network, shape, variables, example, exact).compile()
 
     def decode(item: Item) -> np.ndarray | UnreadablePhoto:
         try:
@@ -85,7 +87,7 @@ def embed_each(
 
 
 def embed_few(encoder: Encoder, images: Iterable[Image.Image]) -> Iterator[np.ndarray]:
-    """Yield the features [dim] of each, in the caller's thread and with no progress shown."""
+    """Yield the exact features [dim] of each, in the caller's thread and with no progress shown."""
     network, shape, rows = (
         build_network(encoder.settings),
         encoder.preprocessing,
@@ -94,7 +96,7 @@ def embed_few(encoder: Encoder, images: Iterable[Image.Image]) -> Iterator[np.nd
     size, waiting = batch_size(encoder, _FEW), map(shape.prepare, images)
     while batch := list(itertools.islice(waiting, size)):
         pixels = jax.device_put(pad_rows(np.stack(batch), size), rows)
-        yield from np.array(forward(network, shape, encoder.variables, pixels))[: len(batch)]
+        yield from np.array(forward(network, shape, encoder.variables, pixels, True))[: len(batch)]
 
 
 def batch_size(encoder: Encoder, count: int) -> int:
@@ -112,14 +114,22 @@ def _images_per_device(encoder: Encoder) -> int:
     return min(1 << (most.bit_length() - 1), 64 if on_cpu() else 1024)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1, 4))
 def forward(
-    network: nn.Module, preprocessing: Preprocessing, variables: Variables, images: jax.Array
+    network: nn.Module,
+    preprocessing: Preprocessing,
+    variables: Variables,
+    images: jax.Array,
+    exact: bool,
 ) -> jax.Array:
-    """Return the features [n, dim] of prepared uint8 images [n, h, w, c]."""
-    inputs = preprocessing.normalise(images)
-    if not preprocessing.mirror:
-        return cast(jax.Array, network.apply(variables, inputs))
-    views = jnp.stack([inputs, inputs[:, :, ::-1]], axis=1).reshape(-1, *inputs.shape[1:])
-    features = cast(jax.Array, network.apply(variables, views))
-    return features.reshape(len(images), 2, -1).mean(1)
+    """Return the features [n, dim] of prepared uint8 images [n, h, w, c].
+
+    With `exact`, an accelerator computes in full float32, as a CPU does. A model needs that to take
+    back on one machine what it was taught on another.
+    """
+    inputs = preprocessing.normalise(images, exact)
+    if preprocessing.mirror:
+        inputs = jnp.stack([inputs, inputs[:, :, ::-1]], axis=1).reshape(-1, *inputs.shape[1:])
+    with jax.default_matmul_precision("highest") if exact else contextlib.nullcontext():
+        features = cast(jax.Array, network.apply(variables, inputs))
+    return features.reshape(len(images), 2, -1).mean(1) if preprocessing.mirror else features

@@ -48,14 +48,14 @@ class Preprocessing:
         image = image.convert("RGB" if len(self.mean) == 3 else "L")
         return np.asarray(image).reshape(self.height, self.width, -1)
 
-    def normalise(self, images: "Array") -> "jax.Array":
-        """Map pixels [n, h, w, c] in [0, 255] to the network's input."""
+    def normalise(self, images: "Array", exact: bool = False) -> "jax.Array":
+        """Map pixels [n, h, w, c] in [0, 255] to the network's input, float32 if `exact`."""
         import jax.numpy as jnp  # Here, since `prepare` also serves exported files.
 
         from knowe_jax.runtime.devices import compute_dtype
 
         mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
-        return (jnp.subtract(images, mean) / std).astype(compute_dtype())
+        return (jnp.subtract(images, mean) / std).astype(jnp.float32 if exact else compute_dtype())
 
     def _cropped(self, image: Image.Image) -> Image.Image:
         if max(image.size) > _LONGEST * min(image.size):  # It would be huge once enlarged.

@@ -5,8 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from knowe_jax.data.photos.pictures.ranges import Range
-from knowe_jax.data.photos.pictures.scales import EarlierRule, Scale
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.preprocessing import _LONGEST, Preprocessing
 from knowe_jax.storage.files import Json
 
@@ -22,18 +21,9 @@ def metadata(
     about = {"format": str(FORMAT), "classes": json.dumps([list(x) for x in classes])}
     if encoder is None:
         return about
-    if isinstance(scale, Range):
-        about["range"] = json.dumps([scale.black, scale.white])
-    elif scale:
-        about["earlier_rule"] = str(scale.format)
+    about |= {name: json.dumps(x) for name, x in scale.stored().items()} if scale else {}
     resizing = json.dumps(_resizing(encoder.preprocessing))
     return about | {"encoder": encoder.settings.name, "resizing": resizing}
-
-
-def scale_in(about: Mapping[str, str]) -> Scale | None:
-    if "range" in about:
-        return Range(*json.loads(about["range"]))
-    return EarlierRule(int(about["earlier_rule"])) if "earlier_rule" in about else None
 
 
 def preprocessing_in(about: Mapping[str, str]) -> Preprocessing:

@@ -36,7 +36,7 @@ class Batcher:
         for size in sorted({batch_size(encoder, count) for count in range(1, _LARGEST + 1)}):
             blank = np.zeros((size, shape.height, shape.width, len(shape.mean)), np.uint8)
             example = jax.device_put(blank, self._rows)
-            lowered = forward.lower(network, shape, encoder.variables, example)
+            lowered = forward.lower(network, shape, encoder.variables, example, True)
             self._compiled[size] = lowered.compile()
             self.dim = self._features(blank).shape[1]
         self._most = max(self._compiled)

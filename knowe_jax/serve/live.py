@@ -13,7 +13,6 @@ import numpy as np
 from knowe_jax.classifier.answers.estimate import Estimate
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.classifier.store.model_file import MODEL_FILE
-from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.siglip.text import Reader, kept_reader
 from knowe_jax.errors import InputError, KnoweError
@@ -40,10 +39,6 @@ class Served:
     @functools.cached_property
     def estimate(self) -> Estimate:
         return self.model.estimate()
-
-    @property
-    def scale(self) -> Scale | None:
-        return self.model._now.scale
 
 
 @dataclass(frozen=True)
@@ -112,7 +107,7 @@ class LiveModel:
                 f"The model in {self.folder} was made from embeddings, and has no encoder for "
                 "photos. Make it again with an encoder."
             )
-        revision, marks = model._contents.revision, marks_of(model._now)
+        revision, marks = model._contents.revision, marks_of(model._state)
         if old and old.batcher.encoder.fingerprint == encoder.fingerprint:
             served = replace(old, model=model, revisions=old.revisions.followed_by(revision, marks))
         else:

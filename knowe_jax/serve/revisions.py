@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from knowe_jax.classifier.classes.names import Name, Names
-from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.classifier.state.names import Name, Names
+from knowe_jax.classifier.state.state import State
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.serve.refusal import Stale
 from knowe_jax.taxonomy import Label
@@ -32,10 +32,10 @@ class Mark(NamedTuple):
 Marks = Mapping[Label, Mark | None]  # `None` where there is no such class.
 
 
-def marks_of(now: Snapshot) -> Marks:
+def marks_of(now: State) -> Marks:
     digests = np.zeros(len(now.columns), np.uint64)
     np.add.at(digests, now.ledger.columns, now.ledger.photos)
-    vectors = now.leaves.get("texts.vectors", np.zeros((len(digests), 0)))
+    vectors = now.name_vectors
     rows = zip(now.photos.tolist(), digests.tolist(), vectors.sum(1).tolist(), strict=True)
     return {label: Mark(*row) for label, row in zip(now.columns, rows, strict=True) if label}
 
@@ -89,7 +89,7 @@ class Since:
                 branches.append(known.find(name))
         self._refuse(x for x, y in itertools.product(self.changed, branches) if x.is_within(y))
 
-    def check_effect(self, after: Snapshot) -> None:
+    def check_effect(self, after: State) -> None:
         """Refuse if the way to `after` alters a class that has changed."""
         if self.changed:
             self._refuse(self.changed.keys() & differing(self.now.marks, marks_of(after)).keys())

@@ -14,17 +14,27 @@ from knowe_jax.storage.paths import Location
 
 Arrays = dict[str, np.ndarray]
 
+_BULK = "header.json"
+
 
 def save_arrays(
-    path: Location, arrays: Mapping[str, ArrayLike], header: Json, like: Path | None = None
+    path: Location,
+    arrays: Mapping[str, ArrayLike],
+    header: Json,
+    like: Path | None = None,
+    bulk: Json | None = None,
 ) -> None:
     """Write a safetensors file with a JSON `header`, which has a `format`, and a hash of both.
 
-    `like` is that of `atomic_file`.
+    `bulk` is more of the header. It is kept as an array, since safetensors limits a header to
+    100 MB. `like` is that of `atomic_file`.
     """
     import safetensors.numpy
 
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    if bulk is not None:
+        content = json.dumps(bulk, ensure_ascii=False, separators=(",", ":"))
+        plain[_BULK] = np.frombuffer(content.encode(errors="surrogatepass"), np.uint8)
     text = json.dumps(header)
     with atomic_file(path, like) as file:
         file.write(safetensors.numpy.save(plain, {"header": text, "sha256": _seal(plain, text)}))
@@ -47,7 +57,7 @@ def load_arrays(path: Location, newest_format: int) -> tuple[Arrays, Json]:
         raise DamagedError(f"{path} is damaged: its content does not match its hash.")
     header = json.loads(text)
     check_format(path, header.get("format"), newest_format)
-    return arrays, header
+    return arrays, header | (json.loads(arrays.pop(_BULK).tobytes()) if _BULK in arrays else {})
 
 
 def load_if_sound(path: Location, newest_format: int) -> Arrays:

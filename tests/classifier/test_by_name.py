@@ -5,7 +5,7 @@ import pytest
 from support import unit, write_photos
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.lessons import reading
+from knowe_jax.classifier.embedding import texts as reading
 from knowe_jax.taxonomy import Label
 
 CLASSES = ["fruit/gala", "fruit/fuji", "fruit/cox", "dairy/milk", "dairy/cream", "dairy/kefir"]

@@ -43,8 +43,8 @@ def plain(new):
 def test_dark_and_bright_frames_stay_apart(cells, new, knowe, tmp_path):
     cells.save(tmp_path / "cells")
     model = Classifier.load(tmp_path / "cells")
-    expected = new(shifted(DARK + BRIGHT), LABELS)._now.leaves["means"]
-    np.testing.assert_array_equal(model._now.leaves["means"], expected)
+    expected = new(shifted(DARK + BRIGHT), LABELS)._state.sums.means
+    np.testing.assert_array_equal(model._state.sums.means, expected)
     assert [model.predict(x)[0].lineage for x in (OTHER, 4 * OTHER)] == [("dark",), ("bright",)]
     assert "Range of deep pictures: 0 to 4095" in knowe("info", "--model=cells").out
 
@@ -52,7 +52,7 @@ def test_dark_and_bright_frames_stay_apart(cells, new, knowe, tmp_path):
 def test_later_lessons_and_taking_back_use_the_range(cells):
     more = cells.teach([OTHER], ["dim"])
     expected = cells.teach(shifted([OTHER]), ["dim"])
-    np.testing.assert_array_equal(more._now.leaves["means"], expected._now.leaves["means"])
+    np.testing.assert_array_equal(more._state.sums.means, expected._state.sums.means)
     assert more.forget_photos(png(OTHER)).photo_counts == cells.photo_counts
     assert cells.teach(np.stack(DARK)[..., None], LABELS[:3]).history == cells.history
     assert_sees(more.move("dim", "faint").forget("bright"), 4)

@@ -8,7 +8,7 @@ import pytest
 from support import flip_a_bit
 
 from knowe_jax import Classifier, InputError, KnoweError
-from knowe_jax.classifier.heads.tree import TreeDriver
+from knowe_jax.classifier.state.head import HeadChoice
 from knowe_jax.classifier.store import history
 
 FEATURES = np.random.default_rng(0).normal(size=(200, 16))
@@ -44,14 +44,14 @@ def test_a_hundred_changes_are_undone_and_redone_exactly_and_none_is_read_to_ope
     model = Classifier.load(folder.with_name("copy"))
     for earlier in models[-2:1:-1]:
         model = model.undo()
-        assert (model._now.digest, model.history) == (earlier._now.digest, earlier.history)
+        assert (model._contents.packed.digest, model.history) == (earlier._contents.packed.digest, earlier.history)
     with pytest.raises(InputError, match="kept no step"):
         model.undo()
     model.save(folder, overwrite=True)
     model = Classifier.load(folder)
     for later in models[3:]:
         model = model.redo()
-        assert (model._now.digest, model.history) == (later._now.digest, later.history)
+        assert (model._contents.packed.digest, model.history) == (later._contents.packed.digest, later.history)
 
 
 def test_the_commands_redo_until_something_else_changes(knowe, folder):
@@ -132,7 +132,7 @@ def test_the_history_of_a_large_model_holds_only_what_changed(tmp_path):
 @pytest.mark.parametrize("scores", [None, lambda *_: (np.full((64, 8), np.nan), np.zeros(64))])
 def test_a_model_that_cannot_answer_is_never_saved(folder, monkeypatch, scores):
     before = all_bytes(folder)
-    monkeypatch.setattr(TreeDriver, "scores", scores)
+    monkeypatch.setattr(HeadChoice, "scores", scores)
     with pytest.raises(KnoweError, match="not be able to answer"):
         Classifier.update(folder, lambda model: model.forget("a"))
     assert all_bytes(folder) == before

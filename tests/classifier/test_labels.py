@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.classes import labels
+from knowe_jax.classifier.lessons import placing
 from knowe_jax.storage.arrays import load_arrays, save_arrays
 
 EYE = np.eye(8)
@@ -61,7 +61,7 @@ def test_the_history_of_an_earlier_format_keeps_a_name_with_a_slash(shop, tmp_pa
 
 
 def test_too_many_classes_are_refused(monkeypatch):
-    monkeypatch.setattr(labels, "MOST_CLASSES", 3)
+    monkeypatch.setattr(placing, "MOST_CLASSES", 3)
     with pytest.raises(InputError, match="more than 3 classes"):
         Classifier.new(EYE[:4], list("abcd"))
 

@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 from support import COLOURS, picture, unit, write_photos
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.lessons import photos as lesson_photos
+from knowe_jax.classifier.embedding import embedder
 
 RANDOM = np.random.default_rng(0)
 KINDS = np.arange(90) % 3
@@ -24,7 +24,7 @@ def taught(rows):
 
 def statistics(model):
     """Each class's count and mean, and the scatter within classes."""
-    sums, columns = model._contents.driver.state, model._now.columns
+    sums, columns = model._state.sums, model._state.columns
     found, scatter = {}, sums.scatter.astype(float)
     for column in np.unique(sums.owners):
         counts, means = sums.counts[sums.owners == column], sums.means[sums.owners == column]
@@ -67,18 +67,18 @@ def test_one_more_photo_adds_unless_told_to_replace(shop, tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--add"]])
 def test_the_same_folder_again_embeds_and_changes_nothing(shop, tmp_path, monkeypatch, flags):
     before = (tmp_path / "shop/classifier.safetensors").stat()
-    monkeypatch.setattr(lesson_photos, "embed_each", None)
+    monkeypatch.setattr(embedder, "embed_each", None)
     outcome = shop("teach", "photos/milk/oat", "--under=oat", *flags)
     assert outcome.out.startswith("8 photos already taught.\nNothing changed.") and not outcome.err
     assert (tmp_path / "shop/classifier.safetensors").stat().st_ino == before.st_ino
 
 
 def test_a_weekly_lesson_embeds_only_what_is_new_or_has_moved(shop, tmp_path, monkeypatch):
-    embedded, embed_each = [], lesson_photos.embed_each
+    embedded, embed_each = [], embedder.embed_each
     monkeypatch.setattr(
-        lesson_photos,
+        embedder,
         "embed_each",
-        lambda x, rows, y: embedded.extend(rows) or embed_each(x, rows, y),
+        lambda x, rows, y, exact: embedded.extend(rows) or embed_each(x, rows, y, exact=exact),
     )
     picture(77, COLOURS["milk/oat"]).save(tmp_path / "photos/milk/oat/new.png")
     (tmp_path / "photos/milk/oat/0.png").rename(tmp_path / "photos/milk/oat/renamed.png")
@@ -235,7 +235,7 @@ def test_a_photo_whose_metadata_changed_is_not_embedded_every_week(shop, tmp_pat
     path.write_bytes(path.read_bytes() + b"tagged")
     write_photos(tmp_path / "photos", ["juice/plain"], seed=1)
     assert "from 3 photos" in shop("teach", "photos").out
-    monkeypatch.setattr(lesson_photos, "embed_each", None)
+    monkeypatch.setattr(embedder, "embed_each", None)
     assert "Nothing changed" in shop("teach", "photos").out
 
 
@@ -245,5 +245,5 @@ def test_the_ledger_takes_24_bytes_a_photo_and_no_array_is_a_photo(tmp_path):
         Classifier.new(features[:size], np.arange(size) % 2).save(tmp_path / str(size))
     small, large = (x.stat().st_size for x in sorted(tmp_path.glob("*/classifier.safetensors")))
     assert (large - small) / 2000 == pytest.approx(24, abs=0.2)
-    means = taught(np.arange(90))._now.leaves["means"]
+    means = taught(np.arange(90))._state.sums.means
     assert np.max(unit(means) @ unit(FEATURES).T) < 0.95

@@ -1,6 +1,6 @@
 import pytest
 
-from knowe_jax.classifier.classes.spelling import lookalikes
+from knowe_jax.classifier.state.spelling import lookalikes
 from knowe_jax.taxonomy import Label
 
 

@@ -20,7 +20,7 @@ from support import unit
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier import model as facade
-from knowe_jax.classifier.lessons import reading
+from knowe_jax.classifier.embedding import texts as reading
 from knowe_jax.encoders.pretrained import open_encoder
 
 DIM = 32  # That of the tiny SigLIP.
@@ -189,7 +189,7 @@ class Catalogue(RuleBasedStateMachine):
         assert self.model.photo_counts == self.plain.counts
         answers = self.model.predict(QUERIES, top=99)
         assert all(sum(x.confidence for x in answer.top) == pytest.approx(1) for answer in answers)
-        sums, columns = self.model._contents.driver.state, self.model._now.columns
+        sums, columns = self.model._state.sums, self.model._state.columns
         assert len(sums.owners) == len(set(self.plain.photos.values()))
         for column, count, mean in zip(sums.owners, sums.counts, sums.means, strict=True):
             rows = [k for k, x in self.plain.photos.items() if x == columns[column]]
@@ -207,10 +207,10 @@ class Catalogue(RuleBasedStateMachine):
     def read_alike(self, other):
         """A class that was moved keeps what its old name meant, so `other` is given that too."""
         if self.encoder:
-            vectors = other._now.leaves["texts.vectors"]
-            for label, column in other._now.column_of.items():
-                vectors[column] = self.model._now.leaves["texts.vectors"][
-                    self.model._now.column_of[label]
+            vectors = other._state.name_vectors
+            for label, column in other._state.column_of.items():
+                vectors[column] = self.model._state.name_vectors[
+                    self.model._state.column_of[label]
                 ]
         return other
 

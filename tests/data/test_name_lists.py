@@ -1,7 +1,7 @@
 import pytest
 
 from knowe_jax import InputError, Manifest
-from knowe_jax.classifier.classes.names import Names
+from knowe_jax.classifier.state.names import Names
 from knowe_jax.data.name_lists import read_names
 
 PLAIN = {("Fruit", "Gala"): "", ("Fruit", "Crème, 1 kg"): ""}

@@ -17,7 +17,7 @@ from PIL import Image
 from support import ROOT, frame, picture, unit
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier.lessons import reading
+from knowe_jax.classifier.embedding import texts as reading
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.catalogue import FAMILIES, build_network
 from knowe_jax.encoders.encoder import Encoder

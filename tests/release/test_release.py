@@ -115,7 +115,7 @@ def test_photos_from_before_the_ledger_stay_and_are_found_again_in_a_whole_folde
     assert part.forget_photos(more).photo_counts == old.photo_counts
     whole = old.teach(np.r_[more, had], [label] * 7)
     assert whole.photo_counts[label] == 7 and whole.notes[0].kind == "recognised"
-    np.testing.assert_allclose(*(x._now.leaves["means"] for x in (part, whole)), atol=1e-5)
+    np.testing.assert_allclose(*(x._state.sums.means for x in (part, whole)), atol=1e-5)
     assert whole.forget_photos(had).photo_counts[label] == 2
     assert "twin" in {note.kind for note in old.teach(had, ["renamed"] * 5).notes}
 
@@ -165,7 +165,7 @@ def test_a_stored_model_converts_deep_pictures_as_its_release_did(release, name,
 def test_a_stored_model_takes_a_range_only_if_it_cannot_have_deep_photos(tmp_path):
     models, frames = unpacked("models", tmp_path, "3523425"), [frame(0, 0, 900), frame(1, 0, 4000)]
     names = Classifier.load(models / "names").undo().teach(frames, ["dark", "bright"])
-    assert str(names._now.scale) == "0 to 4095"
+    assert str(names._state.scale) == "0 to 4095"
     old = Classifier.load(models / "photos")
     new = Classifier.new(frames, ["dark", "bright"], encoder=unpacked("run", tmp_path))
     with pytest.raises(InputError, match="only 8-bit photos, add --force"):

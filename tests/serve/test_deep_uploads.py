@@ -16,7 +16,7 @@ def test_uploads_decide_the_range_and_then_keep_to_it(serve):
     expected = Classifier.load(server.folder).teach([BRIGHT, DARK], ["mixed"] * 2)
     assert server.send("/teach", uploads(BRIGHT, DARK), label="mixed").status_code == 200
     stored = Classifier.load(server.folder)
-    np.testing.assert_allclose(*(x._now.leaves["means"] for x in (stored, expected)), atol=1e-5)
+    np.testing.assert_allclose(*(x._state.sums.means for x in (stored, expected)), atol=1e-5)
     assert server.send("/teach", uploads(DARK), label="dark").status_code == 200
     assert (server.stored()["mixed"], server.stored()["dark"]) == (1, 1)
     dark, glaring = server.send("/predict", uploads(DARK[::-1], 8 * BRIGHT)).json()

@@ -200,10 +200,10 @@ def test_the_estimate_is_the_models_own_and_follows_it(serve, shots, varied):
 
 def test_the_text_tower_is_loaded_once_for_all_lessons(serve, reader, monkeypatch):
     server = serve(reader)
-    alone = Classifier.load(reader).teach(names=["tea"])._now.leaves["texts.vectors"]
+    alone = Classifier.load(reader).teach(names=["tea"])._state.name_vectors
     monkeypatch.setattr(text, "_opened", None)
     assert server.send("/teach", label="tea", by_name=True).is_success
-    assert (Classifier.load(server.folder)._now.leaves["texts.vectors"] == alone).all()
+    assert (Classifier.load(server.folder)._state.name_vectors == alone).all()
 
 
 def test_openapi_describes_every_route(serve):

@@ -1,1 +1,1 @@
-"""Asking a model: predict, evaluate, discover and export."""
+"""Asking a model: predict, find, evaluate, discover and export."""

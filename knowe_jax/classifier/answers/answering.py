@@ -4,13 +4,13 @@ import collections
 import functools
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from knowe_jax.classifier.answers.prediction import Prediction, candidate, prediction
-from knowe_jax.classifier.classes.names import Name, Names
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
@@ -44,12 +44,12 @@ class Answering:
         return cls(tuple(own), top, min_confidence)
 
     def answer(
-        self, logits: np.ndarray, path: Path | None, familiarity: float | None
+        self, logits: np.ndarray, sample: Sample | None, familiarity: float | None
     ) -> Prediction:
         """`logits` are [columns]."""
         logits = np.where(self._is_barred, -np.inf, logits.astype(float))
         odds = np.exp(logits - logits.max())
-        best = prediction(odds := odds / odds.sum(), self.columns, self.top, path, familiarity)
+        best = prediction(odds := odds / odds.sum(), self.columns, self.top, sample, familiarity)
         return best if best.confidence >= self.min_confidence else self._backed_off(best, odds)
 
     @functools.cached_property

@@ -1,18 +1,18 @@
 """From features to predictions, under the options of `predict`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from knowe_jax.classifier.answers.answering import Answering
 from knowe_jax.classifier.answers.prediction import Prediction
-from knowe_jax.classifier.classes.names import Name
-from knowe_jax.classifier.heads.driver import Driver
+from knowe_jax.classifier.embedding.embedder import Embedded, Embedder
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.state.names import Name
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.errors import KnoweError, UnreadablePhoto, all_readable, first_line
 from knowe_jax.heads.head import Head
@@ -20,12 +20,10 @@ from knowe_jax.numerics import pad_rows
 
 _ROWS_AT_ONCE = 64
 
-Embedded = tuple[np.ndarray | UnreadablePhoto, Path | None]
-
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    driver: Driver
+    contents: Contents
     head: Head
     answering: Answering
 
@@ -33,40 +31,56 @@ class Question:
     def of(
         cls,
         contents: Contents,
-        top: int,
-        caution: float,
-        complete: bool,
-        within: Name | None,
+        top: int = 1,
+        caution: float = 0,
+        complete: bool = False,
+        within: Name | None = None,
         min_confidence: float = 0,
     ) -> Self:
-        now = contents.now
-        barred = now.names.parents if complete else ()
-        answering = Answering.of(now.columns, now.names, top, within, min_confidence, barred)
-        return cls(contents.driver, contents.choice.answering(caution, bool(complete)), answering)
+        state = contents.state
+        barred = state.names.parents if complete else ()
+        answering = Answering.of(state.columns, state.names, top, within, min_confidence, barred)
+        return cls(contents, contents.choice.answering(caution, bool(complete)), answering)
+
+    def about(
+        self, samples: Sequence[Sample], embedder: Embedder
+    ) -> Iterator[Prediction | UnreadablePhoto]:
+        """Yield answers as the samples are embedded."""
+        outcomes = embedder.each(samples, self.contents.state.scale)
+        if samples[0].has_pixels and not embedder.runner:  # A server's head is warm already.
+            outcomes = self._compiled_meanwhile(outcomes)
+        return self._answers(zip(outcomes, samples, strict=True))
 
     def answers(
-        self, outcomes: Iterator[Embedded], are_slow: bool = False
+        self, features: Iterable[np.ndarray], sample: Sample | None = None
+    ) -> list[Prediction]:
+        """Answer for features [n, dim], which may all be of crops of one `sample`."""
+        return all_readable(self._answers((row, sample) for row in features))
+
+    def _compiled_meanwhile(self, outcomes: Iterator[Embedded]) -> Iterator[Embedded]:
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self._scores, np.zeros((1, self.contents.dim), np.float32))
+            first = list(itertools.islice(outcomes, 1))
+        yield from itertools.chain(first, outcomes)
+
+    def _answers(
+        self, outcomes: Iterator[tuple[Embedded, Sample | None]]
     ) -> Iterator[Prediction | UnreadablePhoto]:
-        blank = np.zeros(self.driver.dim, np.float32)
-        if are_slow:
-            with ThreadPoolExecutor(1) as pool:  # It compiles while the first photo is embedded.
-                pool.submit(self._scores, blank[None])
-                first = list(itertools.islice(outcomes, 1))
-            outcomes = itertools.chain(first, outcomes)
+        blank = np.zeros(self.contents.dim, np.float32)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
-            features = np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
-            logits, familiarities = self._scores(features)
-            for (outcome, path), row, familiarity in zip(
-                batch, logits, familiarities, strict=False
-            ):
-                if isinstance(outcome, UnreadablePhoto):
-                    yield outcome
-                else:
-                    yield self.answering.answer(row, path, familiarity)
+            scores = self._scores(
+                np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
+            )
+            for (outcome, sample), logits, familiarity in zip(batch, *scores, strict=False):
+                yield (
+                    outcome
+                    if isinstance(outcome, UnreadablePhoto)
+                    else self.answering.answer(logits, sample, familiarity)
+                )
 
     def _scores(self, features: np.ndarray) -> tuple[np.ndarray, list[float | None]]:
-        logits, familiarity = self.driver.scores(self.head, pad_rows(features, _ROWS_AT_ONCE))
-        return logits, [None] * len(features) if familiarity is None else familiarity.tolist()
+        model = self.contents
+        return model.choice.scores(self.head, model.pytree, pad_rows(features, _ROWS_AT_ONCE))
 
 
 def require_answers(contents: Contents) -> None:
@@ -75,9 +89,7 @@ def require_answers(contents: Contents) -> None:
         return
     probe = np.linspace(0.5, 1, contents.dim, dtype=np.float32)
     try:
-        (answer,) = all_readable(
-            Question.of(contents, 1, 0, False, None).answers(iter([(probe, None)]))
-        )
+        (answer,) = Question.of(contents).answers([probe])
         if not np.isfinite([answer.confidence, answer.familiarity or 0]).all():
             raise ArithmeticError("its scores are not finite")
     except Exception as error:

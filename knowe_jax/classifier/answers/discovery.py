@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,10 +12,13 @@ import numpy as np
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.clustering import FEWEST, find_groups
 from knowe_jax.classifier.answers.pages import thumbnails
-from knowe_jax.classifier.inputs import Given
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.embedder import Embedder
+from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
-from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
+from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.numerics import host_unit
 from knowe_jax.report.review.page import contact_sheet
 from knowe_jax.runtime.progress import log
@@ -53,7 +57,8 @@ class Discovery:
     known: tuple[int, ...]
     ungrouped: tuple[int, ...]
     unreadable: tuple[UnreadablePhoto, ...]
-    _inputs: Given = field(repr=False, compare=False)
+    _samples: Sequence[Sample] = field(repr=False, compare=False)
+    _scale: Scale | None = field(repr=False, compare=False)
 
     @property
     def folders(self) -> list[str]:
@@ -68,15 +73,18 @@ class Discovery:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Copy each group's photos to a folder in `folder`, and write `index.html`."""
-        root, inputs = user_path(folder), self._inputs
+        root, samples = user_path(folder), self._samples
         check_unused(root)
-        if inputs.are_embeddings:
+        if not samples[0].has_pixels:
             raise InputError("Embeddings have no photos to save. Use each group's `rows`.")
         shown = [_spread(group.rows) for group in self.groups[:_GROUPS_SHOWN]]
-        small, sheets = thumbnails(inputs, (row for rows in shown for row in rows)), []
+        small, sheets = (
+            thumbnails({row: samples[row] for rows in shown for row in rows}, self._scale),
+            [],
+        )
         for number, (group, name) in enumerate(zip(self.groups, self.folders, strict=True)):
             (root / name).mkdir(parents=True)
-            files = {row: _copy(inputs, row, root / name) for row in group.rows}
+            files = {row: _copy(samples[row], self._scale, root / name) for row in group.rows}
             photos = [
                 (files[row], small[row]) for rows in shown[number : number + 1] for row in rows
             ]
@@ -91,47 +99,37 @@ def check_unused(folder: Path) -> None:
         raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")
 
 
-def discovered(inputs: Given, contents: Contents) -> Discovery:
-    sums = contents.driver.catalogue("tell known photos from new ones").sums
-    inputs = inputs.comparable(contents.now.scale)
-    outcomes, faults = inputs.features(contents.encoder, contents.dim), []
-    if isinstance(inputs.items, np.ndarray):
-        features, rows = inputs.items, np.arange(len(inputs.items))
-    else:
-        features, is_read = np.zeros((len(inputs.items), contents.dim), np.float32), []
-        for row, outcome in enumerate(outcomes):
-            is_read.append(isinstance(outcome, np.ndarray))
-            if isinstance(outcome, UnreadablePhoto):
-                log.warning("%s", outcome)
-                faults.append(outcome)
-            else:
-                features[row] = outcome
-        rows = np.flatnonzero(is_read)
-        features = features[rows] if faults else features
-    found, is_known = find_groups(features, sums) if len(rows) else ([], np.zeros(0, bool))
-    question, paths, groups = Question.of(contents, 1, 0, False, None), inputs.paths(), []
+def discovered(samples: Sequence[Sample], contents: Contents, embedder: Embedder) -> Discovery:
+    contents.choice.require_tree("tell known photos from new ones")
+    # Pictures that are held against each other need one range, even if the model has none.
+    batch = embedder.embedded(Batch.of(samples, contents.state, decides_range=True))
+    for fault in batch.faults.values():
+        log.warning("%s", fault)
+    features, rows = batch.features, np.array([x.number for x in batch.samples], int)
+    found, is_known = (
+        find_groups(features, contents.state.sums) if len(rows) else ([], np.zeros(0, bool))
+    )
+    question, groups = Question.of(contents), []
     is_left = ~is_known
     for members in found:
-        voters = ((features[row], None) for row in members[:_VOTERS])
-        answers = all_readable(question.answers(voters))
+        answers = question.answers(features[members[:_VOTERS]])
         votes = [Label(*x.lineage) if (x.familiarity or 0) > _RELATED else Label() for x in answers]
         own, is_left[members] = rows[members].tolist(), False
         parent = _likely_parent(votes, contents)
         tightness = float(np.linalg.norm(host_unit(features[members]).mean(0)))
-        groups.append(Group(tuple(own), tuple(paths[row] for row in own), parent, tightness))
+        groups.append(Group(tuple(own), tuple(samples[row].path for row in own), parent, tightness))
     known, left = (tuple(rows[chosen].tolist()) for chosen in (is_known, is_left))
-    return Discovery(tuple(groups), known, left, tuple(faults), inputs)
+    return Discovery(tuple(groups), known, left, (*batch.faults.values(),), samples, batch.scale)
 
 
 def _likely_parent(votes: list[Label], contents: Contents) -> tuple[str, ...]:
     """A new thing is a sibling of what it is taken for. After `fit`, the top level is parents."""
-    now = contents.now
     is_fitted = contents.history.changes[0].action == "fit"
     branches = {
         branch
         for vote in votes
         for branch in vote.from_the_top()
-        if branch in now.names.parents or (is_fitted and not branch.fine)
+        if branch in contents.state.names.parents or (is_fitted and not branch.fine)
     }
     likely = [x for x in branches if np.mean([vote.is_within(x) for vote in votes]) >= _LIKELY]
     deepest = max([Label(), *likely], key=len)
@@ -143,9 +141,9 @@ def _spread(rows: tuple[int, ...]) -> list[int]:
     return [rows[i] for i in np.unique(np.linspace(0, len(rows) - 1, _SHOWN).round().astype(int))]
 
 
-def _copy(inputs: Given, row: int, folder: Path) -> str:
+def _copy(sample: Sample, scale: Scale | None, folder: Path) -> str:
     """Return the copy's name. Photos from different folders may have one name."""
-    picture = inputs.items[row]
+    picture, row = sample.picture, sample.number
     is_file = isinstance(picture, Path | Stored)
     name = _NOT_IN_A_NAME.sub("_", Path(str(picture)).name)[-60:] if is_file else f"{row}.png"
     while (folder / name).exists():
@@ -155,5 +153,5 @@ def _copy(inputs: Given, row: int, folder: Path) -> str:
     elif isinstance(picture, Stored):
         (folder / name).write_bytes(picture.read())
     else:
-        inputs.decoded(row).image.save(folder / name)
+        sample.decoded(scale).image.save(folder / name)
     return name

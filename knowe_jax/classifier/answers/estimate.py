@@ -43,20 +43,22 @@ class Estimate:
 
 
 def estimated(contents: Contents) -> Estimate:
-    catalogue, now = contents.driver.catalogue("measure itself without photos"), contents.now
-    classes, confused = [], []
-    for columns, shares in expected_answers(catalogue.sums):
+    contents.choice.require_tree("measure itself without photos")
+    state, classes, confused = contents.state, [], []
+    for columns, shares in expected_answers(state.sums):
         (own, right), *rivals = (
-            (str(now.columns[column]), 100 * float(share))
+            (str(state.columns[column]), 100 * float(share))
             for column, share in zip(columns, shares, strict=True)
         )
-        classes.append(ClassScore(own, int(now.photos[columns[0]]), right))
+        classes.append(ClassScore(own, int(state.photos[columns[0]]), right))
         confused += [ExpectedConfusion(own, *rival) for rival in rivals if rival[1] >= _RARE]
     classes.sort(key=lambda x: (x.accuracy, x.label))
-    sums = Classes.of(catalogue.sums)
+    sums = Classes.of(state.sums)
     is_few = sums.is_lone | ~sums.has_photos
     few = (
-        x for x, column in now.column_of.items() if is_few[column] and x not in now.names.parents
+        x
+        for x, column in state.column_of.items()
+        if is_few[column] and x not in state.names.parents
     )
     return Estimate(
         float(np.mean([x.accuracy for x in classes])) if classes else None,

@@ -1,5 +1,6 @@
 """Scoring a model on labelled photos, with those that it was taught set apart."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,63 +8,92 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.evaluation import Evaluation, evaluation
+from knowe_jax.classifier.answers.objects.finding import Finder
+from knowe_jax.classifier.answers.objects.scoring import object_scores
 from knowe_jax.classifier.answers.pages import check_writable, write_review
-from knowe_jax.classifier.classes.labels import lacking, placed_for_test, scorable
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
 from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
-from knowe_jax.classifier.lessons.photos import classes_left_out, embedded, file_digests
+from knowe_jax.classifier.lessons.placing import placed, relabelled, written_in
+from knowe_jax.classifier.lessons.redirecting import redirects_for
+from knowe_jax.classifier.lessons.teaching import classes_left_out
 from knowe_jax.classifier.lessons.words import in_words
-from knowe_jax.classifier.objects.finding import Finder
-from knowe_jax.classifier.objects.scoring import boxes_to_find, object_scores
-from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.classifier.state.names import Names
+from knowe_jax.classifier.state.spelling import bare, lookalikes
 from knowe_jax.data.photos.labels.finding import Purpose
-from knowe_jax.errors import all_readable
+from knowe_jax.errors import first_few, unknown
 from knowe_jax.runtime.progress import log
+from knowe_jax.taxonomy import Label
 
 
 def evaluated(
-    contents: Contents,
     question: Question,
     images: Images,
     labels: Labels | None,
+    embedder: Embedder,
     skip_unreadable: bool,
     report: Path | None,
 ) -> Evaluation:
     if report is not None:
         check_writable(report)
-    now, names = contents.now, contents.now.names
-    purpose = Purpose(True, names.has, takes_boxes=True, whole_paths=names.whole_paths)
-    inputs, given = gather_labelled(images, labels, purpose)
-    inputs, classes = inputs.under(now.scale), placed_for_test(given, names)
-    wanted, absent = np.array(scorable(classes, names)), lacking(classes, names)
-    boxes = boxes_to_find(inputs, classes, now, skip_unreadable)
-    known = now.ledger.photos_in(file_digests(inputs))
-    test = embedded(inputs, wanted, known, contents.encoder, contents.dim, skip_unreadable)
-    readable = np.searchsorted(wanted, test.rows)
-    for line in in_words(classes_left_out([classes[row] for row in wanted], readable)):
+    state, names = question.contents.state, question.contents.state.names
+    samples = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
+    # A test makes no class, so letter case and punctuation need not agree.
+    paths = placed(written_in(samples), Names(names.known, bare), state.redirects, asks=False)
+    paths |= {x: y.label for x, y in redirects_for(paths, samples, state).items() if y.label}
+    wanted, absent = _scorable({*paths.values()}, names), _lacking({*paths.values()}, names)
+    batch = Batch.of(relabelled(samples, paths), state)
+    batch = batch.take(np.flatnonzero([label in wanted for label in batch.labels]))
+    batch = embedder.embedded(batch, skip_unreadable=skip_unreadable)
+    warn_of_faults(batch)
+    for line in in_words(classes_left_out(wanted, batch)):
         log.warning("%s", line)
-    if now.unlisted_photos.any():
+    if state.unlisted.any():
         log.warning(
             "The model cannot recognise the photos that it got before it kept a ledger. If any of "
             "these are among them, the figures are too high."
         )
-    answers = all_readable(question.answers((features, None) for features in test.features))
 
-    def scored(chosen: np.ndarray) -> Evaluation:
-        rows, found = test.rows[chosen], [answers[place] for place in np.flatnonzero(chosen)]
-        truths = [classes[row] for row in rows]
-        return evaluation(truths, found, [*map(inputs.name_of, rows)], names.known)
+    def scored(part: Batch) -> Evaluation:
+        answers = question.answers(part.features)
+        return evaluation(part.labels, answers, [x.name for x in part.samples], names.known)
 
-    is_taught = np.isin(test.photos, now.ledger.photos)
+    is_taught = np.isin(batch.photos, state.ledger.photos)
+    taught, untaught = batch.take(np.flatnonzero(is_taught)), batch.take(np.flatnonzero(~is_taught))
     result = replace(
-        scored(~is_taught),
+        scored(untaught),
         lacking=tuple(map(str, absent)),
-        taught_photos=int(is_taught.sum()),
-        taught_accuracy=scored(is_taught).total,
+        taught_photos=len(taught.samples),
+        taught_accuracy=scored(taught).total,
     )
-    if boxes:
-        finder = Finder.of(contents, question, None, None)
-        result = replace(result, objects=object_scores(finder, boxes, now.scale))
+    if boxed := [x for photo, x in batch.boxed.items() if photo not in state.scenes.photos]:
+        result = replace(result, objects=object_scores(Finder.of(question, embedder), boxed))
     if report is not None:
-        rows = test.rows[~is_taught].tolist()
-        write_review(report, result, inputs, rows, [classes[row] for row in rows])
+        write_review(report, result, untaught)
     return result
+
+
+def _lacking(labels: Collection[Label], names: Names) -> list[Label]:
+    """Return the labels that are no class of the model, and warn of them."""
+    absent = sorted(label for label in labels if label not in names.known)
+    alike = {new: old for new, old in lookalikes(absent, names.known).items() if old in names.known}
+    if below := [label for label in absent if label[:1] in names.known]:
+        log.warning(
+            "The model lacks %s. The right answer for such a photo is the nearest class above.",
+            first_few(below, 10),
+        )
+    if slips := [f"{str(new)!r} is nearly {str(old)!r}" for new, old in alike.items() if new.fine]:
+        log.warning("%s. If they are one class, spell them alike.", first_few(slips))
+    return absent
+
+
+def _scorable(labels: Collection[Label], names: Names) -> set[Label]:
+    """Return those whose top-level class is known. A mistyped one is refused."""
+    absent = sorted({Label(label.coarse) for label in labels} - set(names.known))
+    known = {label for label in labels if label[:1] in names.known}
+    mistyped = [new for new, old in lookalikes(absent, names.known).items() if old in names.known]
+    if mistyped or not known:
+        raise unknown("class", (mistyped or absent)[0].coarse, (x[-1] for x in names.known))
+    if absent:
+        log.warning("Leaving out the photos of %s, which the model lacks.", first_few(absent))
+    return known

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from knowe_jax.classifier.answers.objects.found import ObjectScores
 from knowe_jax.classifier.answers.prediction import Prediction
-from knowe_jax.classifier.objects.found import ObjectScores
 from knowe_jax.taxonomy import Label
 
 WANTED_ACCURACIES = (90, 95, 99)

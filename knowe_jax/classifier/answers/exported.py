@@ -2,23 +2,25 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from knowe_jax.classifier.answers.answering import Answering
-from knowe_jax.classifier.answers.prediction import Prediction, at_times
-from knowe_jax.classifier.classes.names import Name, Names
-from knowe_jax.classifier.inputs import Given
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.state.names import Name, Names
+from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto, first_line
-from knowe_jax.export.metadata import FORMAT, preprocessing_in, scale_in
+from knowe_jax.export.metadata import FORMAT, preprocessing_in
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.taxonomy import Label
 
 _BATCH = 4
+_SCALES = ("range", "earlier_rule")
 
 
 class Exported:
@@ -32,12 +34,15 @@ class Exported:
         if "resizing" not in about:
             raise InputError(f"{path} takes embeddings, and has no encoder for photos.")
         self._classes = [Label(*lineage) for lineage in json.loads(about["classes"])]
-        self._shape, self._scale = preprocessing_in(about), scale_in(about)
+        self._shape, self._scale = (
+            preprocessing_in(about),
+            scale_in({x: json.loads(about[x]) for x in _SCALES if x in about}),
+        )
         self.names = Names(set(self._classes))
 
     def predict_each(
         self,
-        inputs: Given,
+        samples: Sequence[Sample],
         *,
         top: int,
         caution: float,
@@ -52,31 +57,28 @@ class Exported:
                 "out, or give the model's folder."
             )
         answering = Answering.of(self._classes, self.names, top, within, min_confidence)
-        return at_times(self._answers(inputs.under(self._scale), answering), inputs.times())
+        return self._answers(samples, answering)
 
     def _answers(
-        self, inputs: Given, answering: Answering
+        self, samples: Sequence[Sample], answering: Answering
     ) -> Iterator[Prediction | UnreadablePhoto]:
-        def prepared(row: int) -> np.ndarray | UnreadablePhoto:
+        def prepared(sample: Sample) -> np.ndarray | UnreadablePhoto:
             try:
-                return self._shape.prepare(inputs.decoded(row).image)
-            except UnreadablePhoto as error:
-                return UnreadablePhoto(
-                    error.path, error.cause
-                )  # A traceback would hold its pixels.
+                return self._shape.prepare(sample.decoded(self._scale).image)
+            except UnreadablePhoto as error:  # Its traceback would hold the pixels.
+                return UnreadablePhoto(error.path, error.cause)
 
-        paths = inputs.paths()
-        waiting = zip(map_ahead(prepared, range(len(paths)), 2 * _BATCH), paths, strict=True)
-        with Progress("Answering", len(paths), "photos") as progress:
+        waiting = zip(map_ahead(prepared, samples, 2 * _BATCH), samples, strict=True)
+        with Progress("Answering", len(samples), "photos") as progress:
             while batch := list(itertools.islice(waiting, _BATCH)):
                 scores = self._scores([x for x, _ in batch if isinstance(x, np.ndarray)])
                 progress.advance(len(batch))
-                for pixels, path in batch:
+                for pixels, sample in batch:
                     if isinstance(pixels, UnreadablePhoto):
                         yield pixels
                     else:
                         logits, familiarity = next(scores)
-                        yield answering.answer(logits, path, familiarity)
+                        yield answering.answer(logits, sample, familiarity)
 
     def _scores(self, pixels: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
         probabilities, familiarities = self._session.run(None, {"pixels": np.stack(pixels)})

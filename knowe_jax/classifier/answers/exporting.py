@@ -19,7 +19,7 @@ _PROBES = 64
 
 def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
     """Write the model as one ONNX graph, which answers as `predict` does without options."""
-    state = contents.driver.catalogue("be exported").sums
+    contents.choice.require_tree("be exported")
     if missing := [name for name in _PACKAGES if importlib.util.find_spec(name) is None]:
         raise KnoweError(
             f"Exporting needs {' and '.join(missing)}, of the extra `export`. Install it: "
@@ -28,7 +28,11 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
 
     from knowe_jax.export.writing import write_onnx
 
-    head, column_of = cast(Tree, contents.choice.head), contents.now.column_of
+    head, sums, column_of = (
+        cast(Tree, contents.choice.head),
+        contents.state.sums,
+        contents.state.column_of,
+    )
     classes = sorted(column_of)
     columns = np.array([column_of[label] for label in classes])
 
@@ -37,17 +41,17 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
         return jax.nn.softmax(logits[:, columns])
 
     def scoring(features: Array) -> tuple[jax.Array, jax.Array]:
-        logits, familiarity = head.scores(state, features)
+        logits, familiarity = head.scores(sums, features)
         return among_classes(logits), familiarity
 
-    probes = _probes(state)
+    probes = _probes(sums)
     scoring(probes)  # The head keeps what it derives at its first call, which must not be a trace.
-    write_onnx(path, contents.encoder, scoring, classes, probes, contents.now.scale, int8=int8)
+    write_onnx(path, contents.encoder, scoring, classes, probes, contents.state.scale, int8=int8)
 
 
-def _probes(state: Sums) -> np.ndarray:
+def _probes(sums: Sums) -> np.ndarray:
     """Return features [n, dim] at, between and around the classes, where answers are in doubt."""
-    known = np.concatenate([state.means, *([state.texts.vectors[:, :-1]] if state.texts else [])])
+    known = np.concatenate([sums.means, *([sums.texts.vectors[:, :-1]] if sums.texts else [])])
     known, random = host_unit(known[known.any(1)]), np.random.default_rng(0)
     first, second = known[random.integers(len(known), size=(2, _PROBES))]
     share, spread = random.random((2, _PROBES, 1))

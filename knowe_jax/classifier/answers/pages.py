@@ -4,18 +4,22 @@ import base64
 import collections
 import dataclasses
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
-from knowe_jax.classifier.inputs import Given
-from knowe_jax.errors import InputError, UnreadablePhoto
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.errors import InputError
 from knowe_jax.report.review.page import review_page
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import write_text
 from knowe_jax.storage.paths import require_room_for
-from knowe_jax.taxonomy import Label
+
+Key = TypeVar("Key")
 
 _SIDE = 224
 _WORST_SHOWN = 60
@@ -28,39 +32,33 @@ def check_writable(page: Path) -> None:
     require_room_for(page.parent)
 
 
-def thumbnails(inputs: Given, rows: Iterable[int]) -> dict[int, str]:
-    """Return small JPEGs as data URLs. Embeddings have none."""
+def thumbnails(samples: Mapping[Key, Sample], scale: Scale | None) -> dict[Key, str]:
+    """Return small JPEGs as data URLs. That of an embedding is empty."""
 
-    def of_row(row: int) -> str:
+    def of_sample(sample: Sample) -> str:
         try:
-            image = inputs.decoded(row).image.copy()
-        except UnreadablePhoto:  # It has gone since it was embedded.
+            image = sample.decoded(scale).image.copy()
+        except InputError:  # Or its file has gone since it was embedded.
             return ""
         image.thumbnail((_SIDE, _SIDE))
         image.save(content := io.BytesIO(), "JPEG", quality=75)
         return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
 
-    wanted = [] if inputs.are_embeddings else sorted(set(rows))
-    return dict(zip(wanted, map_ahead(of_row, wanted), strict=True))
+    return dict(zip(samples, map_ahead(of_sample, samples.values()), strict=True))
 
 
-def write_review(
-    page: Path, result: Evaluation, inputs: Given, rows: Sequence[int], labels: Sequence[Label]
-) -> None:
-    """`rows` of `inputs` were scored, against `labels`."""
-    row_of = {inputs.name_of(row): row for row in rows}
+def write_review(page: Path, result: Evaluation, scored: Batch) -> None:
+    by_name = {sample.name: sample for sample in scored.samples}
     wrong, of_pair = {x.path for x in result.mistakes}, collections.defaultdict(list)
     for mistake in result.mistakes:
         of_pair[mistake.truth, mistake.predicted].append(mistake.path)
-    names = ((str(label), inputs.name_of(row)) for row, label in zip(rows, labels, strict=True))
-    typical = {label: name for label, name in names if name not in wrong}
+    typical = {str(x.label): x.name for x in scored.samples if x.name not in wrong}
     confusions, shown = [], [x.path for x in result.mistakes[:_WORST_SHOWN]]
     for pair in result.confused:
         paths = of_pair[pair.truth, pair.predicted][:_SHOWN_OF_A_CONFUSION]
         rival = typical.get(pair.predicted)
         confusions.append(vars(pair) | {"paths": paths, "rival": rival})
         shown += [*paths, rival] if rival else paths
-    small = thumbnails(inputs, map(row_of.__getitem__, shown))
-    pictures = {path: small.get(row_of[path], "") for path in shown}
+    pictures = thumbnails({path: by_name[path] for path in shown}, scored.scale)
     write_text(page, review_page(dataclasses.asdict(result), confusions, _WORST_SHOWN, pictures))
     log.info("Wrote %s.", page)

@@ -1,12 +1,12 @@
 """What `predict` returns."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from knowe_jax.errors import UnreadablePhoto
+from knowe_jax.classifier.sample import Sample
 from knowe_jax.taxonomy import Label
 
 
@@ -52,15 +52,6 @@ class Prediction(Guess):
     seconds: float | None = None
 
 
-def at_times(
-    outcomes: Iterable[Prediction | UnreadablePhoto], times: Iterable[float | None]
-) -> Iterator[Prediction | UnreadablePhoto]:
-    for x, seconds in zip(outcomes, times, strict=True):
-        yield (
-            x if seconds is None or isinstance(x, UnreadablePhoto) else replace(x, seconds=seconds)
-        )
-
-
 def candidate(label: Label, confidence: float) -> Candidate:
     return Candidate(label[-1], label.coarse, label.fine, confidence, tuple(label))
 
@@ -69,7 +60,7 @@ def prediction(
     probabilities: np.ndarray,
     columns: Sequence[Label | None],
     top: int,
-    path: Path | None,
+    sample: Sample | None,
     familiarity: float | None,
 ) -> Prediction:
     """Describe the `top` likeliest classes, given `probabilities` [capacity]."""
@@ -83,7 +74,8 @@ def prediction(
     return Prediction(
         **vars(guesses[0]),
         top=guesses,
-        path=path,
+        path=sample.path if sample else None,
+        seconds=sample.seconds if sample else None,
         familiarity=familiarity,
         unfamiliar=familiarity is not None and familiarity < 0,
     )

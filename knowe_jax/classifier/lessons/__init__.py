@@ -1,1 +1,1 @@
-"""A lesson goes one way: `plan`, then `lesson`, then `learning`, then `review`."""
+"""From a state and a batch to the next state. `teaching.py` has the order of the steps."""

@@ -1,66 +1,52 @@
-"""From a catalogue and a `Lesson` to the next catalogue."""
+"""From a state of `tree` and an `Update` to the next state."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from knowe_jax.classifier.classes.catalogue import Catalogue
-from knowe_jax.classifier.classes.columns import columns_of
-from knowe_jax.classifier.lessons.ledger import Ledger
-from knowe_jax.classifier.lessons.lesson import Lesson
-from knowe_jax.classifier.lessons.notes import Note
-from knowe_jax.classifier.lessons.reading import Reading
+from knowe_jax.classifier.embedding.texts import name_vectors
+from knowe_jax.classifier.lessons import clips
+from knowe_jax.classifier.lessons.comparing import Update
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.state import editing
+from knowe_jax.classifier.state.columns import columns_of, with_ancestors
+from knowe_jax.classifier.state.ledger import Ledger
+from knowe_jax.classifier.state.state import State
+from knowe_jax.classifier.store.migrations.unlisted_photos import recognised
+from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.heads.tree.texts import Texts
-from knowe_jax.numerics import host_unit, rows_by_value
-
-_ROUNDING = 2e-3  # Between one photo's unit features on two machines.
+from knowe_jax.taxonomy import Label
 
 
-def learned(
-    before: Catalogue, lesson: Lesson, reading: Reading | None
-) -> tuple[Catalogue, list[Note]]:
-    after = replace(before, ledger=lesson.ledger).taken_back(*lesson.leaving)
-    after = after.emptied(lesson.replaced)
-    after = after.holding({*lesson.labels, *(reading.listed if reading else ())})
-    columns = columns_of(lesson.labels, after.columns)
-    held, unlisted, notes = _held_before_the_ledger(after, lesson.features, columns)
-    is_new = held == 0
-    features = lesson.features if is_new.all() else lesson.features[is_new]
-    weights = np.minimum(after.sums.weights_of(features, columns[is_new]), lesson.shares[is_new])
-    held[is_new] = weights
-    sums = after.sums.with_photos(features, columns[is_new], weights)
-    if reading:
-        texts = sums.texts or Texts.empty(len(sums.scatter), len(after.columns))
-        read, listed = (columns_of([*x], after.columns) for x in (reading.vectors, reading.listed))
-        vectors = np.array([*reading.vectors.values()])
-        sums = replace(sums, texts=texts.with_names(read, vectors, listed))
-    ledger = after.ledger.extended(Ledger.of(lesson.photos, lesson.files, columns, held))
-    return Catalogue(after.columns, unlisted, ledger, sums).tidied(), notes
+def with_photos(state: State, update: Update) -> tuple[State, list[Note]]:
+    """Classes that are left empty stay, until the state is tidied."""
+    added, state = update.added, replace(state, ledger=update.ledger)
+    state = editing.without_entries(state, update.entries, update.leaving.features)
+    state = editing.with_room_for(editing.emptied(state, update.replaced), set(added.labels))
+    if not added.samples:
+        return state, []
+    columns = columns_of(added.labels, state.columns)
+    state, weights, notes = recognised(state, added.features, columns)
+    is_new = weights == 0
+    features = added.features if is_new.all() else added.features[is_new]
+    weights[is_new] = np.minimum(
+        state.sums.weights_of(features, columns[is_new]), clips.shares(added)[is_new]
+    )
+    sums = state.sums.with_photos(features, columns[is_new], weights[is_new])
+    ledger = state.ledger.extended(Ledger.of(added.photos, added.files, columns, weights))
+    return replace(state, head=sums, ledger=ledger, scale=added.scale), notes
 
 
-def _held_before_the_ledger(
-    known: Catalogue, features: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, list[Note]]:
-    """Return the weights [n] that the sums give these photos already, and who is still unlisted.
-
-    If a lesson has all the photos that a class got before the ledger, the class's sum is a
-    combination of the lesson's features. While those are far fewer than the dimensions, that
-    cannot be chance, and the combination says which photos they are.
-    """
-    held, unlisted, sums = np.zeros(len(columns), np.float32), known.unlisted.copy(), known.sums
-    found, hidden = [], []
-    for column, rows in rows_by_value(columns).items():
-        if not unlisted[column] or not (label := known.columns[column]):
-            continue
-        own, points = sums.owners == column, host_unit(features[rows]).astype(float)
-        if known.photos[column] == unlisted[column] and 2 * len(rows) <= features.shape[1]:
-            total = sums.counts[own] @ sums.means[own]
-            weights = np.linalg.lstsq(points.T, total)[0]
-            weights[weights < 10 * _ROUNDING] = 0
-            if np.linalg.norm(weights @ points - total) < _ROUNDING * np.sqrt(len(rows)):
-                held[rows], unlisted[column] = weights * sums.counts[own].sum() / weights.sum(), 0
-                found.append(label)
-                continue
-        hidden.append(label)
-    notes = [Note.of("recognised", found, count=int(np.count_nonzero(held)))] if found else []
-    return held, unlisted, notes + [Note.of("unrecognised", hidden)] * bool(hidden)
+def with_names(
+    state: State, encoder: Encoder, photographed: set[Label], listed: Mapping[Label, str]
+) -> State:
+    """Read the `listed` names with their descriptions, and any new ones of `photographed`."""
+    headings = with_ancestors(label.parent for label in listed)
+    listed = {label: words for label, words in listed.items() if label not in headings}
+    described = dict(sorted((dict.fromkeys(photographed - state.named, "") | listed).items()))
+    state = editing.with_room_for(state, listed)
+    texts = state.sums.texts or Texts.empty(len(state.sums.scatter), len(state.columns))
+    read, given = (columns_of([*x], state.columns) for x in (described, listed))
+    texts = texts.with_names(read, name_vectors(encoder, described), given)
+    return replace(state, head=replace(state.sums, texts=texts))

@@ -1,98 +1,98 @@
 """What a lesson is to teach, decided before any photo is read."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
-from knowe_jax.classifier.classes.labels import check_spelling, placed
-from knowe_jax.classifier.classes.names import Name, Names
 from knowe_jax.classifier.inputs import (
-    Given,
+    Boxes,
     Images,
     Labels,
-    Named,
-    gather_boxes,
+    NameList,
+    gather_boxed,
     gather_labelled,
-    parsed_label,
+    gather_names,
 )
-from knowe_jax.classifier.lessons.reading import NameList, gather_names
-from knowe_jax.data.photos.crops import Crop
+from knowe_jax.classifier.lessons.placing import check_spelling, placed, relabelled, written_in
+from knowe_jax.classifier.lessons.redirecting import redirect_notes, redirects_for
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.state.columns import with_ancestors
+from knowe_jax.classifier.state.names import Name, Names
+from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import InputError
-from knowe_jax.taxonomy import Label, path_text
-
-Boxes = Iterable[Sequence[float]]
+from knowe_jax.taxonomy import Label
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Images with their classes, and the classes that are `listed`, with their descriptions.
+    """Samples whose labels are classes, and the classes that are `listed`, with descriptions."""
 
-    `false_finds` are boxes that hold no object.
-    """
+    samples: Sequence[Sample]
+    listed: dict[Label, str] = field(default_factory=dict)
+    notes: Sequence[Note] = ()
 
-    inputs: Given
-    labels: list[Label]
-    listed: dict[Label, str]
-    false_finds: Sequence[Crop] = ()
+    @property
+    def classes(self) -> set[Label]:
+        return {x for sample in self.samples for x in sample.labels if isinstance(x, Label)}
 
 
 def planned(
+    state: State | None,
     images: Images | None,
     labels: Labels | None,
-    names: NameList | None,
-    known: Names | None,
-    under: Name | None,
-    force: bool,
     boxes: Boxes | None = None,
+    names: NameList | None = None,
+    under: Name | None = None,
+    restore: Collection[Name] = (),
+    force: bool = False,
 ) -> Plan:
-    """`known` is `None` for a new model."""
+    """The arguments are those of `Classifier.teach`. `state` is `None` for a new model."""
     if images is None and names is None:
         raise InputError("There is nothing to learn. Give photos, a list of names, or both.")
-    (entries, notes), before = gather_names(names), known or Names(())
-    listed = placed(entries, before, under)
+    is_new, state = state is None, state or State({})
+    (entries, file), known = gather_names(names), state.names
+    top = None if under is None else known.place(under)
+    paths = placed({(name, file) for name, _ in entries}, known, state.redirects, top)
     # The photos' folders may name a listed class by its last level alone.
-    after = (
-        Names({*before.known, *(x for label in listed for x in label.from_the_top())})
-        if listed
-        else before
-    )
+    with_listed = Names({*known.known, *with_ancestors(paths.values())}) if paths else known
     purpose = Purpose(
-        False,
-        after.has,
-        under is not None,
-        may_name_class=known is not None,
+        is_known=with_listed.has,
+        under_a_class=under is not None,
+        may_name_class=not is_new,
         takes_boxes=True,
         takes_videos=True,
-        whole_paths=after.whole_paths,
     )
-    false_finds: list[Crop] = []
     if boxes is None:
-        inputs, given = gather_labelled(images, labels, purpose)
+        samples = gather_labelled(images, labels, purpose)
     else:
-        inputs, given, false_finds = _of_one_photo(images, labels, boxes)
-    classes = placed(given, after, under if under is None else path_text(before.place(under), True))
+        samples = [gather_boxed(image=images, labels=labels, boxes=boxes)]
+    paths = placed(written_in(samples), with_listed, state.redirects, top) | paths
+
+    followed = redirects_for(paths, samples, state, restore, may_end=not str(under).startswith("/"))
+    notes = redirect_notes(followed, samples)
+    classes = paths | {x: redirect.label for x, redirect in followed.items()}
+    if followed and not any(classes.values()):  # Then nothing else can be meant.
+        classes, notes = (
+            dict(paths),
+            [Note.of("restored", sorted({x.branch for x in followed.values()}))],
+        )
     if not force:
-        check_spelling([*listed, *classes], before)
-    described = {label: note for label, note in zip(listed, notes, strict=True) if note}
-    return Plan(inputs, classes, dict.fromkeys(listed, "") | described, false_finds)
+        check_spelling(filter(None, classes.values()), known)
+    listed: dict[Label, str] = {}
+    for name, description in entries:
+        if label := classes[name, file]:
+            listed[label] = description or listed.get(label, "")
+    return Plan(relabelled(samples, classes), listed, notes)
 
 
-def _of_one_photo(
-    image: Images | None, labels: Labels | None, boxes: Boxes
-) -> tuple[Given, list[Named], list[Crop]]:
-    """A box whose label is `None` is a false find."""
-    crops, given = gather_boxes(image, boxes), [] if labels is None else list(labels)
-    if isinstance(labels, str) or len(given) != len(crops) or not crops:
-        raise InputError("Give one or more `boxes`, and a list of `labels` with one for each.")
-    objects = {x: parsed_label(y) for x, y in zip(crops, given, strict=True) if y is not None}
-    return Given([*objects]), [*objects.values()], [x for x in crops if x not in objects]
-
-
-def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, list[Label]]:
+def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, set[Label]]:
     """Return the plan of `fit`, and the whole labels. A text is one name there."""
-    inputs, given = gather_labelled(images, labels, Purpose())
-    whole = placed(
-        [Label(x.replace("//", "/")) if isinstance(x, str) else x for x in given], Names(())
-    )
-    tops = {label: Label(label.coarse) for label in set(whole)}
-    return Plan(inputs, [tops[label] for label in whole], {}), whole
+    samples = [
+        x._replace(label=Label(x.label.replace("//", "/"))) if isinstance(x.label, str) else x
+        for x in gather_labelled(images, labels, Purpose())
+    ]
+    paths = placed(written_in(samples), Names(()), State({}).redirects)
+    return Plan(relabelled(samples, {x: Label(y.coarse) for x, y in paths.items()})), {
+        *paths.values()
+    }

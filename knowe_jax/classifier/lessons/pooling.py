@@ -1,4 +1,4 @@
-"""Two catalogues as one."""
+"""Two models as one."""
 
 import collections
 from collections.abc import Mapping
@@ -6,48 +6,87 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowe_jax.classifier.classes.catalogue import Catalogue
-from knowe_jax.classifier.classes.columns import columns_of, parents_of
-from knowe_jax.classifier.classes.labels import check_spelling, without_twins
-from knowe_jax.classifier.classes.names import Names
-from knowe_jax.classifier.lessons.ledger import places_in
-from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.lessons.placing import check_spelling, without_twins
+from knowe_jax.classifier.lessons.teaching import Outcome
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.state.editing import relabelled, taught_classes, tidied, with_room_for
+from knowe_jax.classifier.state.ledger import places_in
+from knowe_jax.classifier.state.redirects import Redirects
+from knowe_jax.classifier.state.state import State
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.classifier.store.history import Change
+from knowe_jax.classifier.store.migrations.unlisted_photos import counted_once, twins
 from knowe_jax.data.photos.pictures.ranges import Range
 from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.encoders.encoder import give_same_features
 from knowe_jax.errors import InputError, first_few
-from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.taxonomy import Label
 
 
-def pooled(
-    ours: Catalogue, theirs: Catalogue, names: Names, force: bool
-) -> tuple[Catalogue, list[Note]]:
-    taught = theirs.taught_classes()
-    spelled = without_twins({Label(*map(names.respelled, x)) for x in taught}, names)
-    labels = [spelled[Label(*map(names.respelled, x))] for x in taught]
-    if not force:
-        check_spelling(labels, names)
-    ours = ours.holding(labels)
-    theirs, capacity = _in_columns_of(ours, theirs, taught, labels), len(ours.columns)
-    _refuse_disagreement(ours, theirs)
-    ours, theirs, older = _with_older_photos_once(ours, theirs, force)
+def pooled(model: Contents, other: Contents, force: bool) -> Outcome:
+    for own in (model, other):
+        own.choice.require_tree("be pooled with another")
+    if model.dim != other.dim or not give_same_features(model.encoder, other.encoder):
+        one, another = (x.encoder or f"embeddings {x.dim} wide" for x in (model, other))
+        raise InputError(
+            f"The models have different encoders: {one}, and {another}. Only those of one encoder "
+            "can be pooled. Teach the other model's photos instead."
+        )
+    before = model.state
+    after, notes = _added_up(*_in_the_same_columns(before, other.state, force), force)
+    # What only the other has moved or forgotten must not lead our folders away from our classes.
+    theirs = other.state.redirects.only_to(after.column_of).without(after.column_of)
+    ours = before.redirects.without(after.column_of.keys() - before.column_of.keys())
+    after = replace(after, redirects=Redirects({**theirs.targets, **ours.targets}))
+    known, counts = before.photo_counts(), after.photo_counts()
+    changed = [x for x in sorted(taught_classes(after)) if counts[x] != known.get(x)]
+    change = Change.now("pool", changed, int(after.photos.sum() - before.photos.sum()))
+    return Outcome(model.followed_by(change, after), notes)
 
-    shared = theirs.ledger.take(np.isin(theirs.ledger.keys, ours.ledger.keys)).counts(capacity)
+
+def _in_the_same_columns(ours: State, theirs: State, force: bool) -> tuple[State, State]:
+    respelled = {x: Label(*map(ours.names.respelled, x)) for x in taught_classes(theirs)}
+    spelled = without_twins({*respelled.values()}, ours.names)
+    becomes = {label: spelled[x] for label, x in respelled.items()}
+    if not force:
+        check_spelling(becomes.values(), ours.names)
+    ours = with_room_for(ours, becomes.values())
+    return ours, relabelled(theirs, becomes, ours.columns)
+
+
+def _added_up(ours: State, theirs: State, force: bool) -> tuple[State, list[Note]]:
+    scale = _shared_scale(ours.scale, theirs.scale, force)
+    _refuse_disagreement(ours, theirs)
+    pairs = twins(ours, theirs)
+    if renamed := {pair: ours.photos[pair[0]] for pair in pairs if pair[0] != pair[1]}:
+        raise _disagreement(ours, renamed)
+    same = [column for column, _ in pairs]
+    older, (ours, theirs) = ours.photos[same].sum(), counted_once(ours, theirs, same, force)
+
+    shared = theirs.ledger.take(np.isin(theirs.ledger.keys, ours.ledger.keys)).counts(
+        len(ours.columns)
+    )
     alone = ours.photos - shared, theirs.photos - shared
     our_share, their_share = _shares(*alone, shared)
     mine, others = (
         x.ledger._replace(weights=x.ledger.weights * share[x.ledger.columns])
         for x, share in ((ours, our_share), (theirs, their_share))
     )
-    sums = ours.sums.scaled(our_share).plus(theirs.sums.scaled(their_share))
-    unlisted = ours.unlisted + theirs.unlisted
+    after = State(
+        ours.sums.scaled(our_share).plus(theirs.sums.scaled(their_share)),
+        ours.columns,
+        mine.extended(others).merged(),
+        ours.unlisted + theirs.unlisted,
+        ours.scenes.pooled(theirs.scenes),
+        scale=scale,
+    )
     notes = [Note.of("shared", count=count)] if (count := shared.sum() + older) else []
     if len(uneven := np.flatnonzero(shared * alone[0] * alone[1])):
-        notes.append(Note.of("overlap", sorted(x for c in uneven if (x := ours.columns[c]))))
-    return Catalogue(ours.columns, unlisted, mine.extended(others).merged(), sums).tidied(), notes
+        notes.append(Note.of("overlap", sorted(ours.classes_at(uneven))))
+    return tidied(after), notes
 
 
-def shared_scale(ours: Scale | None, theirs: Scale | None, force: bool) -> Scale | None:
+def _shared_scale(ours: Scale | None, theirs: Scale | None, force: bool) -> Scale | None:
     """Sums of deep pictures add up only if those were converted alike."""
     if ours is None or theirs is None or ours == theirs:
         return ours or theirs
@@ -58,50 +97,6 @@ def shared_scale(ours: Scale | None, theirs: Scale | None, force: bool) -> Scale
     raise InputError(
         f"The models scale 16-bit pictures differently: by {ours} here, and by {theirs} there. "
         f"Nothing was changed. Make one model from the photos of both.{older}"
-    )
-
-
-def _in_columns_of(
-    ours: Catalogue, theirs: Catalogue, old: list[Label], new: list[Label]
-) -> Catalogue:
-    sources, targets = columns_of(old, theirs.columns), columns_of(new, ours.columns)
-    target_of = np.zeros(len(theirs.columns), np.int32)
-    target_of[sources] = targets
-    return replace(
-        ours,
-        unlisted=np.bincount(targets, theirs.unlisted[sources], len(ours.columns)).astype(int),
-        ledger=theirs.ledger._replace(columns=target_of[theirs.ledger.columns]).merged(),
-        sums=theirs.sums.rearranged(sources, targets, parents_of(ours.columns)),
-    )
-
-
-def _with_older_photos_once(
-    ours: Catalogue, theirs: Catalogue, force: bool
-) -> tuple[Catalogue, Catalogue, int]:
-    """Photos from before the ledger are known only by their class's mean. Where both sides have
-    that very mean, one side gives the class up. Returns how many photos that spares, too."""
-    here, there = (
-        {mean.tobytes(): c for c, mean in enumerate(Classes.of(x.sums).means) if x.photos[c]}
-        for x in (ours, theirs)
-    )
-    is_old = ours.unlisted + theirs.unlisted > 0
-    pairs = [(c, there[x]) for x, c in here.items() if x in there and is_old[[c, there[x]]].any()]
-    if renamed := [(one, other) for one, other in pairs if one != other]:
-        raise _disagreement(ours, {pair: ours.photos[pair[0]] for pair in renamed})
-    same = {c: x for c, _ in pairs if (x := ours.columns[c])}
-    unsure = np.setdiff1d(np.flatnonzero(is_old * ours.photos * theirs.photos), [*same])
-    if len(unsure) and not force:
-        raise InputError(
-            f"{first_few(ours.columns[c] for c in unsure)} got photos before the models kept a "
-            "ledger, so those that both have cannot be told. Nothing was changed. Teach each model "
-            "all its photos of these classes with --replace, and pool again. If the two share "
-            "none of them, add --force instead."
-        )
-    is_ours_kept = ours.unlisted <= theirs.unlisted
-    return (
-        ours.emptied(x for c, x in same.items() if not is_ours_kept[c]),
-        theirs.emptied(x for c, x in same.items() if is_ours_kept[c]),
-        int(ours.photos[[*same]].sum()),
     )
 
 
@@ -121,7 +116,7 @@ def _shares(ours: np.ndarray, theirs: np.ndarray, shared: np.ndarray) -> tuple[n
     return our_share.astype(np.float32), (their_share * (theirs > 0)).astype(np.float32)
 
 
-def _refuse_disagreement(ours: Catalogue, theirs: Catalogue) -> None:
+def _refuse_disagreement(ours: State, theirs: State) -> None:
     """A photo that the two have under different classes could be moved only with its features."""
     places = places_in(ours.ledger.photos, theirs.ledger.photos)
     rows = np.flatnonzero((places >= 0) & ~np.isin(theirs.ledger.keys, ours.ledger.keys))
@@ -132,7 +127,7 @@ def _refuse_disagreement(ours: Catalogue, theirs: Catalogue) -> None:
         raise _disagreement(ours, dict(pairs.most_common()))
 
 
-def _disagreement(ours: Catalogue, counts: Mapping[tuple[int, int], int]) -> InputError:
+def _disagreement(ours: State, counts: Mapping[tuple[int, int], int]) -> InputError:
     listed = first_few(
         f"{count} as {ours.columns[here]} here and as {ours.columns[there]} there"
         for (here, there), count in counts.items()

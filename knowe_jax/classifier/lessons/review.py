@@ -1,14 +1,20 @@
 """What looks wrong in a lesson. A person must settle these doubts: all is learned as given."""
 
 import collections
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from knowe_jax.classifier.classes.catalogue import Catalogue
-from knowe_jax.classifier.classes.columns import columns_of
-from knowe_jax.classifier.lessons.lesson import Lesson
-from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.texts import spoken
+from knowe_jax.classifier.lessons.comparing import Update
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.state.columns import columns_of
+from knowe_jax.classifier.state.editing import emptied
+from knowe_jax.classifier.state.state import State
+from knowe_jax.data.photos.pictures.decoding import deep_extents
+from knowe_jax.data.photos.pictures.ranges import Range
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.grouping import blocks, sorting_keys
@@ -23,16 +29,39 @@ _NEARER = 0.55  # Another branch claims a class that is nearer to it by this fac
 _FEWEST = 3  # Fewer photos do not show how a class varies.
 _MOST_CLASSES = 2000  # Each is compared with every known class.
 _CLASSES_AT_ONCE = 128
+_CATCH_ALL = re.compile(
+    r"(all |any ?)?others?( .*)?|misc\.?|miscellaneous|unknown|none( of .*)?|neither|(the )?rest"
+    r"|(some|every|any)thing( else)?|nothing|background|various|negative|not .*|no \w+"
+)
 
 
-def review(lesson: Lesson, before: Catalogue, after: Catalogue) -> list[Note]:
-    """Return the doubts about a lesson that `after` has learned."""
-    if not lesson.labels:
+def unhelpful_names(listed: Mapping[Label, str], after: State) -> list[Note]:
+    """Note the listed classes that have no photos, and only a code or a word for the rest."""
+    leaves = (x for x in listed if x not in after.names.parents)
+    bare = [x for x in leaves if not after.photos[after.column_of[x]]]
+    codes = [x for x in bare if _is_code(x) and not listed[x]]
+    others = [x for x in bare if _CATCH_ALL.fullmatch(spoken(x[-1]))]
+    return [x for x in (Note.of("code", codes), Note.of("catch-all", others)) if x.classes]
+
+
+def unfit_for_the_scale(added: Batch, before: State) -> list[Note]:
+    """Note the deep pictures whose brightness the model cannot keep."""
+    samples = [x for x in added.samples if x.has_pixels] if before.scale else []
+    extents = zip(samples, deep_extents([x.picture for x in samples]), strict=True)
+    if names := [
+        x.name for x, own in extents if own and before.scale and not before.scale.holds(own)
+    ]:
+        return [
+            Note.of("beyond-range" if isinstance(before.scale, Range) else "no-range", (), names)
+        ]
+    return []
+
+
+def review(update: Update, before: State, after: State) -> list[Note]:
+    """Return the doubts about photos that `after` has learned."""
+    if not (lesson := update.added).samples:
         return []
-    classes, earlier = (
-        Classes.of(after.sums),
-        Classes.of(before.emptied(lesson.replaced).holding([]).sums),
-    )
+    classes, earlier = Classes.of(after.sums), Classes.of(emptied(before, update.replaced).sums)
     labels = {column: label for column, label in enumerate(after.columns) if label}
     taught = dict(
         list(rows_by_value(columns_of(lesson.labels, after.columns)).items())[:_MOST_CLASSES]
@@ -41,11 +70,11 @@ def review(lesson: Lesson, before: Catalogue, after: Catalogue) -> list[Note]:
     return [
         *_copies(lesson, variance),
         *_strays(lesson, taught, classes, earlier, variance, labels),
-        *_neighbours(lesson.name_of, taught, classes, variance, labels),
+        *_neighbours(lesson, taught, classes, variance, labels),
     ]
 
 
-def _copies(lesson: Lesson, variance: float) -> list[Note]:
+def _copies(lesson: Batch, variance: float) -> list[Note]:
     """Find near copies within a class, and one photo in two classes."""
     reach = np.clip(_COPY * variance, 1e-6, CONSTANTS.burst_distance)
     same: dict[Label, list[str]] = collections.defaultdict(list)
@@ -58,11 +87,11 @@ def _copies(lesson: Lesson, variance: float) -> list[Note]:
         for place in np.flatnonzero(is_near.any(1)):
             first = is_near[place].argmax()
             (one, one_label), (other, label) = (
-                (lesson.name_of(row), lesson.labels[row]) for row in block[[first, place]]
+                (lesson.samples[row].name, lesson.labels[row]) for row in block[[first, place]]
             )
             is_kin = label.is_within(one_label) or one_label.is_within(label)
             if label == one_label:
-                same[label] += [f"{other} of {one}"] * bool(lesson.shares[block[place]] == 1)
+                same[label] += [f"{other} of {one}"] * (not lesson.samples[block[place]].clip)
             elif not is_kin and squares[place, first] < max(reach / 3, 1e-6):
                 clashes.append(Note.of("two-classes", [one_label, label], [one, other]))
     return clashes + [
@@ -71,7 +100,7 @@ def _copies(lesson: Lesson, variance: float) -> list[Note]:
 
 
 def _strays(
-    lesson: Lesson,
+    lesson: Batch,
     taught: dict[int, np.ndarray],
     classes: Classes,
     earlier: Classes,
@@ -96,11 +125,11 @@ def _strays(
         rest, freedom = (squares, count - 1) if is_added else (squares - far, count - 2)
         usual = (np.maximum(rest, 0) + _FEWEST * variance) / (freedom + _FEWEST)
         if len(odd := rows[far > _STRAY * usual]):
-            yield Note.of("stray", [labels[column]], map(lesson.name_of, odd))
+            yield Note.of("stray", [labels[column]], lesson.names(odd))
 
 
 def _neighbours(
-    name_of: Callable[[int], str],
+    lesson: Batch,
     taught: dict[int, np.ndarray],
     classes: Classes,
     variance: float,
@@ -117,7 +146,7 @@ def _neighbours(
         apart = np.maximum(lengths + lengths[place] - 2 * product, 0)
         apart[_are_within(known, column, parents)] = np.inf
         nearest = apart.argmin()
-        other, example = labels[known[nearest]], name_of(rows[0])
+        other, example = labels[known[nearest]], lesson.samples[rows[0]].name
         if label.is_within(other):
             continue
         counts = classes.counts[[column, known[nearest]]]
@@ -137,3 +166,7 @@ def _are_within(columns: np.ndarray, branch: int, parents: np.ndarray) -> np.nda
         found |= columns == branch
         columns = np.where(columns >= 0, parents[columns], columns)
     return found
+
+
+def _is_code(label: Label) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z]{0,4}[\W_]*\d[\d\W_]{2,}[A-Za-z]?", label[-1]))

@@ -1,117 +1,133 @@
-"""The changes that teach a model or take photos back, each from its start to its end."""
+"""A lesson from its start to its end: samples, a batch, the ledger, and the next state."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from knowe_jax.classifier.heads.choice import HeadChoice
-from knowe_jax.classifier.inputs import Given
-from knowe_jax.classifier.lessons import pooling
-from knowe_jax.classifier.lessons.lesson import Leaving, Lesson, prepared
-from knowe_jax.classifier.lessons.notes import Note
+import numpy as np
+
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
+from knowe_jax.classifier.lessons import boxes, clips, learning, review, two_levels
+from knowe_jax.classifier.lessons.comparing import Comparison, Update, compared
 from knowe_jax.classifier.lessons.plan import Plan
-from knowe_jax.classifier.lessons.reading import read, unhelpful_names
-from knowe_jax.classifier.objects.lessons import Boxed, leaving_with_boxes
-from knowe_jax.classifier.objects.scenes import Scenes
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.state.editing import tidied
+from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Change
-from knowe_jax.classifier.store.snapshot import Snapshot
-from knowe_jax.encoders.encoder import Encoder, give_same_features
 from knowe_jax.errors import InputError
+from knowe_jax.taxonomy import Label
 
 
 class Outcome(NamedTuple):
     contents: Contents
-    notes: list[Note]
+    notes: Sequence[Note] = ()
 
 
-def made(
-    action: str,
-    choice: HeadChoice,
-    encoder: Encoder | None,
+def taught(
+    model: Contents,
     plan: Plan,
+    embedder: Embedder,
     skip_unreadable: bool,
-    totals: Mapping[str, int],
+    add: bool = True,
+    action: str = "teach",
+    children: Mapping[str, int] | None = None,
 ) -> Outcome:
-    """Learn a model's first lesson. `totals` has any known child counts."""
-    dim = encoder.dim if encoder and (plan.inputs.are_embeddings or not plan.labels) else None
-    boxed = Boxed.of(plan, Snapshot.empty(), skip_unreadable)
-    lesson = prepared(
-        boxed.plan, Snapshot.empty(), encoder, dim, add=True, skip_unreadable=skip_unreadable
+    """`action` names the change, and `children` has any known child counts."""
+    before = model.state
+    if any(sample.boxes for sample in plan.samples):
+        model.choice.require_tree("learn from boxes")
+    samples = clips.with_taught_frames(plan.samples, before, adds=True)
+    batch = Batch.of(samples, before, decides_range=True)
+    comparison = _embedded_and_compared(model, batch, embedder, skip_unreadable, add)
+    batch, update = comparison.batch, comparison.update()
+    notes = [
+        *classes_left_out(plan.classes, batch),
+        *review.unfit_for_the_scale(update.added, before),
+        *comparison.notes(),
+    ]
+    if model.choice.is_tree:
+        after, boxed, learned = _applied(model, batch, update, embedder, plan.listed)
+        notes = [
+            *review.unhelpful_names(plan.listed, after),
+            *boxed,
+            *notes,
+            *learned,
+            *review.review(update, before, after),
+        ]
+    else:
+        after, boxed = two_levels.with_photos(model, update, children or {}), []
+        notes = [note for note in notes if note.kind != "moved"]
+    after = replace(
+        after, redirects=after.redirects.without(after.column_of.keys() - before.column_of.keys())
     )
-    empty = Contents(choice, lesson.features.shape[1], encoder)
-    return _learned(action, empty, empty, boxed, lesson, totals)
+    classes = sorted({*update.added.labels, *(plan.listed.keys() & after.column_of.keys())})
+    if classes or boxed:
+        change = Change.now(action, classes, len(update.added.samples))
+    else:  # At most a copy has left its second class.
+        change = _taking_back(before, update)
+    return Outcome(model.followed_by(change, after), [*plan.notes, *notes])
 
 
-def taught(before: Contents, plan: Plan, add: bool, skip_unreadable: bool) -> Outcome:
-    before.driver.check_classes(plan.labels)
-    if plan.inputs.crops or plan.false_finds:
-        before.driver.catalogue("learn from boxes")
-    boxed = Boxed.of(plan, before.now, skip_unreadable)
-    start = boxed.without_replaced_crops(before)
-    lesson = prepared(
-        boxed.plan,
-        start.now,
-        before.encoder,
-        before.dim,
-        add=add,
-        skip_unreadable=skip_unreadable,
-        check=before.driver.check_adding,
-    )
-    return _learned("teach", before, start, boxed, lesson, {})
-
-
-def taken_back(before: Contents, inputs: Given, skip_unreadable: bool) -> Outcome:
-    catalogue = before.driver.catalogue("take photos back")
-    leaving, objects, notes = leaving_with_boxes(before, inputs, skip_unreadable)
-    after = catalogue.taken_back(*leaving).tidied().snapshot()
-    return Outcome(
-        before.followed_by(_taking_back(before.now, leaving), after, None, objects), notes
-    )
-
-
-def pooled(before: Contents, other: Contents, force: bool) -> Outcome:
-    ours, theirs = (x.driver.catalogue("be pooled with another") for x in (before, other))
-    if before.dim != other.dim or not give_same_features(before.encoder, other.encoder):
-        one, another = (x.encoder or f"embeddings {x.dim} wide" for x in (before, other))
+def taken_back(
+    model: Contents, samples: Sequence[Sample], embedder: Embedder, skip_unreadable: bool
+) -> Outcome:
+    """It is a lesson whose photos have neither classes nor boxes."""
+    model.choice.require_tree("take photos back")
+    before = model.state
+    batch = Batch.of(clips.with_taught_frames(samples, before, adds=False), before)
+    batch = boxes.with_boxes_taken_back(batch, before)
+    comparison = _embedded_and_compared(model, batch, embedder, skip_unreadable, True)
+    batch, update = comparison.batch, comparison.update()
+    if not len(update.entries) and not batch.boxed:
+        older = " Photos from before the model kept a ledger cannot be told apart: teach their "
+        older += "class again with --replace."
         raise InputError(
-            f"The models have different encoders: {one}, and {another}. Only those of one encoder "
-            "can be pooled. Teach the other model's photos instead."
+            "None of these photos was taught, so nothing was changed. Give the very photos that "
+            "were, and not resized or edited copies." + older * bool(before.unlisted.any())
         )
-    scale = pooling.shared_scale(before.now.scale, other.now.scale, force)
-    after, notes = pooling.pooled(ours, theirs, before.now.names, force)
-    gained = int(after.photos.sum() - ours.photos.sum())
-    known, counts = before.now.photo_counts(), (snapshot := after.snapshot()).photo_counts()
-    changed = [x for x in sorted(after.taught_classes()) if counts[x] != known.get(x)]
-    objects = Scenes.of(before.now.objects).pooled(Scenes.of(other.now.objects)).arrays()
-    change = Change.now("pool", changed, gained)
-    return Outcome(before.followed_by(change, snapshot, scale, objects), notes)
+    after, _, _ = _applied(model, batch, update, embedder, {})
+    absent = batch.names(np.flatnonzero(~np.isin(batch.photos, before.ledger.photos)))
+    notes = [Note.of("untaught", photos=absent)] if absent else []
+    return Outcome(model.followed_by(_taking_back(before, update), after), notes)
 
 
-def _learned(
-    action: str,
-    before: Contents,
-    start: Contents,
-    boxed: Boxed,
-    lesson: Lesson,
-    totals: Mapping[str, int],
-) -> Outcome:
-    """`start` is `before` without the crops that the lesson replaces."""
-    plan, driver, photographed = boxed.plan, start.driver, set(lesson.labels)
-    reading = (
-        read(before.encoder, photographed, plan.listed, before.now) if driver.reads_names else None
+def classes_left_out(classes: Collection[Label], readable: Batch) -> list[Note]:
+    """Note the classes of which no photo could be read."""
+    if classes and not readable.samples:
+        raise InputError("None of the photos can be read.")
+    lost = sorted({*classes} - {*readable.labels})
+    return [Note.of("unreadable", lost)] if lost else []
+
+
+def _embedded_and_compared(
+    model: Contents, batch: Batch, embedder: Embedder, skip_unreadable: bool, add: bool
+) -> Comparison:
+    """Files tell what needs embedding. Pixels may then show that a new file is a known photo."""
+    batch = boxes.with_replaced_crops(batch, model.state)
+    by_files = compared(batch, model.state, add)
+    if not model.choice.is_tree and model.state.columns:
+        two_levels.check_lesson(model, by_files)
+    batch = embedder.embedded(batch, by_files.is_needed, skip_unreadable)
+    warn_of_faults(batch)
+    return compared(batch, model.state, add)
+
+
+def _applied(
+    model: Contents, batch: Batch, update: Update, embedder: Embedder, listed: Mapping[Label, str]
+) -> tuple[State, list[Note], list[Note]]:
+    """Return the next state of `tree`, and the notes on its boxes and on its photos."""
+    state, notes = learning.with_photos(model.state, clips.reweighed(update, model.state, embedder))
+    if model.encoder and model.reads_names:
+        state = learning.with_names(state, model.encoder, set(update.added.labels), listed)
+    scenes, boxed = boxes.learned(batch, state.scenes, update.replaced)
+    return tidied(replace(state, scenes=scenes)), boxed, notes
+
+
+def _taking_back(state: State, update: Update) -> Change:
+    entries = state.ledger.take(update.entries)
+    return Change.now(
+        "take back", sorted(set(state.classes_at(entries.columns))), len(set(entries.photos))
     )
-    after, notes = driver.taught(lesson, reading, len(before.history.changes), totals)
-    listed = [label for label in plan.listed if label in after.column_of]
-    change = Change.now(action, sorted({*photographed, *listed}), len(lesson.labels))
-    if not change.classes and not boxed.revisions:  # At most a copy has left its second class.
-        change = _taking_back(before.now, lesson.leaving)
-    return Outcome(
-        before.followed_by(change, after, lesson.scale, boxed.objects()),
-        [*unhelpful_names(plan.listed, after), *boxed.notes(), *notes],
-    )
-
-
-def _taking_back(now: Snapshot, leaving: Leaving) -> Change:
-    entries = now.ledger.take(leaving.entries)
-    classes = sorted({label for column in entries.columns if (label := now.columns[column])})
-    return Change.now("take back", classes, len(set(entries.photos)))

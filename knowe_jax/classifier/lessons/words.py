@@ -1,10 +1,11 @@
 """Notes in words. Each caller says how its users ask for the remedies."""
 
 import collections
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.notes import Note
 from knowe_jax.errors import first_few
 
 _MOST_OF_A_KIND = 10
@@ -41,11 +42,24 @@ def _sentence(note: Note, remedies: Remedies) -> str:
     rest = note.count - len(note.photos[:3])
     files = ", ".join(note.photos[:3]) + f" and {rest} more" * (rest > 0)
     are = "is" if note.count == 1 else "are"
+    counted = f" ({count})" * bool(note.count)
     match note.kind:
         case "already":
             return f"{count} already taught."
         case "moved":
             return f"Moved {count} from {one} to {other}: {files}."
+        case "redirected":
+            return (
+                f"{one} has become {other}, so it is taught there{counted}. To make it a class "
+                f"again, add --restore {shlex.quote(one)}."
+            )
+        case "forgotten":
+            return (
+                f"{one} was forgotten, so it is left out{counted}. To learn it again, add "
+                f"--restore {shlex.quote(one)}."
+            )
+        case "restored":
+            return f"{classes} had been forgotten, but the lesson holds nothing else."
         case "boxed":
             return f"Learned what to find from {count}. Each box counts as a photo of its class."
         case "shared":
@@ -75,6 +89,16 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             return (
                 "This model is from an earlier release, and scales each 16-bit picture by itself, "
                 "so a dark and a bright one may look alike. Make it again from its photos."
+            )
+        case "beyond-range":
+            return (
+                f"{files} {are} beyond the model's range of samples, and compressed to fit. If "
+                "their exact brightness matters, make the model again from all its photos."
+            )
+        case "still-found":
+            return (
+                f"The boxes of {classes} are from an earlier release, so such objects are still "
+                f"found. To end that, teach all other boxes again with {remedies.replace}."
             )
         case "code":
             return f"{classes} may say too little to be found. Add a description or photos."

@@ -4,16 +4,13 @@ import functools
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
-from knowe_jax.classifier.heads.choice import HeadChoice
-from knowe_jax.classifier.heads.driver import Driver
+from knowe_jax.classifier.state.head import HeadChoice
+from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.history import Change, History
 from knowe_jax.classifier.store.model_file import revision_of
-from knowe_jax.classifier.store.snapshot import Snapshot
-from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.classifier.store.packing import Packed, packed, unpacked
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.storage.arrays import Arrays
+from knowe_jax.numerics import PyTree
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,36 +18,46 @@ class Contents:
     choice: HeadChoice
     dim: int
     encoder: Encoder | None
-    now: Snapshot = field(default_factory=Snapshot.empty)
+    state: State
     history: History = field(default_factory=History)
 
     @functools.cached_property
-    def driver(self) -> Driver:
-        return self.choice.driver(self.now, self.dim)
+    def pytree(self) -> PyTree:
+        return self.choice.pytree(self.state, self.dim)
+
+    @functools.cached_property
+    def packed(self) -> Packed:
+        return packed(self.state)
 
     @functools.cached_property
     def revision(self) -> str:
-        return revision_of(self.now, self.history)
+        return revision_of(self.packed, self.history)
 
-    def followed_by(
-        self,
-        change: Change,
-        after: Snapshot,
-        scale: Scale | None = None,
-        objects: Arrays | None = None,
-    ) -> Self:
-        """A change that changes nothing is not recorded, and so keeps what can be redone.
+    @property
+    def reads_names(self) -> bool:
+        return self.choice.is_tree and self.encoder is not None and self.encoder.reads_text
 
-        The model keeps its scale while it has photos, unless the change brings a `scale`. So
-        too its `objects`, while any of their boxes is in a class.
-        """
-        objects = self.now.objects if objects is None else objects
-        if objects and np.isin(objects["crops"], after.ledger.photos).any():
-            after = replace(after, objects=objects)
-        after = replace(after, scale=(scale or self.now.scale) if after.photos.any() else None)
-        if after.digest == self.now.digest:
+    def followed_by(self, change: Change, state: State) -> Self:
+        """A change that changes nothing is not recorded, and so keeps what can be redone."""
+        if (after := packed(state)).digest == self.packed.digest:
             return self
-        return self.at(self.history.followed_by(change, self.now, after), after)
+        contents = replace(
+            self, state=state, history=self.history.followed_by(change, self.packed, after)
+        )
+        vars(contents)["packed"] = after  # With its digest, which reads all of it.
+        return contents
 
-    def at(self, history: History, now: Snapshot) -> Self:
-        return replace(self, now=now, history=history)
+    def undone(self) -> Self:
+        return self._at(*self.history.undo(self.packed))
+
+    def redone(self) -> Self:
+        return self._at(*self.history.redo(self.packed))
+
+    def without_history(self) -> Self:
+        # Format 4 kept the boxes of a forgotten class.
+        scenes = self.state.scenes.relabelled({x: x for x in self.state.column_of})
+        state = replace(self.state, scenes=scenes)
+        return replace(self, state=state, history=self.history.cleared(self.packed))
+
+    def _at(self, history: History, stored: Packed) -> Self:
+        return replace(self, state=unpacked(stored, self.choice.is_tree), history=history)

@@ -1,11 +1,11 @@
-"""The way from one snapshot to another, which keeps only what differs."""
+"""The way from one packed state to another, which keeps only what differs."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.classifier.store.packing import Packed
 from knowe_jax.taxonomy import Label
 
 
@@ -58,25 +58,25 @@ class Difference:
     patches: dict[str, Patch]
 
     @classmethod
-    def between(cls, wanted: Snapshot, given: Snapshot) -> Self:
+    def between(cls, wanted: Packed, given: Packed) -> Self:
         pairs = enumerate(zip(wanted.columns, _padded(given, len(wanted.columns)), strict=True))
-        arrays = given.arrays()
+        arrays = given.arrays
         return cls(
             len(wanted.columns),
             {column: own for column, (own, other) in pairs if own != other},
-            {x: Patch.between(y, arrays.get(x, np.empty(0))) for x, y in wanted.arrays().items()},
+            {x: Patch.between(y, arrays.get(x, np.empty(0))) for x, y in wanted.arrays.items()},
         )
 
-    def applied_to(self, given: Snapshot) -> Snapshot:
-        arrays, columns = given.arrays(), enumerate(_padded(given, self.capacity))
-        return Snapshot.of(
+    def applied_to(self, given: Packed) -> Packed:
+        arrays, columns = given.arrays, enumerate(_padded(given, self.capacity))
+        return Packed(
             tuple(self.columns.get(column, label) for column, label in columns),
             {x: patch.applied_to(arrays.get(x, np.empty(0))) for x, patch in self.patches.items()},
         )
 
 
-def _padded(snapshot: Snapshot, capacity: int) -> tuple[Label | None, ...]:
-    return (snapshot.columns + (None,) * capacity)[:capacity]
+def _padded(packed: Packed, capacity: int) -> tuple[Label | None, ...]:
+    return (packed.columns + (None,) * capacity)[:capacity]
 
 
 def _bytes_by_row(array: np.ndarray) -> list[bytes]:

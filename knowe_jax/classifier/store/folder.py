@@ -10,7 +10,7 @@ import re
 import shutil
 from pathlib import Path
 
-from knowe_jax.classifier.heads.choice import HeadChoice
+from knowe_jax.classifier.state.head import HeadChoice
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Step
 from knowe_jax.classifier.store.model_file import (
@@ -19,9 +19,11 @@ from knowe_jax.classifier.store.model_file import (
     REMEDY,
     ModelFile,
     read_model_file,
+    revision_of,
     step_path,
     write_model_file,
 )
+from knowe_jax.classifier.store.packing import packed, unpacked
 from knowe_jax.classifier.store.step_file import write_step
 from knowe_jax.config.schema import HeadConfig
 from knowe_jax.encoders.encoder import Encoder
@@ -54,7 +56,7 @@ def write_model(folder: Path, contents: Contents) -> None:
             encoder.save(folder / encoder_file)
         if lost := sum(not _keep_step(folder, step) for step in steps):
             log.warning("%d steps of the history have gone since the model was loaded.", lost)
-        write_model_file(folder, ModelFile(about, contents.now, contents.history))
+        write_model_file(folder, ModelFile(about, contents.packed, contents.history))
     except OSError as error:
         raise KnoweError(f"Cannot write to {folder}: {error.strerror}. It is as it was.") from error
     _remove_unused(folder, encoder_file, {step_path(folder, step.name) for step in steps})
@@ -66,14 +68,23 @@ def read_model(folder: Path) -> Contents:
         encoder = _read_encoder(folder, about)
     except DamagedError as error:
         raise DamagedError(f"{error} {REMEDY}") from error
-    settings = HeadConfig().updated(about["settings"])
-    choice = HeadChoice(about["head"], settings, about.get("own_head"))
-    return Contents(choice, about["dim"], encoder, now, history)
+    choice = _choice(about)
+    return Contents(choice, about["dim"], encoder, unpacked(now, choice.is_tree), history)
+
+
+def read_revision(folder: Path) -> str:
+    """It is that of `read_model`, which would read the encoder too."""
+    about, now, history = read_model_file(folder)
+    return revision_of(packed(unpacked(now, _choice(about).is_tree)), history)
 
 
 def has_other_folders(folder: Path) -> bool:
     names = {path.name for path in folder.iterdir() if path.is_dir()} - {HISTORY_FOLDER}
     return any(not (x.startswith(".") or _CHECKPOINT_FOLDER.fullmatch(x)) for x in names)
+
+
+def _choice(about: Json) -> HeadChoice:
+    return HeadChoice(about["head"], HeadConfig().updated(about["settings"]), about.get("own_head"))
 
 
 def _keep_step(folder: Path, step: Step) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from knowe_jax.classifier.store.difference import Difference
-from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.classifier.store.packing import Packed
 from knowe_jax.classifier.store.step_file import read_step
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
@@ -38,7 +38,7 @@ class Change:
 
 @dataclass(eq=False)
 class Step:
-    """The way to a neighbouring snapshot. A stored one is read only when it is taken.
+    """The way to a neighbouring state. A stored one is read only when it is taken.
 
     Attributes:
         classes: the paths of those that it brings back.
@@ -53,7 +53,7 @@ class Step:
     def of(cls, difference: Difference) -> Self:
         return cls(difference, tuple(str(x) for x in difference.columns.values() if x))
 
-    def taken_from(self, here: Snapshot) -> tuple[Snapshot, "Step"]:
+    def taken_from(self, here: Packed) -> tuple[Packed, "Step"]:
         """Return where it leads, and the step back from there."""
         if isinstance(self.source, Path):
             self.source = read_step(self.source)
@@ -70,12 +70,12 @@ class History:
     undone: tuple[Change, ...] = ()
     forward: tuple[Step, ...] = ()
 
-    def followed_by(self, change: Change, before: Snapshot, after: Snapshot) -> Self:
+    def followed_by(self, change: Change, before: Packed, after: Packed) -> Self:
         steps = (Step.of(Difference.between(before, after)),) if self.changes else ()
         back = (*self.back, *steps)[-UNDO_DEPTH:]
         return type(self)((*self.changes, change), back)._without_lost_names(after)
 
-    def undo(self, now: Snapshot) -> tuple[Self, Snapshot]:
+    def undo(self, now: Packed) -> tuple[Self, Packed]:
         if not self.back:
             is_new = len(self.changes) == 1
             cause = "it is as it was made" if is_new else "it has kept no step from before this one"
@@ -84,18 +84,18 @@ class History:
         undone, forward = (*self.undone, self.changes[-1]), (*self.forward, step)
         return type(self)(self.changes[:-1], self.back[:-1], undone, forward), earlier
 
-    def redo(self, now: Snapshot) -> tuple[Self, Snapshot]:
+    def redo(self, now: Packed) -> tuple[Self, Packed]:
         if not self.forward:
             raise InputError("The model has nothing to redo. Only `undo` gives it something.")
         later, step = self.forward[-1].taken_from(now)
         changes, back = (*self.changes, self.undone[-1]), (*self.back, step)
         return type(self)(changes, back, self.undone[:-1], self.forward[:-1]), later
 
-    def cleared(self, now: Snapshot) -> Self:
+    def cleared(self, now: Packed) -> Self:
         return type(self)(self.changes)._without_lost_names(now)
 
-    def _without_lost_names(self, now: Snapshot) -> Self:
-        kept = {*map(str, now.column_of), *(x for step in self.back for x in step.classes)}
+    def _without_lost_names(self, now: Packed) -> Self:
+        kept = {str(x) for x in now.columns if x} | {x for step in self.back for x in step.classes}
         changes = (
             replace(change, classes=tuple(x if x in kept else GONE for x in change.classes))
             for change in self.changes

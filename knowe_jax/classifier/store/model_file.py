@@ -1,22 +1,22 @@
-"""`classifier.safetensors`: the present snapshot and the list of changes. Reading it needs no JAX.
+"""`classifier.safetensors`: the present state and the list of changes. Reading it needs no JAX.
 
 It only names the steps of undo and redo, so a long history costs nothing until it is used.
 """
 
-import dataclasses
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from knowe_jax.classifier.store.history import Change, History, Step
-from knowe_jax.classifier.store.migrations import migrated, with_doubled_slashes
-from knowe_jax.classifier.store.snapshot import Snapshot
+from knowe_jax.classifier.store.migrations.formats import migrated
+from knowe_jax.classifier.store.packing import Packed
 from knowe_jax.classifier.store.step_file import stored_label
 from knowe_jax.errors import DamagedError, InputError
 from knowe_jax.storage.arrays import load_arrays, save_arrays
 from knowe_jax.storage.files import Json, digest
 
-FORMAT = 4
+FORMAT = 5
 MODEL_FILE = "classifier.safetensors"
 HISTORY_FOLDER = "history"
 REMEDY = "Restore the folder from a copy, or make the model again."
@@ -26,11 +26,11 @@ class ModelFile(NamedTuple):
     """`about` names the head and the encoder."""
 
     about: Json
-    now: Snapshot
+    now: Packed
     history: History
 
 
-def revision_of(now: Snapshot, history: History) -> str:
+def revision_of(now: Packed, history: History) -> str:
     return digest(now.digest, repr((history.changes, history.undone)))
 
 
@@ -52,16 +52,21 @@ def step_path(folder: Path, name: str) -> Path:
 
 
 def write_model_file(folder: Path, content: ModelFile) -> None:
+    """The history gives each class by its place in `paths`, so that a name is written once."""
     about, now, history = content
-    header = about | {
-        "format": FORMAT,
-        "columns": now.columns,
-        "history": [dataclasses.asdict(change) for change in history.changes],
-        "undone": [dataclasses.asdict(change) for change in history.undone],
-        "undo": [{"name": step.name, "classes": step.classes} for step in history.back],
-        "redo": [{"name": step.name, "classes": step.classes} for step in history.forward],
+    places: dict[str, int] = {}
+
+    def numbered(classes: Sequence[str]) -> Json:
+        return {"classes": [places.setdefault(path, len(places)) for path in classes]}
+
+    lists = {
+        "history": [vars(change) | numbered(change.classes) for change in history.changes],
+        "undone": [vars(change) | numbered(change.classes) for change in history.undone],
+        "undo": [{"name": step.name} | numbered(step.classes) for step in history.back],
+        "redo": [{"name": step.name} | numbered(step.classes) for step in history.forward],
     }
-    save_arrays(folder / MODEL_FILE, now.arrays(), header)
+    bulk = lists | {"columns": now.columns, "paths": [*places]}
+    save_arrays(folder / MODEL_FILE, now.arrays, about | {"format": FORMAT}, bulk=bulk)
 
 
 def read_model_file(folder: Path) -> ModelFile:
@@ -70,15 +75,15 @@ def read_model_file(folder: Path) -> ModelFile:
         arrays, header = load_arrays(folder / MODEL_FILE, FORMAT)
     except DamagedError as error:
         raise DamagedError(f"{error} {REMEDY}") from error
-    changes = _changes(header["history"])
-    if header["format"] < FORMAT:
-        now, differences = migrated(arrays, header)
-        changes = with_doubled_slashes(changes, now, differences)
-        return ModelFile(header, now, History(changes, tuple(map(Step.of, differences))))
-    now = Snapshot.of(tuple(map(stored_label, header["columns"])), arrays)
+    if header["format"] < 4:
+        return ModelFile(header, *migrated(arrays, header, _changes(header["history"])))
+    if paths := header.get("paths"):  # Format 4 wrote them out each time.
+        for entry in (x for name in ("history", "undone", "undo", "redo") for x in header[name]):
+            entry["classes"] = [paths[place] for place in entry["classes"]]
+    now = Packed(tuple(map(stored_label, header["columns"])), arrays)
     back, forward = _steps(folder, header["undo"]), _steps(folder, header["redo"])
     undone = _changes(header["undone"][len(header["redo"]) - len(forward) :])
-    return ModelFile(header, now, History(changes, back, undone, forward))
+    return ModelFile(header, now, History(_changes(header["history"]), back, undone, forward))
 
 
 def _changes(stored: list[Json]) -> tuple[Change, ...]:

@@ -10,7 +10,7 @@ from knowe_jax.storage.arrays import Arrays, below, load_arrays, save_arrays
 from knowe_jax.storage.files import Json
 from knowe_jax.taxonomy import Label
 
-FORMAT = 1
+FORMAT = 2  # Format 1 had the columns in the header itself.
 
 
 def write_step(path: Path, step: Difference, like: Path) -> None:
@@ -27,8 +27,8 @@ def write_step(path: Path, step: Difference, like: Path) -> None:
             arrays[f"triangle/{name}"] = rows[np.tri(len(rows), dtype=bool)]  # Such as the scatter.
         else:
             arrays[f"rows/{name}"] = rows
-    header = {"format": FORMAT, "capacity": step.capacity, "columns": list(step.columns.items())}
-    save_arrays(path, arrays, header, like)
+    header = {"format": FORMAT, "capacity": step.capacity}
+    save_arrays(path, arrays, header, like, {"columns": list(step.columns.items())})
 
 
 def read_step(path: Path) -> Difference:

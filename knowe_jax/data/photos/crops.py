@@ -16,16 +16,15 @@ from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
-from knowe_jax.errors import InputError
 
-Pixels = tuple[int, int, int, int]  # Left, top, right and bottom, in the upright photo.
+Corners = tuple[int, int, int, int]  # Left, top, right and bottom, in upright pixels.
 
 _MARGIN = 0.08  # Of a box's side, since a found box may cut a little off its object.
 _OVERHANG = 0.02  # Of a photo's side. Tools let a box slip this far over the edge.
 _OUTSIDE = "Correct it, or add --whole if the columns mean no box in this photo"
 
 
-def cut_out(image: Image.Image, box: Pixels) -> Image.Image:
+def cut_out(image: Image.Image, box: Corners) -> Image.Image:
     left, top, right, bottom = box
     across, down = round(_MARGIN * (right - left)), round(_MARGIN * (bottom - top))
     corner = min(right + across, image.width), min(bottom + down, image.height)
@@ -79,18 +78,14 @@ class Whole:
 @final
 @dataclass(frozen=True, eq=False)
 class Crop(Part):
-    """`origin` says where the box is written."""
-
     whole: Whole
-    box: Box
-    origin: str = ""
+    corners: Corners
 
     def image(self, scale: Scale | None) -> Image.Image:
-        image = self.whole.decoded(scale).image
-        return cut_out(image, self.pixels(image.size))
+        return cut_out(self.whole.decoded(scale).image, self.corners)
 
     def identity(self) -> bytes:
-        return self.whole.identity + repr([*map(float, self.box[:4])]).encode()
+        return self.whole.identity + repr([*map(float, self.corners)]).encode()
 
     @property
     def path(self) -> Path | None:
@@ -101,47 +96,41 @@ class Crop(Part):
         return self.whole.extent
 
     def __str__(self) -> str:
-        return f"{self.whole.name} [{', '.join(f'{x:g}' for x in self.box[:4])}]"
+        return f"{self.whole.name} {[*self.corners]}"
 
-    def pixels(self, size: tuple[int, int]) -> Pixels:
-        """Return the box in a photo of this upright size, or refuse it."""
-        box, (width, height) = self.box, size
-        across, down = size if box.is_share else self._stretch(size)
-        left, right, top, bottom = (
-            *(across * x for x in (box.left, box.right)),
-            *(down * y for y in (box.top, box.bottom)),
+
+def corners_in(box: Box, size: tuple[int, int]) -> Corners:
+    """Place a box in a photo of this upright size. A `ValueError` says what it has instead."""
+    (width, height), (across, down) = size, size if box.is_share else _stretch(box, size)
+    left, top, right, bottom = (x * y for x, y in zip(box[:4], (across, down) * 2, strict=True))
+    if not all(map(math.isfinite, box[:4])):
+        raise ValueError("a corner that is no number. Fill it in")
+    if right < left or bottom < top:
+        raise ValueError(
+            "its corners swapped. Give left, top, right and bottom, and not a width and height"
         )
-        if not all(map(math.isfinite, box[:4])):
-            raise self._fault("a corner that is no number. Fill it in")
-        if right < left or bottom < top:
-            raise self._fault(
-                "its corners swapped. Give left, top, right and bottom, and not a width and height"
-            )
-        is_fine = all(0 <= x <= 1 for x in box[:4]) and min(size) > 1
-        if is_fine and not box.is_share and right > left and bottom > top:
-            raise self._fault(f"fractions for pixels. Multiply them by {width} and {height}")
-        slips = max(-left, right - width) / width, max(-top, bottom - height) / height
-        if max(slips) > max(_OVERHANG, 2 / min(size)):
-            cause = "YOLO's are fractions of the sides" if box.is_share else _OUTSIDE
-            raise self._fault(f"a corner outside the upright photo of {width} × {height}. {cause}")
-        xs = (min(max(round(x), 0), width) for x in (left, right))
-        (left, right), (top, bottom) = xs, (min(max(round(y), 0), height) for y in (top, bottom))
-        if right <= left or bottom <= top:
-            raise self._fault("no area. Draw it around the object, or remove it")
-        return left, top, right, bottom
+    is_fine = all(0 <= x <= 1 for x in box[:4]) and min(size) > 1
+    if is_fine and not box.is_share and right > left and bottom > top:
+        raise ValueError(f"fractions for pixels. Multiply them by {width} and {height}")
+    slips = max(-left, right - width) / width, max(-top, bottom - height) / height
+    if max(slips) > max(_OVERHANG, 2 / min(size)):
+        cause = "YOLO's are fractions of the sides" if box.is_share else _OUTSIDE
+        raise ValueError(f"a corner outside the upright photo of {width} × {height}. {cause}")
+    xs = (min(max(round(x), 0), width) for x in (left, right))
+    (left, right), (top, bottom) = xs, (min(max(round(y), 0), height) for y in (top, bottom))
+    if right <= left or bottom <= top:
+        raise ValueError("no area. Draw it around the object, or remove it")
+    return left, top, right, bottom
 
-    def _stretch(self, size: tuple[int, int]) -> tuple[float, float]:
-        """The photo may be a smaller copy of the one that the box was drawn on."""
-        stated = self.box.drawn_on or size
-        across, down = size[0] / stated[0], size[1] / stated[1]
-        if abs(across / down - 1) > _OVERHANG:
-            raise self._fault(
-                f"been drawn on {stated[0]:g} × {stated[1]:g} pixels, but the upright photo has "
-                f"{size[0]} × {size[1]}. Give the photo as it was labelled; if the tool ignored "
-                "its EXIF orientation, remove that tag"
-            )
-        return across, down
 
-    def _fault(self, cause: str) -> InputError:
-        where = f"{self.origin} has a bad box, and nothing was changed: " * bool(self.origin)
-        return InputError(f"{where}{self} has {cause}.")
+def _stretch(box: Box, size: tuple[int, int]) -> tuple[float, float]:
+    """The photo may be a smaller copy of the one that the box was drawn on."""
+    stated = box.drawn_on or size
+    across, down = size[0] / stated[0], size[1] / stated[1]
+    if abs(across / down - 1) > _OVERHANG:
+        raise ValueError(
+            f"been drawn on {stated[0]:g} × {stated[1]:g} pixels, but the upright photo has "
+            f"{size[0]} × {size[1]}. Give the photo as it was labelled; if the tool ignored "
+            "its EXIF orientation, remove that tag"
+        )
+    return across, down

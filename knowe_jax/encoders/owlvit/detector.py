@@ -112,7 +112,8 @@ class Detector:
 def _look(
     tower: nn.Module, preprocessing: Preprocessing, variables: Variables, images: jax.Array
 ) -> Outputs:
-    return cast(Outputs, tower.apply(variables, preprocessing.normalise(images)))
+    with jax.default_matmul_precision("highest"):  # Any device must be able to take a photo back.
+        return cast(Outputs, tower.apply(variables, preprocessing.normalise(images, exact=True)))
 
 
 @functools.partial(jax.jit, static_argnums=0)

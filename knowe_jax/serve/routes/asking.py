@@ -10,11 +10,12 @@ from fastapi import APIRouter, File, Request
 
 from knowe_jax import __version__
 from knowe_jax.classifier.answers.estimate import Estimate
+from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.access import Access
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.routes import schemas
-from knowe_jax.serve.routes.uploads import Uploads
+from knowe_jax.serve.routes.uploads import Uploads, Visit
 
 _CHANGES_SHOWN = 50
 
@@ -44,13 +45,13 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
     grouper, measurer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     @routes.get("/classes")
-    async def classes() -> schemas.Catalogue:
+    async def classes() -> schemas.ClassList:
         """List the classes, parents before their children, and the last changes."""
         served = await live.current()
         model, named, undone = served.model, served.model.named, served.model.next_redo
         numbered = [*enumerate(model.history, 1)][-_CHANGES_SHOWN:]
         history = [schemas.Entry(**vars(change), number=number) for number, change in numbered]
-        return schemas.Catalogue(
+        return schemas.ClassList(
             name=live.folder.resolve().name,
             revision=served.revision,
             encoder=model.encoder,
@@ -79,36 +80,36 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
         query: Annotated[schemas.Query, File()], request: Request
     ) -> list[schemas.Answer | schemas.Unreadable]:
         """Answer each photo, in order. An unreadable one does not stop the others."""
-        served = await live.current()
-        photos = await uploads.embed(query.files, served, request, "predict")
-        lines: dict[int, schemas.Answer | schemas.Unreadable] = {
-            row: schemas.Unreadable(path=photos.names[row], error=cause)
-            for row, cause in photos.faults.items()
-        }
-        if photos.features:
-            options = {name: value for name, value in query if name != "files"}
-            answers = await asyncio.to_thread(served.model.predict, photos.stacked(), **options)
-            for row, answer in zip(photos.rows, answers, strict=True):
-                fields = vars(answer) | {"path": photos.names[row]}
-                lines[row] = schemas.Answer.model_validate(fields)
-        return [lines[row] for row in sorted(lines)]
+        visit = Visit(uploads, served := await live.current(), request, query.files)
+        options = {name: value for name, value in query if name != "files"}
+        answers = await visit.run(
+            lambda: [*visit.model(served).predict_each(visit.pictures, **options)]
+        )
+        return [
+            schemas.Unreadable(path=picture.name, error=x.cause)
+            if isinstance(x, UnreadablePhoto)
+            else schemas.Answer.model_validate(vars(x) | {"path": picture.name})
+            for picture, x in zip(visit.pictures, answers, strict=True)
+        ]
 
     @routes.post("/discover")
-    async def discover(pile: Annotated[schemas.Pile, File()], request: Request) -> schemas.Found:
+    async def discover(pile: Annotated[schemas.Pile, File()], request: Request) -> schemas.Grouping:
         """Set aside the photos that are known, and group the rest."""
-        served = await live.current()
-        photos = await uploads.embed(pile.files, served, request, "discover")
-        names, rows = photos.names, photos.rows
+        visit = Visit(uploads, served := await live.current(), request, pile.files)
+        batch, names = await visit.embedded(), [picture.name for picture in visit.pictures]
+        rows = [sample.number for sample in batch.samples]
         unreadable = [
-            schemas.UnreadableRow(row=row, path=names[row], error=cause)
-            for row, cause in sorted(photos.faults.items())
+            schemas.UnreadableRow(row=row, path=names[row], error=fault.cause)
+            for row, fault in batch.faults.items()
         ]
         if not rows:
-            return schemas.Found(groups=[], known=[], ungrouped=[], unreadable=unreadable)
-        found = await asyncio.wrap_future(grouper.submit(served.model.discover, photos.stacked()))
-        return schemas.Found(
+            return schemas.Grouping(groups=[], known=[], ungrouped=[], unreadable=unreadable)
+        found = await asyncio.wrap_future(
+            grouper.submit(visit.model(served).discover, batch.samples)
+        )
+        return schemas.Grouping(
             groups=[
-                schemas.Group(
+                schemas.UploadGroup(
                     rows=[rows[i] for i in group.rows],
                     paths=[names[rows[i]] for i in group.rows],
                     parent=group.parent,

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, File, Request
 
-from knowe_jax.classifier.classes.names import Name
-from knowe_jax.classifier.lessons.notes import Note
 from knowe_jax.classifier.lessons.words import Remedies, in_words
 from knowe_jax.classifier.model import Classifier
+from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.state.names import Name
 from knowe_jax.serve.live import Changed, LiveModel, Served
 from knowe_jax.serve.refusal import Refusal, Stale
 from knowe_jax.serve.routes import lessons, schemas
 from knowe_jax.serve.routes.jobs import Jobs
-from knowe_jax.serve.routes.uploads import Uploads, name_of
+from knowe_jax.serve.routes.uploads import Uploads, Visit, require_client
 
 _REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 
@@ -35,9 +35,8 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
             since = now.revisions.since(revision)
             since.check_branches(branches)
             after = make(now)
-            since.check_effect(after._now)
-            if asyncio.run_coroutine_threadsafe(request.is_disconnected(), loop).result():
-                raise Refusal(499, "The client has left.")
+            since.check_effect(after._state)
+            require_client(request, loop)
             if job and not jobs.decide(job, "saved"):
                 raise Refusal(409, "It was cancelled. To make it after all, use another X-Job.")
             return after
@@ -45,7 +44,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return await live.change(checked)
 
     async def step(
-        request: Request, body: schemas.Step | None, take: Callable[[Classifier], Classifier]
+        request: Request, body: schemas.StepRequest | None, take: Callable[[Classifier], Classifier]
     ) -> Changed:
         """Any other change gets in the way, since it would be the one to be undone."""
 
@@ -57,53 +56,50 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return await change(request, None, as_seen)
 
     @routes.post("/teach")
-    async def teach(lesson: Annotated[schemas.Lesson, File()], request: Request) -> schemas.Outcome:
+    async def teach(
+        lesson: Annotated[schemas.ClassLesson, File()], request: Request
+    ) -> schemas.ChangeResult:
         """Learn one class from photos, from its name, or from both."""
-        then = await live.current()
-        await asyncio.to_thread(lessons.check_label, lesson, then.model)
-        photos = await uploads.embed(lesson.files, then, request, "teach")
-        lessons.check_photos(photos, lesson.skip_unreadable)
+        visit = Visit(uploads, then := await live.current(), request, lesson.files)
+        await asyncio.to_thread(lessons.check_label, lesson, visit.pictures, then.model)
+        lessons.check_photos(batch := await visit.embedded(), lesson.skip_unreadable)
 
         def learn(now: Served) -> Classifier:
-            lessons.check_encoder(then, now)
-            return lessons.taught(lesson, photos, now.model)
+            return lessons.taught(lesson, batch.samples, visit.model(now))
 
-        return _outcome(await change(request, lesson.revision, learn), lessons.skipped(photos))
+        return _outcome(await change(request, lesson.revision, learn), lessons.skipped(batch))
 
     @routes.post("/teach-boxes")
     async def teach_boxes(
         lesson: Annotated[schemas.BoxLesson, File()], request: Request
-    ) -> schemas.Outcome:
+    ) -> schemas.ChangeResult:
         """Learn the objects of one photo from their boxes, in its upright pixels."""
-        given, (file,) = lessons.boxes_in(lesson.boxes), lesson.files
+        given, visit = (
+            lessons.boxes_in(lesson.boxes),
+            Visit(uploads, await live.current(), request, lesson.files),
+        )
 
         def learn(now: Served) -> Classifier:
-            photo, labels = uploads.picture(file, name_of(file, 0)), [x.label for x in given]
-            return now.model.teach(photo, labels, boxes=[x.box for x in given], force=lesson.force)
+            labels, boxes = [x.label for x in given], [x.box for x in given]
+            return visit.model(now).teach(visit.pictures, labels, boxes=boxes, force=lesson.force)
 
         return _outcome(await change(request, lesson.revision, learn))
 
     @routes.post("/forget-photos")
     async def forget_photos(
         body: Annotated[schemas.TakeBack, File()], request: Request
-    ) -> schemas.Outcome:
+    ) -> schemas.ChangeResult:
         """Take taught photos back, whatever their classes."""
-        then = await live.current()
-        photos = await uploads.embed(body.files, then, request, "teach")
-        lessons.check_photos(photos, body.skip_unreadable)
+        visit = Visit(uploads, await live.current(), request, body.files)
+        lessons.check_photos(batch := await visit.embedded(), body.skip_unreadable)
 
         def take_back(now: Served) -> Classifier:
-            lessons.check_encoder(then, now)
-            if not now.model.boxed_photos:
-                return now.model.forget_photos(photos.given())
-            # A photo's boxes are taken back by its pixels, and not by its features.
-            files = [uploads.picture(body.files[row], photos.names[row]) for row in photos.rows]
-            return now.model.forget_photos(files)
+            return visit.model(now).forget_photos(batch.samples)
 
-        return _outcome(await change(request, body.revision, take_back), lessons.skipped(photos))
+        return _outcome(await change(request, body.revision, take_back), lessons.skipped(batch))
 
     @routes.post("/move")
-    async def move(body: schemas.Move, request: Request) -> schemas.Outcome:
+    async def move(body: schemas.Move, request: Request) -> schemas.ChangeResult:
         """Rename, move or merge a class with all below it, as `mv` does."""
 
         def moved(now: Served) -> Classifier:
@@ -113,7 +109,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return _outcome(await change(request, body.revision, moved, branches))
 
     @routes.post("/forget")
-    async def forget(body: schemas.Forget, request: Request) -> schemas.Outcome:
+    async def forget(body: schemas.Forget, request: Request) -> schemas.ChangeResult:
         """Remove a class with all below it."""
         name = body.name
         return _outcome(
@@ -121,14 +117,18 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         )
 
     @routes.post("/undo")
-    async def undo(request: Request, body: schemas.Step | None = None) -> schemas.Outcome:
+    async def undo(
+        request: Request, body: schemas.StepRequest | None = None
+    ) -> schemas.ChangeResult:
         """Take back the last change."""
         changed = await step(request, body, Classifier.undo)
         undone = schemas.Entry.last_of(changed.before.history)
         return _outcome(changed).model_copy(update={"change": undone})
 
     @routes.post("/redo")
-    async def redo(request: Request, body: schemas.Step | None = None) -> schemas.Outcome:
+    async def redo(
+        request: Request, body: schemas.StepRequest | None = None
+    ) -> schemas.ChangeResult:
         """Make again the change that was last undone."""
         return _outcome(await step(request, body, Classifier.redo))
 
@@ -140,9 +140,9 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
     return routes
 
 
-def _outcome(changed: Changed, skipped: Sequence[Note] = ()) -> schemas.Outcome:
+def _outcome(changed: Changed, skipped: Sequence[Note] = ()) -> schemas.ChangeResult:
     before, after, notes = changed.before, changed.after, [*skipped, *changed.after.notes]
-    return schemas.Outcome(
+    return schemas.ChangeResult(
         change=None if after.history == before.history else schemas.Entry.last_of(after.history),
         notes=notes,
         warnings=in_words((note for note in notes if note.is_doubt), _REMEDIES),

@@ -4,13 +4,13 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
-from fastapi import APIRouter, File, Request, UploadFile
+from fastapi import APIRouter, File, Request
 
 from knowe_jax.errors import UnreadablePhoto, all_readable
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.routes import schemas
-from knowe_jax.serve.routes.uploads import Uploads, name_of
+from knowe_jax.serve.routes.uploads import Upload, Uploads
 
 
 def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
@@ -25,20 +25,20 @@ def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         model, rows = (await live.current()).model, []
         options = {name: value for name, value in search if name != "files"}
 
-        def look(row: int, file: UploadFile) -> list[schemas.FoundObject | schemas.UnreadableRow]:
-            name = name_of(file, row)
+        def look(row: int, picture: Upload) -> list[schemas.FoundObject | schemas.UnreadableRow]:
+            name = picture.name
             try:
-                (photo,) = all_readable(model.find_each(uploads.picture(file, name), **options))
+                (photo,) = all_readable(model.find_each(picture, **options))
             except UnreadablePhoto as error:
                 return [schemas.UnreadableRow(row=row, path=name, error=error.cause)]
             own = {"row": row, "path": name, "size": photo.size}
             return [schemas.FoundObject.model_validate(vars(x) | own) for x in photo.objects]
 
         with uploads.photos.taking(len(search.files)):
-            for row, file in enumerate(search.files):
+            for row, picture in enumerate(uploads.pictures(search.files)):
                 if await request.is_disconnected():
                     raise Refusal(499, "The client has left.")
-                rows += await asyncio.wrap_future(finder.submit(look, row, file))
+                rows += await asyncio.wrap_future(finder.submit(look, row, picture))
         return rows
 
     return routes

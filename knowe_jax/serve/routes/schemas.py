@@ -7,7 +7,7 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from knowe_jax.classifier.answers.prediction import Candidate
-from knowe_jax.classifier.lessons.notes import Note
+from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.store.history import Change
 
 Lineage = tuple[str, ...]
@@ -22,7 +22,7 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")  # A misspelt option must not pass for its default.
 
 
-class Step(_Request):
+class StepRequest(_Request):
     revision: Text | None = Field(None, description="Refuse if the model has changed since this.")
 
 
@@ -49,7 +49,7 @@ class Search(Query):
     min_objectness: float | None = Field(None, description="In place of the default threshold.")
 
 
-class Boxed(_Request):
+class LabelledBox(_Request):
     box: tuple[float, float, float, float] = Field(description="Left, top, right and bottom.")
     label: Text | None = Field(description="Its class, or null if it holds no object.")
 
@@ -60,7 +60,7 @@ class BoxLesson(_Changing):
     force: bool = Field(False, description="Accept a new name that looks mistyped.")
 
 
-class Lesson(_Changing):
+class ClassLesson(_Changing):
     files: list[UploadFile] = Field([], description="Photos of the one class.")
     label: Text = Field(description="The class, new or known. A leading / makes it a whole path.")
     add: bool = Field(True, description="Keep the class's earlier photos. False replaces them.")
@@ -128,15 +128,15 @@ class UnreadableRow(Unreadable):
     row: int
 
 
-class Group(BaseModel):
+class UploadGroup(BaseModel):
     rows: list[int] = Field(description="Places among the uploads, the most typical first.")
     paths: list[str]
     parent: Lineage = Field(description="Its likely parent, or empty.")
     tightness: float
 
 
-class Found(BaseModel):
-    groups: list[Group]
+class Grouping(BaseModel):
+    groups: list[UploadGroup]
     known: list[int]
     ungrouped: list[int]
     unreadable: list[UnreadableRow]
@@ -156,7 +156,7 @@ class Entry(BaseModel):
         return cls(**vars(history[-1]), number=len(history))
 
 
-class Outcome(BaseModel):
+class ChangeResult(BaseModel):
     change: Entry | None = Field(
         description="What was done or, for `/undo`, what was taken back. Null if nothing changed."
     )
@@ -171,7 +171,7 @@ class KnownClass(BaseModel):
     named: bool = Field(description="Whether the encoder has read its name.")
 
 
-class Catalogue(BaseModel):
+class ClassList(BaseModel):
     name: str
     revision: str
     encoder: str | None
@@ -186,7 +186,7 @@ class Catalogue(BaseModel):
     limits: dict[str, float]
 
 
-class Progress(BaseModel):
+class JobProgress(BaseModel):
     done: int
     total: int
 
@@ -197,7 +197,9 @@ class Health(BaseModel):
     revision: str
     requests: int = Field(description="How many POST requests are under way.")
     photos: int = Field(description="How many photos they are having embedded.")
-    progress: Progress | None = Field(description="Of the request whose `X-Job` header is `job`.")
+    progress: JobProgress | None = Field(
+        description="Of the request whose `X-Job` header is `job`."
+    )
 
 
 class Error(BaseModel):

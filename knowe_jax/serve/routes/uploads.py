@@ -1,57 +1,68 @@
-"""From uploaded files to features. A file is gone when its request ends."""
+"""Uploaded files as photos for the model, and a request's share of the encoder."""
 
 import asyncio
+import collections
 import contextlib
 import io
 import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Literal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import TypeVar, final
 
 import numpy as np
 from fastapi import Request, UploadFile
 from PIL import Image
 
-from knowe_jax.classifier import inputs
-from knowe_jax.classifier.lessons import digests
+from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.embedder import Embedded, Embedder
+from knowe_jax.classifier.inputs import gather
+from knowe_jax.classifier.model import Classifier
 from knowe_jax.data.photos.pictures import kinds
-from knowe_jax.data.photos.pictures.decoding import decoded, deep_extent, open_picture
-from knowe_jax.data.photos.pictures.ranges import Range, range_for
-from knowe_jax.data.photos.pictures.samples import Extent
-from knowe_jax.data.photos.stored import InMemory
+from knowe_jax.data.photos.pictures.decoding import open_picture
+from knowe_jax.data.photos.stored import InMemory, Stored
+from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.limits import MB, Budget, Limits
 from knowe_jax.serve.live import Served
 from knowe_jax.serve.refusal import Refusal
-from knowe_jax.serve.routes.schemas import Progress
+from knowe_jax.serve.routes.schemas import JobProgress
+
+Result = TypeVar("Result")
 
 _MOST_DECODERS = 4  # Each may hold one photo at full size.
 
 
-@dataclass
-class Embedded:
-    """A request's photos. The tables go by a photo's place in the request."""
+@final
+@dataclass(frozen=True, eq=False)
+class Upload(Stored):
+    """It is gone when its request ends. Beyond the limits, it is unreadable."""
 
-    names: list[str]
-    features: dict[int, np.ndarray] = field(default_factory=dict)
-    faults: dict[int, str] = field(default_factory=dict)
-    digests: dict[int, tuple[int, int]] = field(default_factory=dict)  # Of pixels, and of the file.
-    own_range: Range | None = None
+    file: UploadFile
+    name: str
+    limits: Limits
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def read(self) -> bytes:
+        most_bytes, most_pixels = self.limits.photo_bytes, self.limits.photo_pixels
+        if (self.file.size or 0) > most_bytes:
+            raise OSError(f"it is over {most_bytes / MB:g} MB. Send a smaller copy")
+        with self._lock:
+            self.file.file.seek(0)
+            content = self.file.file.read()
+        if _pixel_count(content) > most_pixels:
+            raise OSError(
+                f"it has more than {most_pixels / 1e6:g} million pixels. Send a smaller copy"
+            )
+        return content
 
     @property
-    def rows(self) -> list[int]:
-        """The places of the readable ones."""
-        return sorted(self.features)
+    def identity(self) -> str:
+        return InMemory(self.read(), self.name).identity
 
-    def stacked(self) -> np.ndarray:
-        return np.stack([self.features[row] for row in self.rows])
-
-    def given(self) -> inputs.Given:
-        """The readable ones, as a ledger will know them again."""
-        photos, files = np.array([self.digests[row] for row in self.rows], np.uint64).T
-        names = [self.names[row] for row in self.rows]
-        return inputs.Given(self.stacked(), inputs.Uploads(names, photos, files, self.own_range))
+    def __str__(self) -> str:
+        return self.name
 
 
 class Uploads:
@@ -61,94 +72,85 @@ class Uploads:
 
     def __init__(self, limits: Limits) -> None:
         self.photos = Budget(limits.open_photos, "photos")
-        self.progress: dict[str, Progress] = {}
-        self._limits = limits
-        self._decoders = ThreadPoolExecutor(min(_MOST_DECODERS, os.cpu_count() or 1))
+        self.progress: dict[str, JobProgress] = {}
+        self.limits = limits
+        self.decoders = ThreadPoolExecutor(min(_MOST_DECODERS, os.cpu_count() or 1))
+        self.waiters = ThreadPoolExecutor(limits.open_requests)  # They only wait for the encoder.
         _warm_decoding()
 
-    async def embed(
-        self,
-        files: Sequence[UploadFile],
-        served: Served,
-        request: Request,
-        purpose: Literal["predict", "discover", "teach"],
-    ) -> Embedded:
+    def pictures(self, files: Sequence[UploadFile]) -> list[Upload]:
+        return [Upload(x, x.filename or f"image {row}", self.limits) for row, x in enumerate(files)]
+
+
+class Visit:
+    """One request's photos. The model embeds them as any others, in batches that requests share."""
+
+    def __init__(
+        self, uploads: Uploads, served: Served, request: Request, files: Sequence[UploadFile]
+    ) -> None:
+        self.pictures, self._served = uploads.pictures(files), served
+        self._uploads, self._request, self._loop = uploads, request, asyncio.get_running_loop()
+        self._progress = JobProgress(done=0, total=len(files))
+        self._embedder = Embedder(served.batcher.encoder, served.batcher.dim, self._embed_each, {})
+
+    def model(self, served: Served) -> Classifier:
+        """Return the model, which will not embed again what `embedded` has."""
+        is_same = served.batcher is self._served.batcher
+        return replace(served.model, _shared=self._embedder) if is_same else served.model
+
+    async def embedded(self) -> Batch:
+        """Embed the photos ahead of work that keeps others waiting, such as a change."""
+        samples = gather(self.pictures) if self.pictures else []
+        state = self._served.model._state
+
+        def embed() -> Batch:
+            batch = self._uploads.decoders.submit(Batch.of, samples, state, decides_range=True)
+            return self._embedder.embedded(batch.result())
+
+        return await self.run(embed)
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """Do `work` on the photos, within the server's budget, and show its progress."""
+        job, shown = self._request.headers.get("x-job", ""), self._uploads.progress
+        with self._uploads.photos.taking(len(self.pictures)):
+            shown |= {job: self._progress} if job else {}
+            try:
+                return await asyncio.wrap_future(self._uploads.waiters.submit(work))
+            finally:
+                shown.pop(job, None)
+
+    def _embed_each(
+        self, encoder: Encoder, rows: Sequence[int], opened: Callable[[int], Image.Image]
+    ) -> Iterator[Embedded]:
         """Only a few photos of a request wait at a time, so a large one cannot block the others."""
-        result = Embedded([name_of(file, row) for row, file in enumerate(files)])
-        progress, rows = Progress(done=0, total=len(files)), iter(range(len(files)))
-        loop, batcher = asyncio.get_running_loop(), served.batcher
+        batcher = self._served.batcher
+        waiting = collections.deque[Future[Future[np.ndarray] | UnreadablePhoto]]()
 
-        def decode(row: int) -> np.ndarray | str:
+        def start(row: int) -> Future[np.ndarray] | UnreadablePhoto:
             try:
-                content = self._content(files[row], result.names[row])
-                scale = served.scale or result.own_range
-                picture = decoded(InMemory(content, result.names[row]), scale)
-                if purpose == "teach":
-                    result.digests[row] = digests.of_pixels(picture), digests.of_bytes(content)
-                return batcher.encoder.preprocessing.prepare(picture.image)
-            except UnreadablePhoto as error:
-                return error.cause
+                return batcher.submit(encoder.preprocessing.prepare(opened(row)))
+            except UnreadablePhoto as error:  # Its traceback would hold the pixels.
+                return UnreadablePhoto(error.path, error.cause)
 
-        async def work() -> None:
-            for row in rows:
-                if row and await request.is_disconnected():
-                    return
-                pixels = await loop.run_in_executor(self._decoders, decode, row)
-                if isinstance(pixels, str):
-                    result.faults[row] = pixels
-                else:
-                    result.features[row] = await asyncio.wrap_future(batcher.submit(pixels))
-                progress.done += 1
+        def finish() -> Embedded:
+            started = waiting.popleft().result()
+            outcome = started if isinstance(started, UnreadablePhoto) else started.result()
+            self._progress.done += 1
+            return outcome
 
-        with self.photos.taking(len(files)), self._showing(request, progress):
-            if purpose != "predict" and not isinstance(served.scale, Range):
-                result.own_range = await self._own_range(files, request)
-            await asyncio.gather(*(work() for _ in files[: batcher.window]))
-        if progress.done < progress.total:
-            raise Refusal(499, "The client has left.")
-        return result
-
-    async def _own_range(self, files: Sequence[UploadFile], request: Request) -> Range | None:
-        def measured(file: UploadFile) -> Extent | None:
-            try:
-                return deep_extent(InMemory(self._content(file, ""), file.filename or ""))
-            except UnreadablePhoto:  # Decoding will say why.
-                return None
-
-        loop, extents = asyncio.get_running_loop(), list[Extent | None]()
-        for file in files:
-            if extents and await request.is_disconnected():
-                raise Refusal(499, "The client has left.")
-            extents.append(await loop.run_in_executor(self._decoders, measured, file))
-        return range_for(extents)
-
-    @contextlib.contextmanager
-    def _showing(self, request: Request, progress: Progress) -> Iterator[None]:
-        if job := request.headers.get("x-job", ""):
-            self.progress[job] = progress
-        try:
-            yield
-        finally:
-            self.progress.pop(job, None)
-
-    def picture(self, file: UploadFile, name: str) -> InMemory:
-        """Return an upload for the model to decode, if it is within the limits."""
-        return InMemory(self._content(file, name), name)
-
-    def _content(self, file: UploadFile, name: str) -> bytes:
-        most_bytes, most_pixels = self._limits.photo_bytes, self._limits.photo_pixels
-        if (file.size or 0) > most_bytes:
-            raise UnreadablePhoto(name, f"it is over {most_bytes / MB:g} MB. Send a smaller copy")
-        file.file.seek(0)
-        content = file.file.read()
-        if _pixel_count(content) > most_pixels:
-            cause = f"it has more than {most_pixels / 1e6:g} million pixels. Send a smaller copy"
-            raise UnreadablePhoto(name, cause)
-        return content
+        for row in rows:
+            if len(waiting) == batcher.window:
+                yield finish()
+                require_client(self._request, self._loop)
+            waiting.append(self._uploads.decoders.submit(start, row))
+        while waiting:
+            yield finish()
 
 
-def name_of(file: UploadFile, row: int) -> str:
-    return file.filename or f"image {row}"
+def require_client(request: Request, loop: asyncio.AbstractEventLoop) -> None:
+    """Call it from any thread but the loop's."""
+    if asyncio.run_coroutine_threadsafe(request.is_disconnected(), loop).result():
+        raise Refusal(499, "The client has left.")
 
 
 def _pixel_count(content: bytes) -> int:

@@ -21,8 +21,8 @@ def counts(model):
 
 def assert_same(one, other):
     assert counts(one) == counts(other) and one.boxed_photos == other.boxed_photos
-    np.testing.assert_allclose(*(x._now.objects["sums"] for x in (one, other)), atol=1e-4)
-    assert len({frozenset(x._now.ledger.photos) for x in (one, other)}) == 1
+    np.testing.assert_allclose(*(x._state.scenes.sums for x in (one, other)), atol=1e-4)
+    assert len({frozenset(x._state.ledger.photos) for x in (one, other)}) == 1
 
 
 def test_what_is_boxed_is_found_and_named_and_a_shadow_is_not(new, trays):
@@ -64,7 +64,7 @@ def test_lessons_add_up_count_once_and_are_taken_back(new, trays, blobs, tmp_pat
     Image.open(path.parent / "1.png").save(tmp_path / "copy.bmp")
     assert_same(after := whole.forget_photos([tmp_path / "copy.bmp", path.parent / "2.png"]), first)
     after.save(tmp_path / "model")
-    assert Classifier.load(tmp_path / "model").undo()._now.digest == whole._now.digest
+    assert Classifier.load(tmp_path / "model").undo()._contents.packed.digest == whole._contents.packed.digest
 
 
 def test_a_corrected_box_replaces_the_one_that_it_overlaps(new, trays):
@@ -80,7 +80,7 @@ def test_boxes_outlive_a_class_but_not_all_of_theirs(new, trays):
     model = new(path).teach([scene([])], ["ground"]).move("oat", "soya").forget("juice")
     assert len(model.find(path.parent / "0.png")) == 4
     assert model.forget_photos(path.parent / "0.png").boxed_photos == 2
-    assert not model.forget("milk")._now.objects
+    assert not model.forget("milk")._state.objects
 
 
 @pytest.mark.parametrize("parts", [(0, 4, 4, 12), (0, 12, 4, 8), (0, 8, 4, 12)])

@@ -14,9 +14,9 @@ from pycocotools.cocoeval import COCOeval
 from support import COLOURS
 
 from knowe_jax import Classifier
-from knowe_jax.classifier.objects.choosing import ByWords
-from knowe_jax.classifier.objects.scoring import average_precision, hits
-from knowe_jax.classifier.objects.views import tiles_for
+from knowe_jax.detection.selection import ByWords
+from knowe_jax.detection.metrics import average_precision, true_positives
+from knowe_jax.detection import tiles as tiling
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_crowd_is_tiled_and_each_thing_is_found_once(shop, blobs):
     )
     blobs.looks.clear()
     found = np.array([x.box for x in model.find(photo)])
-    assert len(found) == len(boxes) == hits(found, boxes).sum() and len(blobs.looks) > 4
+    assert len(found) == len(boxes) == true_positives(found, boxes).sum() and len(blobs.looks) > 4
     blobs.looks.clear()
     assert len(model.find(Image.open("test/0.png").resize((4000, 3000)))) == 4
     assert len(blobs.looks) == 1
@@ -107,7 +107,7 @@ def test_tiles_cover_the_photo_and_overlap():
     random = np.random.default_rng(0)
     for size in random.integers(900, 9000, (30, 2)).tolist():
         small = np.array([[0, 0, 1, 1]]) * random.integers(5, 50)
-        tiles = np.array(tiles_for(small, size, np.array([0, 0, *size])))
+        tiles = np.array(tiling.tiles(size, tiling.tile_side(small, size, np.array([0, 0, *size]))))
         assert (
             tiles[:, :2].min() == 0 and tiles[:, 2:].max(0).tolist() == size and len(tiles) <= 100
         )
@@ -142,7 +142,7 @@ def test_average_precision_is_that_of_pycocotools(seed):
         own = {"image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
         truth += [own | {"bbox": [*x]} for x in wanted]
         found += [own | {"bbox": [*x], "score": y} for x, y in zip(boxes, scores, strict=True)]
-        is_hit += [*hits(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))]
+        is_hit += [*true_positives(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))]
     coco = COCO()
     coco.dataset = {"info": {}, "images": [{"id": x} for x in range(4)], "categories": [{"id": 1}]}
     coco.dataset["annotations"] = [x | {"id": number} for number, x in enumerate(truth, 1)]

@@ -49,7 +49,7 @@ def test_a_clip_counts_as_one_photo_once_and_is_taken_back(shop, tmp_path):
     before, outcome = Classifier.load("m"), shop("teach", "clips")
     assert "lime from 6 photos" in outcome.out and "copies" not in outcome.err
     model = Classifier.load("m")
-    assert Classes.of(model._contents.driver.state).counts[model._now.column_of[("lime",)]] <= 1.001
+    assert Classes.of(model._state.sums).counts[model._state.column_of[("lime",)]] <= 1.001
     assert "lime" in model.estimate().unmeasured
     assert before.teach([Manifest(clip, every=2)], ["lime"]).photo_counts[("lime",)] == 3
     shutil.copy(clip, "copy.mp4")

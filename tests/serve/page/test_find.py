@@ -61,7 +61,7 @@ def test_boxes_are_corrected_deleted_drawn_and_taught(serve, visit):
     user.press("Teach")
     expect(page.locator(".scene")).to_contain_text("Taught")
     assert server.stored() == before | {"juice/orange": 5, "juice/plain": 5, "milk/Cream 1/2 l": 1}
-    stored = Classifier.load(server.folder)._now.objects
+    stored = Classifier.load(server.folder)._state.objects
     assert [62, 90, 124, 130] in stored["boxes"].tolist() and (stored["crops"] == 0).sum() == 1
 
     Classifier.update(server.folder, lambda model: model.move("orange", "mandarin"))

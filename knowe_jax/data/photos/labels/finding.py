@@ -15,7 +15,7 @@ from knowe_jax.data.photos.labels.folders import Layout
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, Reader
 from knowe_jax.data.photos.labels.readers.yolo import YAML
-from knowe_jax.data.photos.labels.rows import Box, Row, labelled_rows
+from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
 from knowe_jax.data.photos.listing import is_photo, photos_below
@@ -33,20 +33,22 @@ class Photo(NamedTuple):
     path: File
 
 
-class Labelled(NamedTuple):
-    """A photo, or a `box` in it that is written at `origin`.
+class Listing(NamedTuple):
+    """What one folder, zip or file of labels holds.
 
-    Of a video, it is the frame at `seconds`, or else one in `every`. If `is_whole`, the label is a
-    path from the top, and no ending.
+    Attributes:
+        files: opens the rows' paths, which may lie in a zip.
+        folder: the names on its own path, if the folders in it name the classes.
     """
 
-    label: Label
-    path: File
-    box: Box | None = None
-    origin: str = ""
-    every: float = 1.0
-    seconds: float | None = None
-    is_whole: bool = False
+    source: Manifest
+    files: Files
+    rows: list[Row]
+    folder: tuple[str, ...] = ()
+
+    @property
+    def photos(self) -> list[Photo]:
+        return [Photo(row.label, self.files.file(row.path)) for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,6 @@ class Purpose:
         may_name_class: whether the command has an option for that.
         stops_if_unclear: otherwise a folder that may be a class is one.
         takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
-        whole_paths: those that a model tells from a folder's path and the classes in it.
     """
 
     is_test: bool = False
@@ -70,7 +71,6 @@ class Purpose:
     stops_if_unclear: bool = True
     takes_boxes: bool = False
     takes_videos: bool = False
-    whole_paths: Callable[[Sequence[str], set[Label]], dict[Label, Label]] = lambda *_: {}
 
 
 _TO_LEARN = Purpose()
@@ -80,10 +80,10 @@ def labelled_photos(
     sources: Source | Sequence[Source], purpose: Purpose = _TO_LEARN
 ) -> list[Photo]:
     """For a purpose that takes only whole photos."""
-    return [Photo(x.label, x.path) for x in labelled(sources, purpose)]
+    return [photo for listing in labelled(sources, purpose) for photo in listing.photos]
 
 
-def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Labelled]:
+def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Listing]:
     """List folders, zips and files of labels, each sorted by label and name."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened, disks = [], dict[object, Files]()
@@ -103,29 +103,19 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Label
     if are_classes := are_classes and not purpose.under_a_class:
         log.info("Taking %s for classes.", first_few((x.name for x in folders), 3))
     _warn_of_splits(folders)
-    photos = []
+    listings = []
     for own, rows in found.items():
         if are_classes and own.files.is_folder(own.path):
             rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
-        whole = {} if are_classes or purpose.under_a_class else own.whole_paths(rows, purpose)
         rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
-        photos += [
-            Labelled(
-                whole.get(x.label, x.label),
-                own.files.file(x.path),
-                x.box,
-                x.origin if x.box else "",
-                own.source.every,
-                x.seconds,
-                x.label in whole,
-            )
-            for x in rows
-        ]
-    return photos
+        is_above = not (are_classes or purpose.under_a_class or any(row.file for row in rows))
+        folder = (*map(clean_name, own.path.absolute().parent.parts), own.name) * is_above
+        listings.append(Listing(own.source, own.files, rows, folder))
+    return listings
 
 
-def photos_at(given: Source, takes_videos: bool = False) -> list[Labelled]:
+def photos_at(given: Source, takes_videos: bool = False) -> Listing:
     """List the photos in a folder, a zip or a manifest, without their labels.
 
     Any other path is taken for one photo.
@@ -152,10 +142,8 @@ def photos_at(given: Source, takes_videos: bool = False) -> list[Labelled]:
     else:
         is_spare = is_litter(path.name) and not path.name.startswith(".") and path.exists()
         photos = [] if is_spare or fits(path.name, source.exclude) else [path]
-    return [
-        Labelled(Label(), files.file(photo), every=source.every, seconds=seconds)
-        for photo, seconds in listed or [(photo, None) for photo in photos]
-    ]
+    listed = listed or [(photo, None) for photo in photos]
+    return Listing(source, files, [Row(x, Label(), seconds=seconds) for x, seconds in listed])
 
 
 class _Opened(NamedTuple):
@@ -202,15 +190,6 @@ class _Opened(NamedTuple):
         if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in classed}:
             log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
         return rows
-
-    def whole_paths(self, rows: list[Row], purpose: Purpose) -> dict[Label, Label]:
-        if any(row.file for row in rows):  # People shorten what they type.
-            return {}
-        folder = [*map(clean_name, self.path.absolute().parent.parts), self.name]
-        found = purpose.whole_paths(folder, {row.label for row in rows})
-        if above := next((y[: -len(x)] for x, y in found.items()), ()):
-            log.info("Taking %s for the class %s.", self.path, Label(*above))
-        return found
 
     def _takes_boxes(self, purpose: Purpose) -> bool:
         return purpose.takes_boxes and not self.source.whole

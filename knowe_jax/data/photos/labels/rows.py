@@ -83,6 +83,7 @@ class Row(NamedTuple):
         file, place: where it is written, such as `line 7`. A folder's name has neither.
         seconds: the frame that is meant, if the photo is a video.
         is_guess: whether the label is only a model's nearest class, which nobody has confirmed.
+        is_answer: whether it is from our own output, where a correction is a class's last name.
     """
 
     path: Path
@@ -93,6 +94,7 @@ class Row(NamedTuple):
     box: Box | None = None
     seconds: float | None = None
     is_guess: bool = False
+    is_answer: bool = False
 
     @property
     def origin(self) -> str:

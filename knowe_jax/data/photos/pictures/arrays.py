@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from knowe_jax.data.photos.pictures.ranges import ROUNDING, opacity
+from knowe_jax.data.photos.pictures.ranges import MOST_NORMALISED, ROUNDING, opacity
 from knowe_jax.data.photos.pictures.samples import Extent, Samples
-from knowe_jax.data.photos.pictures.scales import MOST_NORMALISED
 from knowe_jax.errors import InputError
 from knowe_jax.runtime.progress import log
 

@@ -10,7 +10,9 @@ from knowe_jax.data.photos.pictures.samples import Extent, Samples, strips
 
 FEWEST_SHADES = 8  # Of 256. A picture that spans fewer is as good as blank.
 ROUNDING = 0.01  # How far floats may stray from their range, as a share of it.
+MOST_NORMALISED = 4  # White is 2.64 under ImageNet's mean and deviation.
 
+_ANCHOR = 1 / 8  # Where in its range a sample keeps its shade, when a picture is compressed.
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 
 
@@ -42,8 +44,11 @@ class Range:
 
     def shades(self, samples: Samples) -> np.ndarray:
         """Return uint8 [h, w, c]. A faint picture keeps its brightness, and gains contrast."""
-        self._require_room(samples)
-        (low, high, _), gain = samples.extent, 256 / (self.white - self.black)
+        if samples.has_profile and self != _PROFILED:
+            return _PROFILED.shades(samples)
+        self._require_same_unit(samples)
+        extent, gain = samples.extent, 256 / (self.white - self.black)
+        low, high = self._compressed(np.array(extent[:2]), extent)
         start, span = gain * (low - self.black), gain * (high - low)
         origin, offset = self.black, 0.0
         if 0 < span < 2 * FEWEST_SHADES:
@@ -54,24 +59,44 @@ class Range:
         missing = 255 if not span and start < FEWEST_SHADES else 0
         shades = np.empty(samples.values.shape, np.uint8)
         for rows in strips(shades):
-            exact = (samples.values[rows].astype(float) - origin) * gain + offset
+            values = self._compressed(samples.values[rows].astype(float), extent)
+            exact = (values - origin) * gain + offset
             shades[rows] = np.nan_to_num(exact, copy=False, nan=missing).clip(0, 255)
         return shades
 
     def __str__(self) -> str:
         return f"{self.black:.7g} to {self.white:.7g}"
 
-    def _require_room(self, samples: Samples) -> None:
+    def stored(self) -> dict[str, object]:
+        return {"range": [float(self.black), float(self.white)]}
+
+    def _compressed(self, values: np.ndarray, extent: Extent) -> np.ndarray:
+        """Bring the samples of a picture that goes beyond the range into it.
+
+        The range cannot grow, since what was taught would no longer fit. So such a picture is
+        scaled to fit, under a gamma that keeps its dark parts as they were and the rest brighter.
+        """
+        if self.holds(extent):
+            return values
+        low, high = min(extent.low, self.black), max(extent.high, self.white)
+        gamma = np.log(_ANCHOR) / np.log(_ANCHOR * (self.white - low) / (high - low))
+        shares = ((values - low) / (high - low)).clip(0, 1) ** gamma
+        return self.black + (self.white - self.black) * shares
+
+    def _require_same_unit(self, samples: Samples) -> None:
+        """Fractions among counts would pass for black frames, and counts among them for glare."""
         extent, whole = samples.extent, samples.batch or samples.extent
-        found = f"its samples go from {extent.low:.7g} to {extent.high:.7g}"
-        if not self.holds(extent):
+        is_fraction = whole.is_float and whole.low < whole.high and _FRACTIONS.holds(whole)
+        if (is_fraction and self.white - self.black >= 255) or (
+            self == _FRACTIONS and extent.high > MOST_NORMALISED
+        ):
             raise ValueError(
-                f"{found}, beyond the model's range of {self}. Scale it to that range, or make "
-                "the model again from all its photos and this one"
+                f"its samples go from {extent.low:.7g} to {extent.high:.7g}, and the model's range "
+                f"is {self}. Scale it to that range"
             )
-        is_fraction = whole.is_float and whole.low < whole.high and Range(0, 1).holds(whole)
-        if is_fraction and self.white - self.black >= 255:  # It would pass for a black frame.
-            raise ValueError(f"{found}, and the model's range is {self}. Scale it to that range")
+
+
+_FRACTIONS, _PROFILED = Range(0, 1), Range(0, 2**16 - 1)
 
 
 def range_for(extents: Iterable[Extent | None]) -> Range | None:

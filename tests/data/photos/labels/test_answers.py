@@ -83,7 +83,7 @@ def test_doubted_answers_are_skipped_and_counted(form, label, is_test, caplog):
     assert read(path, is_test) == {"a.jpg": label}
     (warning,) = caplog.messages
     assert "2 answers" in warning and "set the mark to false" in warning
-    assert [x.path.name for x in photos_at(path)] == ["a.jpg", "b.jpg", "c.jpg"]
+    assert [x.path.name for x in photos_at(path).photos] == ["a.jpg", "b.jpg", "c.jpg"]
     assert read(Path()) == {"a.jpg": label}
 
 
@@ -125,7 +125,7 @@ def test_a_file_of_doubted_answers_alone_is_refused(form):
     for source in (path, Path()):
         with pytest.raises(InputError, match=r"1 answer in .*set the mark to false.*No other"):
             read(source)
-    assert len(photos_at(path)) == 1
+    assert len(photos_at(path).photos) == 1
 
 
 @pytest.mark.parametrize("form", FILES)
@@ -133,7 +133,7 @@ def test_doubted_boxes_are_left_out_altogether(form, caplog):
     path = found_in(form)
     assert read(path) == {0: JUG}
     assert ["3 answers" in x for x in caplog.messages] == [True]
-    assert [x.path.name for x in photos_at(path)] == ["a.jpg", "b.jpg"]
+    assert [x.path.name for x in photos_at(path).photos] == ["a.jpg", "b.jpg"]
     if form != "coco":
         edit(path, 3, label="Apple")
         assert read(path) == {0: JUG, 30: "Apple"}
@@ -167,4 +167,4 @@ def test_names_and_paths_come_back_as_they_were(name, form):
     photos = {f"{name}.jpg": name, "b.jpg": f"{name}/{name}", "c.jpg": f"Food/{name}/{name}"}
     path = predicted(form, *(answer(*x) for x in photos.items()))
     assert read(path) == photos
-    assert [x.path.name for x in photos_at(path)] == [*photos]
+    assert [x.path.name for x in photos_at(path).photos] == [*photos]

@@ -73,7 +73,7 @@ def test_the_file_of_labels_may_be_given_itself(unpacked, name):
 
 
 def test_predict_takes_the_photos_of_an_export(unpacked):
-    assert [x.path.stem for x in photos_at(unpacked / "box-cvat/train.xml")] == ["a", "b"]
+    assert [x.path.stem for x in photos_at(unpacked / "box-cvat/train.xml").photos] == ["a", "b"]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_unicode_forms_are_one_class_and_links_cannot_loop(tmp_path):
     names = [photo.label.coarse for photo in labelled_photos(tmp_path)]
     assert names == ["caf\u00e9", "caf\u00e9", "th\\udce9"]
     (tmp_path / "list.csv").write_text("path\ncaf\u00e9/\u00f10.png\n", encoding="utf-8")
-    assert photos_at(tmp_path / "list.csv")[0].path.exists()
+    assert photos_at(tmp_path / "list.csv").photos[0].path.exists()
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_manifest_never_splits_a_class_over_a_slip_of_typing(tmp_path):
 def test_a_text_file_is_a_manifest_or_a_note_and_a_hidden_class_is_mentioned(tmp_path, caplog):
     (tmp_path / "list.txt").write_text("path\na.png\n", encoding="utf-16")
     (tmp_path / "notes.txt").write_text("buy milk")
-    listed = photos_at(tmp_path / "list.txt") + photos_at(tmp_path / "notes.txt")
+    listed = photos_at(tmp_path / "list.txt").photos + photos_at(tmp_path / "notes.txt").photos
     assert [x.path for x in listed] == [tmp_path / "a.png"]
     write_photos(tmp_path / "photos").joinpath("milk").rename(tmp_path / "photos" / ".milk")
     assert len(labelled_photos(tmp_path / "photos")) == 6

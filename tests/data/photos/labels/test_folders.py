@@ -251,7 +251,7 @@ def test_a_zip_is_read_in_place_and_so_is_any_part_of_it(tmp_path):
     names = ["x\\A\\1.png", "/x/B/2", "../x/B/3.png", "__MACOSX/x/A/._1.png"]
     path = zipped(tmp_path / "p.ZIP", dict.fromkeys(names, photo))
     assert read(path) == read(path / "x") == "A:1 B:2 B:3"
-    assert [open_picture(x.path).tobytes() for x in photos_at(path / "x/B")] == [
+    assert [open_picture(x.path).tobytes() for x in photos_at(path / "x/B").photos] == [
         picture(0).tobytes()
     ] * 2
     assert sorted(x.name for x in tmp_path.iterdir()) == ["0.png", "p.ZIP"]
@@ -271,17 +271,17 @@ def test_names_that_a_zip_does_not_mark_are_utf_8_or_of_the_given_encoding(tmp_p
 
 def test_what_is_past_a_limit_or_broken_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="more than 64 deep"):
-        photos_at(touch(tmp_path / "deep", ["a/" * 70 + "1.jpg"]))
+        photos_at(touch(tmp_path / "deep", ["a/" * 70 + "1.jpg"])).photos
     with pytest.raises(InputError, match="more than 64 deep"):
-        photos_at(zipped(tmp_path / "deep.zip", {"a/" * 1100 + "1.jpg": ""}))
+        photos_at(zipped(tmp_path / "deep.zip", {"a/" * 1100 + "1.jpg": ""})).photos
     path = zipped(tmp_path / "large.zip", {"A/1.png": bytes(2 * 10**6)})
     monkeypatch.setattr(files, "MOST_MEMBER_BYTES", 10**6)
     assert (
-        "unpacks to more than 1 MB" in find_unreadable([x.path for x in photos_at(path)])[0].cause
+        "unpacks to more than 1 MB" in find_unreadable([x.path for x in photos_at(path).photos])[0].cause
     )
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="truncated"):
-        photos_at(path)
+        photos_at(path).photos
 
 
 def test_files_that_may_hold_pictures_are_counted_and_named(tmp_path, caplog):

@@ -126,7 +126,7 @@ def test_an_export_reads_alike_as_a_file_a_folder_and_a_zip(tmp_path, name, text
     (root / name).write_text(text)
     archive = shutil.make_archive(root, "zip", root)
     assert read(root / name) == read(root) == read(archive) == expected
-    assert [x.path for x in photos_at(root / name)[:2]] == [
+    assert [x.path for x in photos_at(root / name).photos[:2]] == [
         root / photos / x for x in ("a.jpg", "b 2.jpg")
     ]
 

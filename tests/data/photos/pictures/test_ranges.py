@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from support import frame, png, tiff
 
 from knowe_jax import UnreadablePhoto
-from knowe_jax.classifier.lessons.digests import of_pixels
+from knowe_jax.classifier.embedding.digests import of_pixels
 from knowe_jax.data.photos.pictures import samples
 from knowe_jax.data.photos.pictures.decoding import decoded, deep_extents, open_picture
 from knowe_jax.data.photos.pictures.ranges import Range, range_for

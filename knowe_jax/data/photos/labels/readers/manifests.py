@@ -77,7 +77,8 @@ def labelled_rows(
             continue
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)
-        rows.append(row._replace(label=label, is_guess=is_guess(cells, label)))
+        row = row._replace(label=label, is_answer=columns.lineage is not None)
+        rows.append(row._replace(is_guess=is_guess(cells, label)))
     # In a boxed photo, a row of a boxed class is no tag, but a box that lacks its corners.
     boxed, kinds = {(x.path, x.seconds) for x in rows if x.box}, {x.label for x in rows if x.box}
     rows = [

@@ -1,0 +1,1 @@
+"""Finding the objects in a photo, drawing them, and scoring that."""

@@ -1,1 +1,0 @@
-"""Which class a name means, and moving, merging and forgetting classes."""

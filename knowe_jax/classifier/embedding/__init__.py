@@ -1,0 +1,1 @@
+"""From samples to a batch of digests and features. Only here do pixels meet a network."""

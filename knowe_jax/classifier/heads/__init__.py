@@ -1,1 +1,0 @@
-"""Which head a model has, and what that head can do."""

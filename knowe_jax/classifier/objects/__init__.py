@@ -1,1 +1,0 @@
-"""Finding many objects in a photo, and learning from boxes what counts as one."""

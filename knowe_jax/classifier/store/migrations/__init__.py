@@ -1,0 +1,1 @@
+"""All that serves only the models of earlier releases."""

@@ -1,0 +1,129 @@
+"""A state as named arrays, which is how it is stored and compared. Unpacking needs no JAX."""
+
+import functools
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knowe_jax.classifier.state.ledger import Ledger
+from knowe_jax.classifier.state.redirects import Redirects
+from knowe_jax.classifier.state.scenes import NO_CROP, Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.state import Columns, State
+from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
+from knowe_jax.classifier.store.migrations.unclassed_boxes import with_classes
+from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.storage.arrays import Arrays, below
+from knowe_jax.storage.files import digest
+from knowe_jax.taxonomy import Label
+
+_NONE = -1  # In place of a column or a side.
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    columns: Columns
+    arrays: Arrays
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest(self.columns, *(self.arrays[name] for name in sorted(self.arrays)))
+
+
+def packed(state: State) -> Packed:
+    parts = {
+        "ledger": state.ledger._asdict(),
+        "state": state.head_arrays,
+        "objects": _scene_arrays(state),
+        "redirects": _redirect_arrays(state),
+    }
+    arrays = {f"{part}/{name}": x for part, own in parts.items() for name, x in own.items()}
+    return Packed(state.columns, {"photos": state.photos} | arrays | scale_arrays(state.scale))
+
+
+def unpacked(stored: Packed, is_tree: bool) -> State:
+    """Any part may be missing, as in an earlier format or after one of its steps of undo."""
+    columns, arrays = stored.columns, stored.arrays
+    ledger = Ledger(**own) if (own := below("ledger/", arrays)) else Ledger.empty()
+    state = State(
+        below("state/", arrays),
+        columns,
+        ledger,
+        arrays["photos"] - ledger.counts(len(columns)),
+        _scenes(with_classes(own, ledger), columns)
+        if (own := below("objects/", arrays))
+        else Scenes(),
+        _redirects(own, columns) if (own := below("redirects/", arrays)) else Redirects(),
+        scale_in(arrays),
+    )
+    if not is_tree:
+        return state
+    from knowe_jax.classifier.state.columns import parents_of
+    from knowe_jax.heads.tree.sums import Sums
+
+    return replace(state, head=Sums.from_arrays(parents_of(columns), state.head_arrays))
+
+
+def scale_arrays(scale: Scale | None) -> Arrays:
+    return {name: np.array(x, ndmin=1) for name, x in scale.stored().items()} if scale else {}
+
+
+def _scene_arrays(state: State) -> Arrays:
+    """There is a row for each box, which repeats what holds for its photo."""
+    scenes = state.scenes
+    if not (rows := [(photo, x, box) for photo, x in scenes.photos.items() for box in x.boxes]):
+        return {}
+    photos, own, boxes = zip(*rows, strict=True)
+    shares = np.array([*scenes.shares.values()], np.float32).reshape(-1, scenes.sums.shape[1])
+    return {
+        "photos": np.array(photos, np.uint64),
+        "files": np.array([x.file for x in own], np.uint64),
+        "sizes": np.array([x.size for x in own], np.int32),
+        "weights": np.array([x.weight for x in own], np.float32),
+        "share_weights": np.array([x.share_weight for x in own], np.float32),
+        "tiles": np.array([_NONE if x.first_tile is None else x.first_tile for x in own], np.int32),
+        "boxes": np.array([x.corners for x in boxes], np.int32),
+        "columns": np.array([state.column_of.get(x.label, _NONE) for x in boxes], np.int32),
+        "crops": np.array([x.crop for x in boxes], np.uint64),
+        "sums": scenes.sums,
+        "shares": shares,
+        "share_columns": np.array([state.column_of[x] for x in scenes.shares], np.int32),
+    }
+
+
+def _scenes(arrays: Arrays, columns: Columns) -> Scenes:
+    """An object without a class has the empty label. Format 4 kept those of a forgotten one."""
+    own = {name: x.tolist() for name, x in arrays.items() if name not in ("sums", "shares")}
+    classes, photos = [*(x or Label() for x in columns), Label()], {}
+    boxes = [
+        TaughtBox(tuple(corners), None if crop == NO_CROP else classes[column], crop)
+        for corners, column, crop in zip(own["boxes"], own["columns"], own["crops"], strict=True)
+    ]
+    for photo, group in itertools.groupby(range(len(boxes)), own["photos"].__getitem__):
+        rows = [*group]
+        file, size, weight, share_weight, tile = (
+            own[name][rows[0]] for name in ("files", "sizes", "weights", "share_weights", "tiles")
+        )
+        found = tuple(boxes[row] for row in rows)
+        photos[photo] = Scene(
+            file, tuple(size), found, weight, share_weight, None if tile == _NONE else tile
+        )
+    shares = {classes[x]: y for x, y in zip(own["share_columns"], arrays["shares"], strict=True)}
+    return Scenes(photos, arrays["sums"], shares)
+
+
+def _redirect_arrays(state: State) -> Arrays:
+    if not (targets := state.redirects.targets):
+        return {}
+    levels = max(map(len, targets))
+    return {
+        "paths": np.array([key + (0,) * (levels - len(key)) for key in targets], np.uint64),
+        "columns": np.array(
+            [state.column_of[x] if x else _NONE for x in targets.values()], np.int32
+        ),
+    }
+
+
+def _redirects(arrays: Arrays, columns: Columns) -> Redirects:
+    pairs = zip(arrays["paths"].tolist(), arrays["columns"].tolist(), strict=True)
+    return Redirects({tuple(filter(None, x)): None if y == _NONE else columns[y] for x, y in pairs})

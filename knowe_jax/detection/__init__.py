@@ -1,0 +1,1 @@
+"""The mathematics of finding objects. It knows nothing of models, files or networks."""
