@@ -2,13 +2,15 @@
 
 import csv
 import io
+import itertools
 import json
 from pathlib import Path
 
 import pytest
-from support import touch
+from PIL import Image
+from support import touch, write_photos
 
-from knowe_jax import Found, InputError, Manifest, Prediction, Sighting
+from knowe_jax import Classifier, Found, InputError, Manifest, Prediction, Sighting
 from knowe_jax.classifier.answers.prediction import candidate
 from knowe_jax.cli.finding import write_counts, write_objects
 from knowe_jax.cli.printing import write_predictions
@@ -168,3 +170,23 @@ def test_names_and_paths_come_back_as_they_were(name, form):
     path = predicted(form, *(answer(*x) for x in photos.items()))
     assert read(path) == photos
     assert [x.path.name for x in photos_at(path)] == [*photos]
+
+
+def test_a_model_learns_no_stranger_from_its_own_answers(knowe, tiny_encoder):
+    juices = ["juice/orange", "juice/plain"]
+    write_photos(Path("train"), juices, count=8)
+    write_photos(Path("pile"), juices, count=2, seed=1)
+    for number, colour in enumerate(itertools.product((0, 128, 255), repeat=3)):
+        Image.new("RGB", (32, 32), colour).save(f"pile/{number}.png")
+    assert knowe("new", "train", "--model=m", f"--encoder={tiny_encoder}").status == 0
+    Path("pile.csv").write_text(text := knowe("predict", "pile", "--model=m", "--format=csv").out)
+    marks = [row["unfamiliar"] for row in csv.DictReader(text.splitlines())]
+    strangers, known = marks.count("true"), marks.count("false")
+    assert strangers > 1 and known
+    again = knowe("predict", "pile.csv", "--model=m", "--format=jsonl").out
+    assert len(again.splitlines()) == len(marks)
+    scored = json.loads(knowe("evaluate", "pile.csv", "--model=m", "--format=json").out)
+    assert scored["coarse_photos"] + scored["fine_photos"] == known
+    before = sum(Classifier.load("m").photo_counts.values())
+    assert f"Passing over {strangers} answers" in knowe("teach", "pile.csv", "--model=m").err
+    assert sum(Classifier.load("m").photo_counts.values()) == before + known
