@@ -10,7 +10,7 @@ import numpy as np
 
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import FORMAT, Encoder
-from knowe_jax.encoders.networks.joined import Joined, Part
+from knowe_jax.encoders.networks.joined import Branch, Joined
 from knowe_jax.encoders.siglip.network import ImageTower
 from knowe_jax.encoders.view import View
 from knowe_jax.encoders.weights.pytorch import Variables
@@ -36,7 +36,7 @@ class EncoderPair(Encoder):
         lengths = np.array([1 if isinstance(x, ImageTower) else _BESIDE_SIGLIP for x in networks])
         shapes, lengths = [x.preprocessing for x in parts], lengths / np.linalg.norm(lengths)
         name = "+".join(x.settings.name for x in parts)
-        joined = Joined(name, parts=tuple(map(Part, networks, shapes, lengths.tolist())))
+        joined = Joined(name, parts=tuple(map(Branch, networks, shapes, lengths.tolist())))
         return cls(joined, joined.preprocessing(any(x.mirror for x in shapes)), {}, tuple(parts))
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from knowe_jax.errors import KnoweError
 from knowe_jax.export.graph import Graph, Operand, integers
-from knowe_jax.export.steps import Program, Step, Value, grows
+from knowe_jax.export.steps import Program, TracedStep, Value, grows
 
 OPSET = 18  # The first whose scatter takes a maximum.
 
@@ -56,7 +56,7 @@ def translate(program: Program, graph: Graph, outputs: Sequence[str]) -> None:
         graph.op("Identity", known[value], output=name)
 
 
-def _require(is_supported: bool, step: Step) -> None:
+def _require(is_supported: bool, step: TracedStep) -> None:
     if not is_supported:
         raise KnoweError(
             f"The exporter cannot translate this use of JAX's `{step.primitive.name}` to ONNX. "
@@ -64,27 +64,27 @@ def _require(is_supported: bool, step: Step) -> None:
         )
 
 
-def _unchanged(graph: Graph, step: Step, x: Operand) -> Operand:
+def _unchanged(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     return x
 
 
-def _is_finite(graph: Graph, step: Step, x: Operand) -> str:
+def _is_finite(graph: Graph, step: TracedStep, x: Operand) -> str:
     return graph.op("Less", graph.op("Abs", x), np.array(np.inf, np.float32))
 
 
-def _not_equal(graph: Graph, step: Step, x: Operand, y: Operand) -> str:
+def _not_equal(graph: Graph, step: TracedStep, x: Operand, y: Operand) -> str:
     return graph.op("Not", graph.op("Equal", x, y))
 
 
-def _rsqrt(graph: Graph, step: Step, x: Operand) -> str:
+def _rsqrt(graph: Graph, step: TracedStep, x: Operand) -> str:
     return graph.op("Reciprocal", graph.op("Sqrt", x))
 
 
-def _square(graph: Graph, step: Step, x: Operand) -> str:
+def _square(graph: Graph, step: TracedStep, x: Operand) -> str:
     return graph.op("Mul", x, x)
 
 
-def _log1p(graph: Graph, step: Step, x: Operand) -> str:
+def _log1p(graph: Graph, step: TracedStep, x: Operand) -> str:
     """ONNX has none. Dividing by what was really added to 1 keeps a small result's digits."""
     total = graph.op("Add", x, _ONE)
     correction = graph.op("Div", x, graph.op("Sub", total, _ONE))
@@ -92,13 +92,13 @@ def _log1p(graph: Graph, step: Step, x: Operand) -> str:
     return graph.op("Where", graph.op("Equal", total, _ONE), x, result)
 
 
-def _expm1(graph: Graph, step: Step, x: Operand) -> str:
+def _expm1(graph: Graph, step: TracedStep, x: Operand) -> str:
     """ONNX has none. tanh(x / 2) · (eˣ + 1) is the same, and subtracts nothing."""
     slope = graph.op("Tanh", graph.op("Mul", x, _HALF))
     return graph.op("Mul", slope, graph.op("Add", graph.op("Exp", x), _ONE))
 
 
-def _integer_pow(graph: Graph, step: Step, x: Operand) -> Operand:
+def _integer_pow(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     _require(step.params["y"] > 0, step)
     result = x
     for _ in range(step.params["y"] - 1):
@@ -106,44 +106,44 @@ def _integer_pow(graph: Graph, step: Step, x: Operand) -> Operand:
     return result
 
 
-def _select(graph: Graph, step: Step, which: Operand, *cases: Operand) -> str:
+def _select(graph: Graph, step: TracedStep, which: Operand, *cases: Operand) -> str:
     _require(step.inputs[0].dtype == bool, step)
     return graph.op("Where", which, cases[1], cases[0])
 
 
-def _convert(graph: Graph, step: Step, x: Operand) -> Operand:
+def _convert(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     dtype = step.outputs[0].dtype
     return x if dtype == step.inputs[0].dtype else graph.cast(x, dtype)
 
 
-def _reshape(graph: Graph, step: Step, x: Operand) -> Operand:
+def _reshape(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     _require(step.primitive.name == "squeeze" or step.params["dimensions"] is None, step)
     return graph.reshape(x, step.inputs[0].shape, step.outputs[0].shape)
 
 
-def _broadcast(graph: Graph, step: Step, x: Operand) -> Operand:
+def _broadcast(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     old, new = step.inputs[0].shape, step.outputs[0].shape
     sizes = dict(zip(step.params["broadcast_dimensions"], old, strict=True))
     aligned = [sizes.get(axis, 1) for axis in range(len(new))]
     return graph.expand(graph.reshape(x, old, aligned), aligned, new)
 
 
-def _transpose(graph: Graph, step: Step, x: Operand) -> Operand:
+def _transpose(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     return graph.transpose(x, step.params["permutation"])
 
 
-def _concatenate(graph: Graph, step: Step, *parts: Operand) -> str:
+def _concatenate(graph: Graph, step: TracedStep, *parts: Operand) -> str:
     return graph.op("Concat", *parts, axis=step.params["dimension"])
 
 
-def _stack(graph: Graph, step: Step, *parts: Operand) -> str:
+def _stack(graph: Graph, step: TracedStep, *parts: Operand) -> str:
     axis = step.params["axis"]
     return graph.op(
         "Concat", *(graph.op("Unsqueeze", x, integers([axis])) for x in parts), axis=axis
     )
 
 
-def _slice(graph: Graph, step: Step, x: Operand) -> Operand:
+def _slice(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     old, new = step.inputs[0].shape, step.outputs[0].shape
     axes = [axis for axis in range(len(old)) if old[axis] != new[axis]]
     _require(not any(grows(old[axis]) for axis in axes), step)
@@ -154,21 +154,21 @@ def _slice(graph: Graph, step: Step, x: Operand) -> Operand:
     return graph.op("Slice", x, starts, limits, integers(axes), strides)
 
 
-def _reverse(graph: Graph, step: Step, x: Operand) -> str:
+def _reverse(graph: Graph, step: TracedStep, x: Operand) -> str:
     axes = integers(step.params["dimensions"])
     back, past_the_first = np.full_like(axes, -1), np.full_like(axes, np.iinfo(np.int64).min)
     return graph.op("Slice", x, back, past_the_first, axes, back)
 
 
 def _reduce(kind: str) -> Rule:
-    def rule(graph: Graph, step: Step, x: Operand) -> str:
+    def rule(graph: Graph, step: TracedStep, x: Operand) -> str:
         axes = integers(step.params["axes"])
         return graph.op(kind, x, axes, keepdims=0, noop_with_empty_axes=1)
 
     return rule
 
 
-def _product(graph: Graph, step: Step, left: Operand, right: Operand) -> Operand:
+def _product(graph: Graph, step: TracedStep, left: Operand, right: Operand) -> Operand:
     """Bring both to [*batch, rows, columns], which is what `MatMul` takes."""
     summed, batch = step.params["dimension_numbers"]
 
@@ -186,7 +186,7 @@ def _product(graph: Graph, step: Step, left: Operand, right: Operand) -> Operand
     return graph.reshape(graph.product(left, right, left_shape), shape, step.outputs[0].shape)
 
 
-def _convolve(graph: Graph, step: Step, x: Operand, kernel: Operand) -> Operand:
+def _convolve(graph: Graph, step: TracedStep, x: Operand, kernel: Operand) -> Operand:
     params = step.params
     _require({params["batch_group_count"], *params["lhs_dilation"]} == {1}, step)
     # Each lists the axes in ONNX's order: batch or output channel, channel, and then space.
@@ -203,7 +203,7 @@ def _convolve(graph: Graph, step: Step, x: Operand, kernel: Operand) -> Operand:
     return graph.transpose(result, np.argsort(of_output).tolist())
 
 
-def _max_pool(graph: Graph, step: Step, x: Operand) -> Operand:
+def _max_pool(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     """Pool maps [n, h, w, c]."""
     params = step.params
     window, strides = params["window_dimensions"], params["window_strides"]
@@ -214,7 +214,7 @@ def _max_pool(graph: Graph, step: Step, x: Operand) -> Operand:
     return graph.transpose(result, (0, 2, 3, 1))
 
 
-def _places(step: Step, axes: Sequence[int], window: Sequence[int]) -> tuple[int, np.ndarray]:
+def _places(step: TracedStep, axes: Sequence[int], window: Sequence[int]) -> tuple[int, np.ndarray]:
     """Return the one axis that a gather or a scatter indexes, and its constant indices [k]."""
     shape, indices = step.inputs[0].shape, step.inputs[1].constant
     _require(len(axes) == 1 and indices is not None and indices.shape[1:] == (1,), step)
@@ -224,7 +224,7 @@ def _places(step: Step, axes: Sequence[int], window: Sequence[int]) -> tuple[int
     return axes[0], places
 
 
-def _gather(graph: Graph, step: Step, x: Operand, _: Operand) -> str:
+def _gather(graph: Graph, step: TracedStep, x: Operand, _: Operand) -> str:
     numbers, shape = step.params["dimension_numbers"], step.inputs[0].shape
     axis, places = _places(step, numbers.start_index_map, numbers.offset_dims)
     _require(step.outputs[0].shape == (*shape[:axis], len(places), *shape[axis + 1 :]), step)
@@ -232,7 +232,7 @@ def _gather(graph: Graph, step: Step, x: Operand, _: Operand) -> str:
 
 
 def _scatter(reduction: str) -> Rule:
-    def rule(graph: Graph, step: Step, x: Operand, _: Operand, updates: Operand) -> str:
+    def rule(graph: Graph, step: TracedStep, x: Operand, _: Operand, updates: Operand) -> str:
         numbers, shape = step.params["dimension_numbers"], step.inputs[2].shape
         axis, places = _places(
             step, numbers.scatter_dims_to_operand_dims, numbers.update_window_dims

@@ -27,7 +27,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Step:
+class TracedStep:
     primitive: Primitive
     params: dict[str, Any]
     inputs: list[Value]
@@ -37,7 +37,7 @@ class Step:
 @dataclass(frozen=True)
 class Program:
     input: Value
-    steps: list[Step]
+    steps: list[TracedStep]
     outputs: list[Value]
 
 
@@ -48,13 +48,13 @@ def grows(size: int) -> bool:
 
 def trace(function: Callable[[jax.Array], Any], row: Sequence[int], dtype: DTypeLike) -> Program:
     """Trace a function of [n, *row]. The arrays that it closes over become constants."""
-    source, steps = Value((BATCH, *row), np.dtype(dtype)), list[Step]()
+    source, steps = Value((BATCH, *row), np.dtype(dtype)), list[TracedStep]()
     closed = jax.make_jaxpr(function)(jax.ShapeDtypeStruct(source.shape, dtype))
     outputs = _flatten(closed, [source], steps)
     return _folded(Program(source, _needed(steps, outputs), outputs))
 
 
-def _flatten(closed: Any, arguments: list[Value], steps: list[Step]) -> list[Value]:
+def _flatten(closed: Any, arguments: list[Value], steps: list[TracedStep]) -> list[Value]:
     """Add the equations of a closed jaxpr to `steps`, with those of its calls in their place."""
     jaxpr = closed.jaxpr
     values = dict(zip(jaxpr.invars, arguments, strict=True))
@@ -69,7 +69,7 @@ def _flatten(closed: Any, arguments: list[Value], steps: list[Step]) -> list[Val
             outputs = _flatten(equation.params[parameter], inputs, steps)
         else:
             outputs = [_value(atom) for atom in equation.outvars]
-            steps.append(Step(equation.primitive, equation.params, inputs, outputs))
+            steps.append(TracedStep(equation.primitive, equation.params, inputs, outputs))
         values.update(zip(equation.outvars, outputs, strict=True))
     return [read(atom) for atom in jaxpr.outvars]
 
@@ -79,7 +79,7 @@ def _value(atom: Any, content: Any = None) -> Value:
     return Value(shape, dtype, None if content is None else np.asarray(content, dtype))
 
 
-def _needed(steps: list[Step], outputs: list[Value]) -> list[Step]:
+def _needed(steps: list[TracedStep], outputs: list[Value]) -> list[TracedStep]:
     wanted, kept = set(outputs), []
     for step in reversed(steps):
         if not wanted.isdisjoint(step.outputs):

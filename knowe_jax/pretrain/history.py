@@ -23,7 +23,7 @@ _MOST_POINTS = 200
 _SECONDS_BETWEEN_UPLOADS = 5
 
 
-class History:
+class TrainingCurves:
     """Means of `METRICS` over windows of steps. `sums` [windows, metrics] is its whole state."""
 
     def __init__(self, total_steps: int, steps_per_epoch: int) -> None:

@@ -25,7 +25,7 @@ from knowe_jax.pretrain.batches import (
     Call,
     StreamedBatches,
 )
-from knowe_jax.pretrain.history import History
+from knowe_jax.pretrain.history import TrainingCurves
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.pretrain.step import Pretraining, TrainState
@@ -77,7 +77,7 @@ def pretrain(
     network = PretrainNetwork(backbone, settings.projection_dim, classes, settings.projector_width)
     preprocessing = _preprocessing(images, size, view)
     run = Pretraining(network, objective, preprocessing, settings, batches.steps_per_epoch)
-    history = History(run.total_steps, run.steps_per_epoch)
+    history = TrainingCurves(run.total_steps, run.steps_per_epoch)
     checkpoints = Checkpoints(folder / "checkpoints", shared=True)
 
     shapes = jax.eval_shape(run.init, config.base_seed)
@@ -112,7 +112,7 @@ def _train(
     step: jax.stages.Compiled,
     state: TrainState,
     calls: Iterator[Call],
-    history: History,
+    history: TrainingCurves,
     checkpoints: Checkpoints,
     checkpoint_seconds: float,
 ) -> TrainState:

@@ -17,7 +17,7 @@ from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.numerics import PyTree
 from knowe_jax.pretrain.network import PretrainNetwork
-from knowe_jax.pretrain.objectives.objective import Keys, Objective, Outputs
+from knowe_jax.pretrain.objectives.objective import Keys, Objective, QueryOutputs
 from knowe_jax.pretrain.optimiser import build_optimiser
 from knowe_jax.pretrain.queue import Queue, SharedQueue
 from knowe_jax.runtime.devices import by_rows, replicated
@@ -180,7 +180,7 @@ class Pretraining:
         number: int,
         randomness: jax.Array,
         groups: jax.Array | None = None,
-    ) -> tuple[Outputs, PyTree]:
+    ) -> tuple[QueryOutputs, PyTree]:
         """Run the network on view `number` of `images`. Returns its outputs and statistics."""
         for_view, for_dropout = jax.random.split(randomness)
         settings, for_colours = self.settings, jax.random.fold_in(for_view, 2)
@@ -197,7 +197,9 @@ class Pretraining:
             rngs={"dropout": for_dropout},
             mutable="batch_stats",
         )
-        return Outputs(queries, logits, params["classifier"]["kernel"].T), changed["batch_stats"]
+        return QueryOutputs(queries, logits, params["classifier"]["kernel"].T), changed[
+            "batch_stats"
+        ]
 
 
 def random_groups(key: jax.Array, size: int, groups: int) -> jax.Array:

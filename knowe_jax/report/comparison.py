@@ -1,13 +1,8 @@
 """Several saved runs side by side."""
 
 from knowe_jax.errors import InputError
-from knowe_jax.report.document import Document, Figure, Heading, Note, Part, flat_settings
-from knowe_jax.report.results import (
-    FLOOR,
-    MEASURES,
-    RunSummary,
-    is_study,
-)
+from knowe_jax.report.document import Document, Figure, Heading, Paragraph, Part, flat_settings
+from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, is_study
 from knowe_jax.report.sessions import page as sessions_page
 from knowe_jax.report.sessions import plots as session_plots
 from knowe_jax.report.sessions.tables import measure_table, summary_table
@@ -55,7 +50,7 @@ def _sessions(runs: dict[str, Json]) -> tuple[Table, list[Part]]:
             by_method.setdefault(method, {})[f"{method} ({label})"] = own
     summary = {name: own for group in by_method.values() for name, own in group.items()}
     parts: list[Part] = [
-        Note(f"{label}: {remark}")
+        Paragraph(f"{label}: {remark}")
         for label, results in runs.items()
         for remark in sessions_page.remarks(results)
     ]
@@ -80,6 +75,6 @@ def _studies(runs: dict[str, Json]) -> tuple[Table, list[Part]]:
         for name, own in heads.items()
     ]
     table = Table("Test accuracy at the end, in percent", ["head", *runs], rows, name="ranking")
-    notes = {Note(remark): None for x in runs.values() for remark in study_page.remarks(x)}
+    notes = {Paragraph(remark): None for x in runs.values() for remark in study_page.remarks(x)}
     plot = Figure("accuracy", study_plots.curves(heads, tasks=1))
     return table, [*notes, Heading("Accuracy after each epoch"), plot]

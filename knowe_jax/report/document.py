@@ -20,7 +20,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Note:
+class Paragraph:
     text: str
 
 
@@ -66,7 +66,7 @@ class Details:
     is_open: bool = False
 
 
-Part = Heading | Note | Table | Figure | Matrices | Details
+Part = Heading | Paragraph | Table | Figure | Matrices | Details
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,9 @@ def variant(results: Json, name: str) -> tuple[str, str]:
     return facts.get("variant_of", name), facts.get("variant", "")
 
 
-def provenance_note(results: Json) -> Note:
+def provenance_note(results: Json) -> Paragraph:
     software = [f"{name} {version}" for name, version in results.get("software", {}).items()]
-    return Note(", ".join([*software, results.get("devices", "")]))
+    return Paragraph(", ".join([*software, results.get("devices", "")]))
 
 
 def flat_settings(config: Json) -> dict[str, str]:

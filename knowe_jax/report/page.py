@@ -6,10 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from knowe_jax.report.document import Document, Figure, every_part
-from knowe_jax.report.results import (
-    REPORT_FILE,
-    is_study,
-)
+from knowe_jax.report.results import REPORT_FILE, is_study
 from knowe_jax.report.sessions import page as sessions_page
 from knowe_jax.report.study import page as study_page
 from knowe_jax.report.tables import Table

@@ -27,9 +27,9 @@ def detector(tmp_path):
         {x.name: file_sha256(x) for x in tmp_path.iterdir()}, own, folder=tmp_path
     )
     images, texts = (
-        network.Tower(x, 48, tiny.LAYERS, tiny.HEADS) for x in (tiny.WIDTH, tiny.TEXT_WIDTH)
+        network.clip_sizes(x, 48, tiny.LAYERS, tiny.HEADS) for x in (tiny.WIDTH, tiny.TEXT_WIDTH)
     )
-    towers = network.ImageTower(images, tiny.PATCH, tiny.TEXT_WIDTH), network.TextTower(texts)
+    towers = network.OwlImageTower(images, tiny.PATCH, tiny.TEXT_WIDTH), network.OwlTextTower(texts)
     return Detector(checkpoint, *towers, tiny.SIDE)
 
 

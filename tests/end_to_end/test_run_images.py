@@ -18,7 +18,7 @@ from knowe_jax.encoders.embed import embed
 from knowe_jax.experiments import feature_cache, features
 from knowe_jax.heads.gradient.head import GradientHead
 from knowe_jax.methods.finetune import FineTune
-from knowe_jax.pretrain.history import History
+from knowe_jax.pretrain.history import TrainingCurves
 from knowe_jax.pretrain.step import Pretraining
 from knowe_jax.runtime import devices
 from knowe_jax.storage.checkpoints import Checkpoints
@@ -76,7 +76,7 @@ def test_a_stopped_run_resumes_to_the_same_bits_in_calls_of_any_length(
     knowe, tmp_path, monkeypatch
 ):
     knowe("run", "--out=whole", **SHORT)
-    record = History.record
+    record = TrainingCurves.record
 
     def record_then_stop(history, done, values):
         record(history, done, values)
@@ -84,7 +84,7 @@ def test_a_stopped_run_resumes_to_the_same_bits_in_calls_of_any_length(
             signal.raise_signal(signal.SIGTERM)
 
     with monkeypatch.context() as patch:
-        patch.setattr(History, "record", record_then_stop)
+        patch.setattr(TrainingCurves, "record", record_then_stop)
         assert knowe("run", "--out=broken", **SHORT, steps_per_call=33).status == 143
     assert "Resuming pretraining at step 33" in knowe("run", "--out=broken", **SHORT).err
     assert read_results(tmp_path / "broken") == read_results(tmp_path / "whole")

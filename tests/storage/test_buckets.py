@@ -13,7 +13,7 @@ from object_store import BUCKET, serving_bucket
 from knowe_jax import InputError, KnoweError
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.errors import DamagedError
-from knowe_jax.pretrain.history import History
+from knowe_jax.pretrain.history import TrainingCurves
 from knowe_jax.pretrain.step import METRICS
 from knowe_jax.storage.checkpoints import Checkpoints
 from knowe_jax.storage.files import atomic_file
@@ -149,7 +149,7 @@ def test_what_another_host_writes_is_seen_at_once(store, folder):
 
 
 def test_scalars_are_uploaded_as_they_come_and_never_stop_a_run(store, folder):
-    history, row = History(3, 3), np.ones((1, len(METRICS)))
+    history, row = TrainingCurves(3, 3), np.ones((1, len(METRICS)))
     with history.writing_to(folder, 0):
         history.record(1, row)
         (name,) = store.names(r"a/events\.out\.tfevents\..*")

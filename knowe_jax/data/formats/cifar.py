@@ -24,7 +24,7 @@ Parsed = TypeVar("Parsed")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileNames:
     """One version's names. The last of `batches` is the test set.
 
     Attributes:
@@ -47,8 +47,8 @@ class Cifar:
     """
 
     title: str
-    python: Layout
-    binary: Layout
+    python: FileNames
+    binary: FileNames
     levels: tuple[str, ...]
 
     def locate(self, given: str) -> Path:

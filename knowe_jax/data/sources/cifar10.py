@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from knowe_jax.config.schema import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
-from knowe_jax.data.formats.cifar import Cifar, Layout
+from knowe_jax.data.formats.cifar import Cifar, FileNames
 from knowe_jax.data.inputs import Images, Pixels
 from knowe_jax.data.sources.download import download
 from knowe_jax.data.sources.tfds import load_tfds
@@ -16,8 +16,8 @@ SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
 _BATCHES = (*(f"data_batch_{number}" for number in range(1, 6)), "test_batch")
 _FILES = Cifar(
     "CIFAR-10",
-    python=Layout("cifar-10-batches-py", _BATCHES, ("batches.meta",)),
-    binary=Layout(
+    python=FileNames("cifar-10-batches-py", _BATCHES, ("batches.meta",)),
+    binary=FileNames(
         "cifar-10-batches-bin", tuple(f"{name}.bin" for name in _BATCHES), ("batches.meta.txt",)
     ),
     levels=("",),

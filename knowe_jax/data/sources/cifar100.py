@@ -4,7 +4,7 @@ import numpy as np
 
 from knowe_jax.config.schema import DataSettings
 from knowe_jax.data.dataset import Dataset, Split
-from knowe_jax.data.formats.cifar import Cifar, Layout
+from knowe_jax.data.formats.cifar import Cifar, FileNames
 from knowe_jax.data.inputs import Pixels
 from knowe_jax.data.sources.download import download
 from knowe_jax.taxonomy import Taxonomy
@@ -14,8 +14,8 @@ SHA256 = "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"
 
 _FILES = Cifar(
     "CIFAR-100",
-    python=Layout("cifar-100-python", ("train", "test"), ("meta",)),
-    binary=Layout(
+    python=FileNames("cifar-100-python", ("train", "test"), ("meta",)),
+    binary=FileNames(
         "cifar-100-binary",
         ("train.bin", "test.bin"),
         ("coarse_label_names.txt", "fine_label_names.txt"),

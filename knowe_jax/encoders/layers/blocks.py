@@ -1,32 +1,32 @@
 """The stack of blocks of CLIP's descendants. Layers carry their names in `transformers`."""
 
-import functools
-from typing import Protocol, cast
+from dataclasses import dataclass
 
 import flax.linen as nn
 import jax
 
-from knowe_jax.encoders.layers.transformer import attend, dense, exact_gelu, layer_norm, quick_gelu
-from knowe_jax.numerics import PyTree
+from knowe_jax.encoders.layers.transformer import (
+    apply_block,
+    attend,
+    dense,
+    exact_gelu,
+    layer_norm,
+    quick_gelu,
+)
 
 ACTIVATIONS = {"gelu_pytorch_tanh": jax.nn.gelu, "gelu": exact_gelu, "quick_gelu": quick_gelu}
 
 
-class Sizes(Protocol):
-    """A tower, under the names of a checkpoint's config."""
+@dataclass(frozen=True)
+class Sizes:
+    """A tower, under the names of a checkpoint's config. The defaults are SigLIP's."""
 
-    @property
-    def hidden_size(self) -> int: ...
-    @property
-    def intermediate_size(self) -> int: ...
-    @property
-    def num_hidden_layers(self) -> int: ...
-    @property
-    def num_attention_heads(self) -> int: ...
-    @property
-    def hidden_act(self) -> str: ...
-    @property
-    def layer_norm_eps(self) -> float: ...
+    hidden_size: int = 768
+    intermediate_size: int = 3072
+    num_hidden_layers: int = 12
+    num_attention_heads: int = 12
+    hidden_act: str = "gelu_pytorch_tanh"
+    layer_norm_eps: float = 1e-6
 
 
 def mlp(x: jax.Array, tower: Sizes, prefix: str = "") -> jax.Array:
@@ -34,7 +34,7 @@ def mlp(x: jax.Array, tower: Sizes, prefix: str = "") -> jax.Array:
     return dense(hidden, tower.hidden_size, f"{prefix}mlp.fc2")
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     """With `last_token_only` it skips the other outputs, as a text tower's last block can."""
 
     tower: Sizes
@@ -66,18 +66,7 @@ def blocks(
 ) -> jax.Array:
     """Map tokens [n, t, width] through all the blocks, whose weights `owner` holds."""
     for layer in range(tower.num_hidden_layers):
-        name, is_cut = f"layers.{layer}", last_token_only and layer == tower.num_hidden_layers - 1
-        if owner.is_initializing():
-            x = Block(tower, is_cut, is_causal, name=name)(x)
-        else:
-            x = _applied(tower, is_cut, is_causal, owner.get_variable("params", name), x)
+        is_cut = last_token_only and layer == tower.num_hidden_layers - 1
+        block = TransformerBlock(tower, is_cut, is_causal, parent=None)
+        x = apply_block(owner, f"layers.{layer}", block, x)
     return x
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _applied(
-    tower: Sizes, is_cut: bool, is_causal: bool, params: PyTree, x: jax.Array
-) -> jax.Array:
-    """Traced once for all equal blocks, which shortens the wait for a first answer."""
-    block = Block(tower, is_cut, is_causal, parent=None)
-    return cast(jax.Array, block.apply({"params": params}, x))

@@ -1,8 +1,13 @@
 """The layers that the transformers share."""
 
+import functools
+from typing import cast
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+
+from knowe_jax.numerics import PyTree
 
 
 def layer_norm(x: jax.Array, name: str, epsilon: float = 1e-6) -> jax.Array:
@@ -40,6 +45,19 @@ def attend(
     # The softmax divides after the product, which is smaller than the weights.
     mixed = (weights.astype(values.dtype) @ split(values)) / weights.sum(-1, keepdims=True)
     return mixed.astype(values.dtype).swapaxes(1, 2).reshape(queries.shape)
+
+
+def apply_block(owner: nn.Module, name: str, block: nn.Module, x: jax.Array) -> jax.Array:
+    """Run a block that has no parent, with the weights that `owner` holds under `name`."""
+    if owner.is_initializing():
+        return block.clone(parent=owner, name=name)(x)
+    return _applied(block, owner.get_variable("params", name), x)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _applied(block: nn.Module, params: PyTree, x: jax.Array) -> jax.Array:
+    """Traced once for all equal blocks, which shortens the wait for a first answer."""
+    return cast(jax.Array, block.apply({"params": params}, x))
 
 
 class PatchProjection(nn.Module):

@@ -1,9 +1,7 @@
 """The vision transformer of DINOv2. Layers carry their names in `transformers`."""
 
-import functools
 import re
 from dataclasses import replace
-from typing import cast
 
 import flax.linen as nn
 import jax
@@ -13,6 +11,7 @@ from knowe_jax.encoders.family import Family, Published
 from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.layers.transformer import (
     PatchProjection,
+    apply_block,
     attend,
     dense,
     exact_gelu,
@@ -21,7 +20,6 @@ from knowe_jax.encoders.layers.transformer import (
 from knowe_jax.encoders.preprocessing import IMAGENET
 from knowe_jax.encoders.weights.hub import HubFile
 from knowe_jax.encoders.weights.pytorch import Tensors, split_name
-from knowe_jax.numerics import PyTree
 
 PATCH = 14
 _TRAINED_GRID = 37  # Patches along a side of the 518-pixel images of its last training stage.
@@ -30,7 +28,7 @@ _DEPTH = 12
 _BACKBONE = "dinov2."  # `Dinov2ForImageClassification` saves it there, beside `classifier`.
 
 
-class Block(nn.Module):
+class Dinov2Block(nn.Module):
     """With `class_token_only` it skips the outputs of the patches, as the last block can."""
 
     class_token_only: bool
@@ -56,12 +54,6 @@ class Block(nn.Module):
         return x + scaled(dense(y, width, "mlp.fc2"), "layer_scale2")
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _apply_block(class_token_only: bool, params: PyTree, x: jax.Array) -> jax.Array:
-    """Traced once for all equal blocks, which shortens the wait for a first answer."""
-    return cast(jax.Array, Block(class_token_only, parent=None).apply({"params": params}, x))
-
-
 class Dinov2(nn.Module):
     width: int
 
@@ -79,11 +71,8 @@ class Dinov2(nn.Module):
         first = jnp.broadcast_to(class_token + places[:, :1], (count, 1, width))
         x = jnp.concatenate([first, patches.reshape(count, -1, width)], 1).astype(images.dtype)
         for layer in range(_DEPTH):
-            name, is_last = f"layer.{layer}", layer == _DEPTH - 1
-            if self.is_initializing():
-                x = Block(is_last, name=name)(x)
-            else:
-                x = _apply_block(is_last, self.get_variable("params", name), x)
+            block = Dinov2Block(class_token_only=layer == _DEPTH - 1, parent=None)
+            x = apply_block(self, f"layer.{layer}", block, x)
         return layer_norm(x.astype(jnp.float32), "layernorm")[:, 0]
 
 

@@ -15,7 +15,7 @@ _GREY = (0.299, 0.587, 0.114)  # As Pillow weighs the channels.
 
 
 @dataclass(frozen=True)
-class Part:
+class Branch:
     """`length` is that of its features, among joined ones of length 1."""
 
     network: nn.Module
@@ -40,7 +40,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Joined(EncoderSettings):
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Branch, ...] = ()
 
     def preprocessing(self, mirror: bool) -> Preprocessing:
         """The whole picture, squashed to a square that has enough pixels for every part."""

@@ -14,7 +14,7 @@ from knowe_jax.encoders.weights.hub import HubFile
 from knowe_jax.encoders.weights.pytorch import Tensors, split_name
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     width: int
     stride: int
     bottleneck: bool
@@ -49,7 +49,7 @@ class ResNet(nn.Module):
             for index in range(depth):
                 stride = 2 if stage > 0 and index == 0 else 1
                 name = f"layer{stage + 1}.{index}"
-                x = Block(64 << stage, stride, self.bottleneck, name=name)(x, training)
+                x = ResidualBlock(64 << stage, stride, self.bottleneck, name=name)(x, training)
         return x.astype(jnp.float32).mean((1, 2))
 
 

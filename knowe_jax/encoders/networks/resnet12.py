@@ -14,6 +14,8 @@ _DROP_BLOCK_RAMP_STEPS = 40_000
 
 
 class Block(nn.Module):
+    """Its weights are stored under this name, as `Block_0` and so on."""
+
     features: int
 
     @nn.compact

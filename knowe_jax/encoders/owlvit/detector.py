@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.encoders.owlvit import network
-from knowe_jax.encoders.owlvit.network import ImageTower, Outputs, TextTower, Tower
+from knowe_jax.encoders.owlvit.network import Outputs, OwlImageTower, OwlTextTower, clip_sizes
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.checkpoint import Checkpoint, load_tower
 from knowe_jax.encoders.weights.pytorch import Variables
@@ -42,8 +42,8 @@ class Detector:
     """`side` is that of the square that a picture is squashed to."""
 
     checkpoint: Checkpoint
-    image_tower: ImageTower
-    text_tower: TextTower
+    image_tower: OwlImageTower
+    text_tower: OwlTextTower
     side: int
     text_length: int = 16
 
@@ -133,5 +133,5 @@ def published() -> Detector:
         revision="cbc355fb364588351c5d51c7f74465e8e7ec6f72",
         size="610 MB",
     )
-    images = ImageTower(Tower(768, 3072, 12, 12), patch=32, dim=512)
-    return Detector(checkpoint, images, TextTower(Tower(512, 2048, 12, 8)), side=768)
+    images = OwlImageTower(clip_sizes(768, 3072, 12, 12), patch=32, dim=512)
+    return Detector(checkpoint, images, OwlTextTower(clip_sizes(512, 2048, 12, 8)), side=768)

@@ -1,7 +1,7 @@
 """The two towers. Layers carry their names in `transformers`."""
 
+import functools
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -9,21 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from knowe_jax.encoders.layers.blocks import blocks
+from knowe_jax.encoders.layers.blocks import Sizes, blocks
 from knowe_jax.encoders.layers.transformer import PatchProjection, dense, exact_gelu, layer_norm
 from knowe_jax.encoders.weights.pytorch import split_name
 
 TOKEN_TABLE = "owlvit.text_model.embeddings.token_embedding.weight"
 
-
-@dataclass(frozen=True)
-class Tower:
-    hidden_size: int
-    intermediate_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    hidden_act: str = "quick_gelu"
-    layer_norm_eps: float = 1e-5
+clip_sizes = functools.partial(Sizes, hidden_act="quick_gelu", layer_norm_eps=1e-5)
 
 
 class Outputs(NamedTuple):
@@ -41,8 +33,8 @@ class Outputs(NamedTuple):
     scales: jax.Array
 
 
-class ImageTower(nn.Module):
-    tower: Tower
+class OwlImageTower(nn.Module):
+    tower: Sizes
     patch: int
     dim: int
 
@@ -72,10 +64,10 @@ class ImageTower(nn.Module):
         )
 
 
-class TextTower(nn.Module):
+class OwlTextTower(nn.Module):
     """It holds no token table, of which a text needs only a few rows."""
 
-    tower: Tower
+    tower: Sizes
 
     @nn.compact
     def __call__(self, rows: jax.Array, ends: jax.Array) -> jax.Array:

@@ -8,15 +8,11 @@ import numpy as np
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.siglip import config as siglip_config
 from knowe_jax.encoders.siglip import network as siglip
-from knowe_jax.encoders.weights.checkpoint import (
-    TOKENIZER_FILES,
-    Checkpoint,
-    tower_sha256,
-)
+from knowe_jax.encoders.weights.checkpoint import TOKENIZER_FILES, Checkpoint, tower_sha256
 from knowe_jax.encoders.weights.config import CONFIG_FILE, read_table
 from knowe_jax.encoders.weights.hub import WEIGHTS_FILE
 from knowe_jax.encoders.weights.pytorch import check_complete
-from knowe_jax.encoders.weights.repository import Folder, Repository
+from knowe_jax.encoders.weights.repository import LocalFolder, Repository
 from knowe_jax.encoders.weights.stored import StoredTensor, list_tensors
 from knowe_jax.errors import DamagedError, InputError
 from knowe_jax.runtime.parallel import map_ahead
@@ -27,7 +23,7 @@ _INDEX_FILE = "model.safetensors.index.json"
 
 def siglip_from_folder(folder: Path) -> Encoder:
     try:
-        return _opened(Folder(folder), Checkpoint({}, "", folder=folder.absolute()))
+        return _opened(LocalFolder(folder), Checkpoint({}, "", folder=folder.absolute()))
     except DamagedError as error:
         raise InputError(f"{error} Fetch it again.") from error
 
@@ -39,7 +35,7 @@ def siglip_from_hub(repository: Repository) -> Encoder:
         raise InputError(f"{error} Delete {repository.cache}, and try again.") from error
 
 
-def _opened(origin: Folder | Repository, place: Checkpoint) -> Encoder:
+def _opened(origin: LocalFolder | Repository, place: Checkpoint) -> Encoder:
     """Check the files, and fill in their hashes in `place`."""
     source, find = origin.name, origin.find
     config = read_table(find(CONFIG_FILE))
@@ -78,7 +74,7 @@ def _opened(origin: Folder | Repository, place: Checkpoint) -> Encoder:
     return Encoder(tower, preprocessing, checkpoint)
 
 
-def _shards(origin: Folder | Repository) -> list[str]:
+def _shards(origin: LocalFolder | Repository) -> list[str]:
     if origin.holds(WEIGHTS_FILE) or not (index := origin.find(_INDEX_FILE)):
         return [WEIGHTS_FILE]
     places = read_table(index).get("weight_map")

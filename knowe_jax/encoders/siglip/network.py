@@ -9,13 +9,9 @@ import jax.numpy as jnp
 
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.family import Family, Published
-from knowe_jax.encoders.layers.blocks import blocks, mlp
+from knowe_jax.encoders.layers.blocks import Sizes, blocks, mlp
 from knowe_jax.encoders.layers.convolutional import Training
-from knowe_jax.encoders.layers.transformer import (
-    PatchProjection,
-    dense,
-    layer_norm,
-)
+from knowe_jax.encoders.layers.transformer import PatchProjection, dense, layer_norm
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.checkpoint import Checkpoint
 from knowe_jax.encoders.weights.pytorch import split_name
@@ -26,7 +22,7 @@ TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 
 
 @dataclass(frozen=True)
-class Tower(EncoderSettings):
+class Tower(Sizes, EncoderSettings):
     """A tower as a checkpoint's config states it, under that file's names and defaults.
 
     Attributes:
@@ -34,12 +30,6 @@ class Tower(EncoderSettings):
         takes_mean: whether its features are the mean of its tokens, and not its pooling head's.
     """
 
-    hidden_size: int = 768
-    intermediate_size: int = 3072
-    num_hidden_layers: int = 12
-    num_attention_heads: int = 12
-    hidden_act: str = "gelu_pytorch_tanh"
-    layer_norm_eps: float = 1e-6
     patch_size: int = 16
     grid: int = 14
     takes_mean: bool = False

@@ -13,7 +13,7 @@ HUB_ID = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?", r
 
 
 @dataclass(frozen=True)
-class Folder:
+class LocalFolder:
     """A local folder, with the methods of a `Repository`."""
 
     path: Path

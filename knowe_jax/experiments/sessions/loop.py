@@ -29,7 +29,7 @@ from knowe_jax.storage.paths import Location
 from knowe_jax.taxonomy import Taxonomy
 
 
-class Outcome(NamedTuple):
+class SessionsOutcome(NamedTuple):
     """Guesses [sessions, queries], and what was measured on the way.
 
     From a session in which tuning diverged, the guesses are `NO_ANSWER`. Checkpoints store the
@@ -80,7 +80,7 @@ def run_sessions(
     seed: int,
     folder: Location | None = None,
     advance: Callable[[int], None] = lambda sessions: None,
-) -> Outcome:
+) -> SessionsOutcome:
     """Teach each session in turn and answer the queries, resuming from `folder` if given.
 
     `advance` is told how many more sessions are done.
@@ -90,7 +90,7 @@ def run_sessions(
     first_queries = source.dataset.test.inputs.rows[episode.queries]
     shape = (total, len(episode.queries))
     guesses = Guesses(np.full(shape, NO_ANSWER, np.int32), np.zeros(shape, np.float32))
-    outcome = Outcome(guesses, probes.Readings.blank(total, first_state, capacity))
+    outcome = SessionsOutcome(guesses, probes.Readings.blank(total, first_state, capacity))
     encoder = source.encoder if method.tunes_encoder else None
     if not total:
         return outcome

@@ -11,7 +11,7 @@ from knowe_jax.runtime.progress import log
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """Attributes:
     methods: by name.
     supplementary: the names among them that are run for the paper's claims alone.
@@ -39,7 +39,7 @@ def requested_methods(config: Config) -> dict[str, Method]:
 
 def make_plan(
     config: Config, requested: dict[str, Method], has_images: bool, pretrains: bool
-) -> Plan:
+) -> RunPlan:
     """A method that cannot run is an error if it was named, and is left out if `all` brought it."""
     skipped = {}
     for name, method in requested.items():
@@ -54,4 +54,4 @@ def make_plan(
     skipped = {name: reason for name, reason in skipped.items() if name in asked}
     for name, reason in skipped.items():
         log.warning("Leaving out %s: %s.", name, reason)
-    return Plan(methods, tuple(name for name in methods if name not in asked), skipped)
+    return RunPlan(methods, tuple(name for name in methods if name not in asked), skipped)

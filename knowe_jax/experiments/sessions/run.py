@@ -22,7 +22,7 @@ from knowe_jax.experiments.sessions.loop import (
     learn_base_session,
     run_sessions,
 )
-from knowe_jax.experiments.sessions.plan import Plan, make_plan, requested_methods
+from knowe_jax.experiments.sessions.plan import RunPlan, make_plan, requested_methods
 from knowe_jax.experiments.sessions.probes import Readings
 from knowe_jax.experiments.sessions.scoring import (
     Answers,
@@ -144,7 +144,7 @@ def _run_method(
 def _results(
     config: Config,
     dataset: Dataset[Inputs],
-    plan: Plan,
+    plan: RunPlan,
     runs: dict[str, list[SeedRun]],
     sources: dict[str, Features],
     workspace: Workspace,

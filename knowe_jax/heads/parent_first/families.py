@@ -10,7 +10,7 @@ from knowe_jax.runtime.parallel import side_by_side
 
 
 @struct.dataclass
-class Families:
+class ParentSpreads:
     """Statistics of *offsets*: the unit vectors from a parent's mean to its whitened features.
 
     Attributes:
@@ -62,12 +62,14 @@ class Families:
         return unit(direction + gain * pull / jnp.maximum(jnp.linalg.norm(pull), usual + 1e-12))
 
 
-def empty_families(dim: int, parents: int, rank: int) -> Families:
+def empty_families(dim: int, parents: int, rank: int) -> ParentSpreads:
     shapes = (parents, dim), (parents, dim), (parents, max(rank, 1), dim)
-    return Families(*(np.zeros(shape, np.float32) for shape in shapes))
+    return ParentSpreads(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
-def fit_families(whitened: np.ndarray, labels: np.ndarray, parents: int, rank: int) -> Families:
+def fit_families(
+    whitened: np.ndarray, labels: np.ndarray, parents: int, rank: int
+) -> ParentSpreads:
     families = empty_families(whitened.shape[1], parents, rank)
 
     def fit(parent: int) -> None:

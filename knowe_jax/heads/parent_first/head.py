@@ -14,7 +14,7 @@ from knowe_jax.config.schema import ParentFirstSettings
 from knowe_jax.heads.head import Head, Lesson
 from knowe_jax.heads.parent_first.children import Children, Gate, no_children
 from knowe_jax.heads.parent_first.families import (
-    Families,
+    ParentSpreads,
     empty_families,
     fit_families,
     fit_whitening,
@@ -54,7 +54,7 @@ class State:
     gate: Gate
     whitening: Array
     classifier: ParentClassifier
-    families: Families
+    families: ParentSpreads
     totals: Array
     children: Children
     neighbourhoods: Neighbourhoods | None = None

@@ -11,7 +11,7 @@ from flax import struct
 
 from knowe_jax.heads.parent_first.children import Children
 from knowe_jax.heads.parent_first.clusters import cluster
-from knowe_jax.heads.parent_first.families import Families
+from knowe_jax.heads.parent_first.families import ParentSpreads
 from knowe_jax.numerics import Array, bucket, host_unit, pad_rows, unit
 
 _NEAR = 1.4  # Standard deviations above an image's mean cosine with its parent's clusters.
@@ -36,7 +36,7 @@ class Neighbourhoods:
     weights: Array
 
     def places(self, coordinates: jax.Array) -> jax.Array:
-        """Map `Families.coordinates` [n, parents, axes] to unit vectors [n, parents, rank]."""
+        """Map `ParentSpreads.coordinates` [n, parents, axes] to unit vectors [n, parents, rank]."""
         shares = jax.vmap(_shares, (1, 0))(coordinates, self.centroids)
         return unit(jnp.einsum("pnk,pkr->npr", shares, self.regions) - self.centres)
 
@@ -54,7 +54,7 @@ def empty_neighbourhoods(parents: int, axes: int, clusters: int) -> Neighbourhoo
 
 
 def fit_neighbourhoods(
-    whitened: np.ndarray, labels: np.ndarray, families: Families, clusters: int
+    whitened: np.ndarray, labels: np.ndarray, families: ParentSpreads, clusters: int
 ) -> Neighbourhoods:
     """Fit to features [n, dim] of the columns [n], with at most `clusters` in each."""
     fitted = empty_neighbourhoods(len(families.axes), families.axes.shape[1], clusters)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from knowe_jax.numerics import unit
 from knowe_jax.pretrain.objectives.negatives import log_sum_of_negatives
-from knowe_jax.pretrain.objectives.objective import Keys, Objective, Outputs
+from knowe_jax.pretrain.objectives.objective import Keys, Objective, QueryOutputs
 from knowe_jax.pretrain.queue import Queue
 
 
@@ -18,7 +18,7 @@ class Ancor(Objective):
     temperature: float
     angular: bool
 
-    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+    def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         assert keys is not None and isinstance(keys.queue, Queue)
         weights = outputs.class_weights if self.angular else None
         return ancor_loss(outputs.queries, keys.own, keys.queue, labels, weights, self.temperature)

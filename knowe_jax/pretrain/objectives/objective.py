@@ -11,7 +11,7 @@ import optax
 from knowe_jax.pretrain.queue import Queue, SharedQueue
 
 
-class Outputs(NamedTuple):
+class QueryOutputs(NamedTuple):
     """The query network's outputs for a batch.
 
     Attributes:
@@ -41,10 +41,10 @@ class Objective(abc.ABC):
         return Queue.empty(classes, slots, dim)
 
     @abc.abstractmethod
-    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+    def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         """Return the mean over a batch of coarse `labels` [n]."""
 
-    def coarse(self, outputs: Outputs, labels: jax.Array) -> jax.Array:
+    def coarse(self, outputs: QueryOutputs, labels: jax.Array) -> jax.Array:
         return optax.softmax_cross_entropy_with_integer_labels(outputs.logits, labels).mean()
 
 
@@ -55,5 +55,5 @@ class NoContrast(Objective):
 
     needs_keys: ClassVar[bool] = False
 
-    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+    def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         return jnp.zeros(())

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from knowe_jax.numerics import MASKED, unit
-from knowe_jax.pretrain.objectives.objective import Keys, Objective, Outputs
+from knowe_jax.pretrain.objectives.objective import Keys, Objective, QueryOutputs
 from knowe_jax.pretrain.queue import EMPTY, Queue, SharedQueue
 
 
@@ -24,7 +24,7 @@ class SoftTargets(Objective):
             return SharedQueue.empty(slots, dim)
         return Queue.empty(classes, slots, dim)
 
-    def contrastive(self, outputs: Outputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
+    def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         assert keys is not None
         softness = (self.target_temperature, self.soft_weight)
         return soft_loss(outputs.queries, *keys, labels, self.temperature, *softness)

@@ -7,10 +7,7 @@ import itertools
 import math
 from dataclasses import dataclass
 
-from knowe_jax.report.results import (
-    Spread,
-    spread,
-)
+from knowe_jax.report.results import Spread, spread
 from knowe_jax.report.tables import Table, format_spread
 from knowe_jax.storage.files import Json
 

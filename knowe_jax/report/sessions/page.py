@@ -7,20 +7,14 @@ from knowe_jax.report.document import (
     Figure,
     Heading,
     Matrices,
-    Note,
+    Paragraph,
     Part,
     marked,
     provenance_note,
     settings_parts,
     variant,
 )
-from knowe_jax.report.results import (
-    FLOOR,
-    MEASURES,
-    RunSummary,
-    spread,
-    summarise,
-)
+from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, spread, summarise
 from knowe_jax.report.sessions import paper, plots
 from knowe_jax.report.sessions.claims import claims_table, judge_claims
 from knowe_jax.report.sessions.confusion import class_axis, confusion_image, most_confused
@@ -43,8 +37,8 @@ def document(results: Json) -> Document:
     parts = [
         provenance_note(results),
         summary_table(summary),
-        *map(Note, remarks(results)),
-        Note(
+        *map(Paragraph, remarks(results)),
+        Paragraph(
             "Average accuracy is the mean total accuracy over all sessions. Forgetting is the "
             "relative loss of coarse and fine accuracy; lower is better. Calibration error is the "
             f"mean gap between confidence and accuracy. {FLOOR} never learns a fine class, so it "
@@ -72,7 +66,7 @@ def terminal_parts(results: Json) -> list[object]:
     parts += embedding_tables(results)
     if sum(claim.held is not None for claim in claims) > 1:
         parts.append(claims_table(claims))
-    parts += [x.text if isinstance(x, Note) else x for x in _beside_the_paper(results)]
+    parts += [x.text if isinstance(x, Paragraph) else x for x in _beside_the_paper(results)]
     return [*parts, "\n".join([str(summary_table(summary)), *remarks(results)])]
 
 
@@ -106,12 +100,15 @@ def _beside_the_paper(results: Json) -> list[Part]:
     found = "; ".join(paper.differences(results["config"]))
     return [
         *tables,
-        Note(f"The data and sessions are the paper's{f', but {found}' * bool(found)}."),
+        Paragraph(f"The data and sessions are the paper's{f', but {found}' * bool(found)}."),
     ]
 
 
 def _accuracy(results: Json, summary: RunSummary) -> list[Part]:
-    parts: list[Part] = [Heading("Accuracy"), Note("Bands are one standard deviation over seeds.")]
+    parts: list[Part] = [
+        Heading("Accuracy"),
+        Paragraph("Bands are one standard deviation over seeds."),
+    ]
     groups = {"accuracy": summary}
     if len(summary) > _MOST_LINES:
         ablations = {
@@ -138,7 +135,10 @@ def _claims(results: Json) -> list[Part]:
     parts: list[Part] = [Heading("The paper's claims"), claims_table(claims)]
     for claim in claims:
         parts += [Heading(f"{claim.name}: {claim.verdict}", 3)]
-        parts += [Note(f"{claim.finding} {claim.method}"), *([claim.table] if claim.table else [])]
+        parts += [
+            Paragraph(f"{claim.finding} {claim.method}"),
+            *([claim.table] if claim.table else []),
+        ]
     return parts
 
 
@@ -147,7 +147,7 @@ def _weights(results: Json) -> list[Part]:
     if norms := results.get("column_norms"):
         coarse = len(results["classes"]["coarse"])
         ends = [coarse + session["fine_classes"] for session in results["runs"][0]["sessions"]]
-        parts += [Heading("Column norms"), Note("Means over seeds, before any normalisation.")]
+        parts += [Heading("Column norms"), Paragraph("Means over seeds, before any normalisation.")]
         parts.append(Figure("column-norms", plots.column_norms(norms, ends)))
     drifts: dict[str, list[list[float | None]]] = {}
     for run in results["runs"]:
@@ -162,7 +162,7 @@ def _weights(results: Json) -> list[Part]:
 
 
 def _embedding(results: Json) -> list[Part]:
-    note = Note(
+    note = Paragraph(
         "One-shot all-way: how often a test image is nearest to its own class, given one training "
         "image of every fine class. Recall@1: how often its nearest other test image is of its "
         "fine class. Both use the cosine, and no head."
@@ -177,7 +177,7 @@ def _confusions(results: Json) -> list[Part]:
     axis = class_axis(results["classes"])
     parts: list[Part] = [
         Heading("Confusion matrices"),
-        Note(
+        Paragraph(
             "Rows are true classes and columns predictions, summed over seeds. Each family is a "
             "parent followed by its children. Darkness is the square root of the row's share; a "
             "label that no query carries in a session has an empty row."
@@ -197,6 +197,6 @@ def _pretraining(results: Json) -> list[Part]:
     for encoder in results.get("encoders", {}).values():
         if encoder["curves"]:
             name = f"pretraining-{encoder['methods'][0]}"
-            parts += [Note(f"The encoder of {', '.join(encoder['methods'])}.")]
+            parts += [Paragraph(f"The encoder of {', '.join(encoder['methods'])}.")]
             parts += [Figure(name, plots.training(encoder["curves"]))]
     return [Heading("Pretraining"), *parts] if parts else []

@@ -42,13 +42,13 @@ _SETUPS = {
 
 
 @dataclass(frozen=True)
-class Published:
+class PaperRow:
     average_accuracy: float
     forgetting: float
     totals: list[float]
 
 
-def published(results: Json) -> dict[str, Published]:
+def published(results: Json) -> dict[str, PaperRow]:
     """Return the paper's rows by method, or none if the data or the sessions are not its own."""
     data, sessions = (results["config"].get(name, {}) for name in ("data", "sessions"))
     if (setup := _SETUPS.get(data.get("source"))) is None:
@@ -59,7 +59,7 @@ def published(results: Json) -> dict[str, Published]:
     if not is_whole or any(sessions.get(name) != value for name, value in wanted.items()):
         return {}
     return {
-        row["method"]: Published(
+        row["method"]: PaperRow(
             float(row["average_accuracy"]),
             float(row["forgetting"]),
             [float(total) for total in row["total_by_session"].split()],
@@ -88,7 +88,7 @@ def differences(config: Json) -> list[str]:
     return found
 
 
-def beside_the_paper(summary: RunSummary, rows: dict[str, Published]) -> list[Table]:
+def beside_the_paper(summary: RunSummary, rows: dict[str, PaperRow]) -> list[Table]:
     shared = sorted(summary.keys() & rows.keys(), key=lambda name: -rows[name].average_accuracy)
     ours = sorted(shared, key=lambda name: -(summary[name]["average_accuracy"]["mean"] or 0))
     cells = [

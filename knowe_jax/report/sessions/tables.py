@@ -1,13 +1,7 @@
 """The tables of `knowe run`. `summary` is what `results.summarise` returns."""
 
 from knowe_jax.errors import first_few
-from knowe_jax.report.results import (
-    FLOOR,
-    MEASURES,
-    Measure,
-    RunSummary,
-    spread,
-)
+from knowe_jax.report.results import FLOOR, MEASURES, Measure, RunSummary, spread
 from knowe_jax.report.tables import Table, format_spread
 from knowe_jax.storage.files import Json
 

@@ -6,7 +6,7 @@ from knowe_jax.report.document import (
     Document,
     Figure,
     Heading,
-    Note,
+    Paragraph,
     Part,
     marked,
     provenance_note,
@@ -14,10 +14,7 @@ from knowe_jax.report.document import (
     variant,
 )
 from knowe_jax.report.drawing import plain
-from knowe_jax.report.results import (
-    StudySummary,
-    summarise_study,
-)
+from knowe_jax.report.results import StudySummary, summarise_study
 from knowe_jax.report.study import plots
 from knowe_jax.report.tables import Table, format_spread
 from knowe_jax.storage.files import Json
@@ -38,9 +35,9 @@ def document(results: Json) -> Document:
     parts: list[Part] = [
         provenance_note(results),
         ranking(summary),
-        *map(Note, remarks(results)),
+        *map(Paragraph, remarks(results)),
         Heading("Accuracy after each epoch"),
-        Note(
+        Paragraph(
             f"{scenario['tasks']} {scenario['kind']} tasks over {scenario['classes']} classes. The "
             "whole test set is scored, classes not yet seen included. Grey lines are task "
             "boundaries, and bands one standard deviation over task orders."
@@ -114,13 +111,13 @@ def _diagnostics(results: Json, summary: StudySummary) -> list[Part]:
     parts: list[Part] = [
         Heading("Forgetting and interference"),
         Table("After the last task", header, rows, name="diagnostics"),
-        Note(
+        Paragraph(
             "Early and late are the first and last fifth of the classes to arrive. Stray change "
             "is the share of all movement of columns that came in a task without their class. The "
             "angle margin is how many degrees nearer a class's test features lie to their own "
             "column than to the nearest other; below zero, that one interferes."
         ),
-        Note(
+        Paragraph(
             "The pictures show the first task order, with classes in the order of their arrival. "
             "The bars change shade with each task."
         ),
@@ -139,9 +136,9 @@ def _drift(results: Json) -> list[Part]:
     heading, measured = Heading("Projection drift"), results["drift"]
     if not measured or not any(measured["angles"]):
         needs = "images, an encoder that stays finite, two tasks and study.drift_images above 0"
-        return [heading, Note(f"Not measured. It needs {needs}.")]
+        return [heading, Paragraph(f"Not measured. It needs {needs}.")]
     config = results["config"]
-    note = Note(
+    note = Paragraph(
         "Every head above has a frozen encoder, so its features never move. Here finetune tunes a "
         f"copy of it on {config['study']['drift_images']} images of each task of the first order, "
         f"for {config['tuning']['steps'] or config['head']['steps']} steps each."

@@ -6,7 +6,7 @@ from typing import Any
 from knowe_jax.data.formats.records import JSON_SUFFIXES, selections
 from knowe_jax.data.formats.tables import Sheet
 from knowe_jax.data.photos.labels.readers import columns as naming
-from knowe_jax.data.photos.labels.readers.columns import Columns
+from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
 
@@ -38,7 +38,7 @@ def as_in_csv(sheet: Sheet) -> Sheet:
     return Sheet(sheet.path, [*header, *_CORNERS * (box is not None)], rows)
 
 
-def guess_test(sheet: Sheet, columns: Columns) -> Callable[[list[str], Label], bool]:
+def guess_test(sheet: Sheet, columns: ManifestColumns) -> Callable[[list[str], Label], bool]:
     """Return whether a row that reads as a label is one that the model doubted, and nobody changed.
 
     A row gives its class up to four times, so a change shows as a difference between them.
@@ -79,7 +79,9 @@ def skipped_guesses(path: object, count: int) -> str:
     )
 
 
-def corrected(sheet: Sheet, columns: Columns, label: Label, origin: str, cells: list[str]) -> Label:
+def corrected(
+    sheet: Sheet, columns: ManifestColumns, label: Label, origin: str, cells: list[str]
+) -> Label:
     """A row gives its class three times, and people correct it once.
 
     `label` is from `coarse` and `fine`. Only `lineage` has the middle levels.

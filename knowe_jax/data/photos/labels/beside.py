@@ -12,7 +12,7 @@ from knowe_jax.data.formats.tables import NoHeader
 from knowe_jax.data.photos.labels.folders import VOC_MASKS, Layout, Parts, Place, is_container
 from knowe_jax.data.photos.labels.readers import reading as readers
 from knowe_jax.data.photos.labels.readers.columns import NoLabels
-from knowe_jax.data.photos.labels.readers.reading import Reader, Reading, UnreadLabels
+from knowe_jax.data.photos.labels.readers.reading import ParsedLabels, Reader, UnreadLabels
 from knowe_jax.data.photos.labels.readers.split_lists import split_lists
 from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest
@@ -67,7 +67,7 @@ class Folder:
         splits = listed | {row.path: row.split for row in rows if row.split}
         return [x._replace(split=splits.get(x.path) or x.split) for x in by_folders.values()]
 
-    def _readings(self, by_folders: dict[Path, Row], is_needed: bool) -> dict[Path, Reading]:
+    def _readings(self, by_folders: dict[Path, Row], is_needed: bool) -> dict[Path, ParsedLabels]:
         """Any file may lie among photos, so a fault counts only if it may hide their labels."""
         found, faults, columns = {}, list[InputError](), self.source.columns
         files = self.reader.locator.files
@@ -125,7 +125,7 @@ class Folder:
                 "--as-class with that name."
             )
 
-    def _with_splits(self, found: dict[Path, Reading], listed: dict[Path, str]) -> list[Row]:
+    def _with_splits(self, found: dict[Path, ParsedLabels], listed: dict[Path, str]) -> list[Row]:
         """A split is in the row, in the name of its file, of a list of photos, or of a folder."""
         locator = self.reader.locator
         # A file of one photo has that photo's name.
@@ -142,7 +142,11 @@ class Folder:
         ]
 
     def _by_files(
-        self, found: dict[Path, Reading], rows: list[Row], by_folders: dict[Path, Row], rivals: bool
+        self,
+        found: dict[Path, ParsedLabels],
+        rows: list[Row],
+        by_folders: dict[Path, Row],
+        rivals: bool,
     ) -> list[Row]:
         """`rivals` if the folders would give several classes too."""
         listed, splits = {row.path for row in rows}, {None, *(row.split for row in rows)}
@@ -213,7 +217,7 @@ def missing_photos(path: Path) -> str:
     )
 
 
-def _are_remarks(reading: Reading, photos: int) -> bool:
+def _are_remarks(reading: ParsedLabels, photos: int) -> bool:
     texts = {str(row.label) for row in reading.rows if " " in str(row.label)}
     return reading.kind == "list" and len(texts) == len(reading.rows) < photos / 2
 

@@ -65,7 +65,7 @@ _PREDICT = {
 _SAMPLE = 1000
 
 
-class Columns(NamedTuple):
+class ManifestColumns(NamedTuple):
     """Indices into a sheet's header.
 
     Attributes:
@@ -117,11 +117,13 @@ def photo_column(sheet: Sheet, stated: Sequence[str] | None) -> int:
     )
 
 
-def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
+def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> ManifestColumns:
     """`stated` names the column of photos, and then the levels from the top down."""
     photo = photo_column(sheet, stated)
     box = BoxColumns.of(sheet)
-    found = Columns(photo, is_label_studio=sheet.column("annotation_id") is not None, box=box)
+    found = ManifestColumns(
+        photo, is_label_studio=sheet.column("annotation_id") is not None, box=box
+    )
     if stated and stated[1:]:
         levels = [sheet.stated_column(name) for name in stated[1:]]
         return found._replace(levels=tuple(levels), split=_split_column(sheet, levels))
@@ -147,7 +149,7 @@ def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> Columns:
     return found._replace(levels=tuple(levels), lineage=sheet.column("lineage"))
 
 
-def unused_labels(sheet: Sheet, columns: Columns) -> list[int]:
+def unused_labels(sheet: Sheet, columns: ManifestColumns) -> list[int]:
     """Return the other columns that look like labels, by their name or their cells."""
     expected = _LABEL_STUDIO | (_PREDICT if columns.lineage is not None else set())
     used = {columns.photo, columns.split, *columns.levels}

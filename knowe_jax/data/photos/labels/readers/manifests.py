@@ -13,7 +13,7 @@ from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import columns as naming
 from knowe_jax.data.photos.labels.readers.box_columns import MISSING, BoxColumns, number_in
 from knowe_jax.data.photos.labels.readers.cells import several_in
-from knowe_jax.data.photos.labels.readers.columns import Columns
+from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.data.photos.labels.readers.label_studio import regions_in
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.data.photos.labels.splits import split_in
@@ -155,7 +155,7 @@ def _chosen(paths: list[list[str]], origin: str) -> Label:
     return _only((Label(*map(clean_name, names)) for names in paths), origin)
 
 
-def _label(sheet: Sheet, columns: Columns, place: str, cells: list[str]) -> Label:
+def _label(sheet: Sheet, columns: ManifestColumns, place: str, cells: list[str]) -> Label:
     origin = f"{sheet.path}, {place},"
 
     if columns.is_one_hot:

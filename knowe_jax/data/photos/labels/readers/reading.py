@@ -33,7 +33,7 @@ _KEY_OF_LABELS = re.compile(
 _NAME_AND_BOX = re.compile(r"\S+([ ,]+[-.\d]+){4}")  # As KITTI's lines start.
 
 
-class Reading(NamedTuple):
+class ParsedLabels(NamedTuple):
     """An `export` is known by its own files. `doubts` are warnings, should the rows be used."""
 
     rows: list[Row]
@@ -56,7 +56,9 @@ class Reader:
     def numberings(self) -> yolo.Numberings:
         return yolo.Numberings(self.locator)
 
-    def read(self, path: Path, columns: Sequence[str] | None, only_photos: bool = False) -> Reading:
+    def read(
+        self, path: Path, columns: Sequence[str] | None, only_photos: bool = False
+    ) -> ParsedLabels:
         """Raises `NoHeader` if it lists no photos, and `NoLabels` if no classes."""
         reading, files = self._read(path, columns, only_photos), self.locator.files
         rows = [row for row in reading.rows if files.is_kept(row.path, self.locator.root)]
@@ -82,11 +84,11 @@ class Reader:
         count = sum(photo.name in known or photo.stem in known for photo in photos)
         return count > 1 and 4 * count > min(len(photos), len(words))
 
-    def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> Reading:
+    def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> ParsedLabels:
         text = self.locator.files.text(path)
         try:
             if (rows := self._exported(path, text)) is not None:
-                return Reading([*rows], "export")
+                return ParsedLabels([*rows], "export")
         except InputError as error:
             raise UnreadLabels(str(error)) from error
         except (KeyError, ValueError, TypeError, AttributeError) as error:
@@ -96,14 +98,14 @@ class Reader:
             spaced = None if columns else lists.spaced_sheet(path, text, self.locator)
             sheet = spaced or manifests.parse_manifest(path, text, columns)
             if only_photos:
-                return Reading(manifests.listed_rows(sheet, columns, self.locator), "table")
+                return ParsedLabels(manifests.listed_rows(sheet, columns, self.locator), "table")
             rows, doubts = manifests.labelled_rows(sheet, columns, self.locator, self.is_class)
         except (NoHeader, NoLabels) as error:
             if not getattr(error, "columns", None) and self._is_of_another_tool(path, text):
                 raise _unread(path) from error
             raise
         is_export = path.name.lower() in _MAKERS_NAMES or sheet.column("annotation_id") is not None
-        return Reading(rows, "export" if is_export else "list" if spaced else "table", doubts)
+        return ParsedLabels(rows, "export" if is_export else "list" if spaced else "table", doubts)
 
     def _exported(self, path: Path, text: str) -> Iterable[Row] | None:
         suffix, locator = path.suffix.lower(), self.locator
@@ -143,7 +145,7 @@ class Reader:
             or self.locator.described_by(path)
         )
 
-    def named(self, readings: Iterable[Reading]) -> Iterator[Row]:
+    def named(self, readings: Iterable[ParsedLabels]) -> Iterator[Row]:
         """Yield all their rows, with names for the numbers in plain lists."""
         numbered: list[Row] = []
         for reading in readings:
