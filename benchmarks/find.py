@@ -29,9 +29,10 @@ from knowe_jax.runtime.allocator import keep_freed_memory
 
 keep_freed_memory()  # As the command does.
 
-from knowe_jax import Classifier  # noqa: E402
 from knowe_jax.classifier.objects import choosing, objectness, scoring  # noqa: E402
 from knowe_jax.classifier.objects.scenes import Scenes  # noqa: E402
+
+from knowe_jax import Classifier  # noqa: E402
 from knowe_jax.encoders.owlvit.detector import Detector, published  # noqa: E402
 from knowe_jax.encoders.owlvit.network import Outputs  # noqa: E402
 

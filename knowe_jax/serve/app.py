@@ -12,7 +12,7 @@ from knowe_jax import __version__
 from knowe_jax.errors import KnoweError, first_few
 from knowe_jax.serve.access import Access
 from knowe_jax.serve.arrivals import Arrival
-from knowe_jax.serve.gate import SEND_A_FORM, Gate
+from knowe_jax.serve.gate import SEND_A_FORM, Gatekeeper
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.refusal import Refusal
@@ -51,7 +51,7 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     app.include_router(_page_routes(), include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, KnoweError, Exception):
         app.add_exception_handler(kind, _answer_error)
-    app.add_middleware(Gate, access=access, limits=limits, requests=requests)
+    app.add_middleware(Gatekeeper, access=access, limits=limits, requests=requests)
     return app
 
 

@@ -23,7 +23,7 @@ _HEADERS = [
 
 
 @dataclass
-class Gate:
+class Gatekeeper:
     """ASGI middleware that applies `access` and `limits`.
 
     Attributes:

@@ -77,7 +77,8 @@ def test_a_later_lesson_decides_and_undo_takes_the_range_back(plain, tmp_path):
 def test_without_a_range_embed_and_discover_keep_their_pictures_apart(plain):
     given = [png(OTHER), png(4 * OTHER)]
     np.testing.assert_array_equal(plain.embed(given), plain.embed(shifted([OTHER, 4 * OTHER])))
-    assert np.mean(plain.discover(given)._inputs.decoded(0).image) == pytest.approx(34, abs=2)
+    found = plain.discover(given)
+    assert np.mean(found._samples[0].decoded(found._scale).image) == pytest.approx(34, abs=2)
 
 
 def test_an_8_bit_photo_in_a_wider_type_is_the_same_photo_and_decides_nothing(plain):

@@ -44,14 +44,20 @@ def test_a_hundred_changes_are_undone_and_redone_exactly_and_none_is_read_to_ope
     model = Classifier.load(folder.with_name("copy"))
     for earlier in models[-2:1:-1]:
         model = model.undo()
-        assert (model._contents.packed.digest, model.history) == (earlier._contents.packed.digest, earlier.history)
+        assert (model._contents.packed.digest, model.history) == (
+            earlier._contents.packed.digest,
+            earlier.history,
+        )
     with pytest.raises(InputError, match="kept no step"):
         model.undo()
     model.save(folder, overwrite=True)
     model = Classifier.load(folder)
     for later in models[3:]:
         model = model.redo()
-        assert (model._contents.packed.digest, model.history) == (later._contents.packed.digest, later.history)
+        assert (model._contents.packed.digest, model.history) == (
+            later._contents.packed.digest,
+            later.history,
+        )
 
 
 def test_the_commands_redo_until_something_else_changes(knowe, folder):

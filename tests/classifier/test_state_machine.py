@@ -209,9 +209,7 @@ class Catalogue(RuleBasedStateMachine):
         if self.encoder:
             vectors = other._state.name_vectors
             for label, column in other._state.column_of.items():
-                vectors[column] = self.model._state.name_vectors[
-                    self.model._state.column_of[label]
-                ]
+                vectors[column] = self.model._state.name_vectors[self.model._state.column_of[label]]
         return other
 
 
@@ -222,7 +220,7 @@ def test_a_model_follows_a_plain_dictionary(names, photos, tiny_siglip, monkeypa
 
     monkeypatch.setattr(reading, "embed_texts", embed_texts)
     encoder = open_encoder(str(tiny_siglip))
-    monkeypatch.setattr(facade, "_opened", lambda name, *_: name and encoder)
+    monkeypatch.setattr(facade, "open_encoder", lambda *_: encoder)
     options = settings(
         max_examples=12,
         stateful_step_count=20,

@@ -64,7 +64,10 @@ def test_lessons_add_up_count_once_and_are_taken_back(new, trays, blobs, tmp_pat
     Image.open(path.parent / "1.png").save(tmp_path / "copy.bmp")
     assert_same(after := whole.forget_photos([tmp_path / "copy.bmp", path.parent / "2.png"]), first)
     after.save(tmp_path / "model")
-    assert Classifier.load(tmp_path / "model").undo()._contents.packed.digest == whole._contents.packed.digest
+    assert (
+        Classifier.load(tmp_path / "model").undo()._contents.packed.digest
+        == whole._contents.packed.digest
+    )
 
 
 def test_a_corrected_box_replaces_the_one_that_it_overlaps(new, trays):
@@ -80,7 +83,7 @@ def test_boxes_outlive_a_class_but_not_all_of_theirs(new, trays):
     model = new(path).teach([scene([])], ["ground"]).move("oat", "soya").forget("juice")
     assert len(model.find(path.parent / "0.png")) == 4
     assert model.forget_photos(path.parent / "0.png").boxed_photos == 2
-    assert not model.forget("milk")._state.objects
+    assert not model.forget("milk").boxed_photos
 
 
 @pytest.mark.parametrize("parts", [(0, 4, 4, 12), (0, 12, 4, 8), (0, 8, 4, 12)])

@@ -14,9 +14,9 @@ from pycocotools.cocoeval import COCOeval
 from support import COLOURS
 
 from knowe_jax import Classifier
-from knowe_jax.detection.selection import ByWords
-from knowe_jax.detection.metrics import average_precision, true_positives
 from knowe_jax.detection import tiles as tiling
+from knowe_jax.detection.metrics import average_precision, true_positives
+from knowe_jax.detection.selection import ByWords
 
 
 @pytest.fixture
@@ -142,7 +142,9 @@ def test_average_precision_is_that_of_pycocotools(seed):
         own = {"image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
         truth += [own | {"bbox": [*x]} for x in wanted]
         found += [own | {"bbox": [*x], "score": y} for x, y in zip(boxes, scores, strict=True)]
-        is_hit += [*true_positives(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))]
+        is_hit += [
+            *true_positives(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))
+        ]
     coco = COCO()
     coco.dataset = {"info": {}, "images": [{"id": x} for x in range(4)], "categories": [{"id": 1}]}
     coco.dataset["annotations"] = [x | {"id": number} for number, x in enumerate(truth, 1)]

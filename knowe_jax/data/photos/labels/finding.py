@@ -13,7 +13,7 @@ from knowe_jax.data.photos.files import File, Files, fits, is_litter, order
 from knowe_jax.data.photos.labels.beside import Folder, missing_photos
 from knowe_jax.data.photos.labels.folders import Layout
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, Reader
+from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, LabelReader
 from knowe_jax.data.photos.labels.readers.yolo import YAML
 from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest, Source
@@ -156,12 +156,14 @@ class _Opened(NamedTuple):
         is_zip = self.files.is_zip(self.path)
         return clean_name(self.path.stem if is_zip else Path(os.path.abspath(self.path)).name)  # noqa: PTH100
 
-    def reader(self, purpose: Purpose) -> Reader:
+    def reader(self, purpose: Purpose) -> LabelReader:
         root = self.path if self.files.is_folder(self.path) else self.path.parent
         if root != self.path and root.name.lower() in ("annotations", "labels"):
             root = root.parent  # The photos are in a folder beside it.
         patterns = self.source.as_class
-        return Reader(Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns))
+        return LabelReader(
+            Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns)
+        )
 
     def rows(self, purpose: Purpose) -> list[Row]:
         path, files, source = self

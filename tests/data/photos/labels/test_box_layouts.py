@@ -7,7 +7,7 @@ import pytest
 from support import touch
 
 from knowe_jax import InputError, Manifest
-from knowe_jax.data.photos.crops import Crop, Whole
+from knowe_jax.data.photos.crops import corners_in
 from knowe_jax.data.photos.labels.finding import Purpose, labelled
 
 BOX = (40, 20, 80, 80)  # In a photo of 200 × 100.
@@ -27,11 +27,8 @@ def read(tmp_path):
 
     def own(name, text, **options):
         (tmp_path / name).write_text(text)
-        found = labelled(Manifest(tmp_path / name, **options), Purpose(takes_boxes=True))
-        crops = (x.box and Crop(Whole(x.path, "a.jpg"), x.box, x.origin) for x in found)
-        return [
-            (str(x.label), y and y.pixels((200, 100))) for x, y in zip(found, crops, strict=True)
-        ]
+        (found,) = labelled(Manifest(tmp_path / name, **options), Purpose(takes_boxes=True))
+        return [(str(x.label), x.box and corners_in(x.box, (200, 100))) for x in found.rows]
 
     return own
 

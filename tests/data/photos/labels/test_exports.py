@@ -13,7 +13,7 @@ from knowe_jax import InputError, Manifest
 from knowe_jax.data.photos.files import Files, path_of
 from knowe_jax.data.photos.labels.finding import Purpose, labelled_photos, photos_at
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.readers.reading import Reader
+from knowe_jax.data.photos.labels.readers.reading import LabelReader
 
 EXPORTS = Path(__file__).with_name("exports.zip")
 READ = (
@@ -36,7 +36,7 @@ def written(root, files, photos=""):
 
 
 def boxes(root, name):
-    rows = Reader(Locator(Files(), root)).read(root / name, None).rows
+    rows = LabelReader(Locator(Files(), root)).read(root / name, None).rows
     return [(str(x.label), x.path.stem, *(round(y, 3) for y in x.box[:5])) for x in rows if x.box]
 
 

@@ -277,7 +277,8 @@ def test_what_is_past_a_limit_or_broken_is_refused(tmp_path, monkeypatch):
     path = zipped(tmp_path / "large.zip", {"A/1.png": bytes(2 * 10**6)})
     monkeypatch.setattr(files, "MOST_MEMBER_BYTES", 10**6)
     assert (
-        "unpacks to more than 1 MB" in find_unreadable([x.path for x in photos_at(path).photos])[0].cause
+        "unpacks to more than 1 MB"
+        in find_unreadable([x.path for x in photos_at(path).photos])[0].cause
     )
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="truncated"):

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from knowe_jax.data.photos.labels.readers.reading import Reader
+from knowe_jax.data.photos.labels.readers.reading import LabelReader
 from knowe_jax.data.photos.labels.readers.yolo import YAML, numbering_in
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
 from knowe_jax.errors import InputError
@@ -11,7 +11,7 @@ from knowe_jax.errors import InputError
 _BESIDE_A_SPLIT = {"autosplit", "split", "list", "files", "images", "set", "ids"}
 
 
-def split_lists(reader: Reader, paths: list[Path], photos: list[Path]) -> dict[Path, str]:
+def split_lists(reader: LabelReader, paths: list[Path], photos: list[Path]) -> dict[Path, str]:
     locator, found = reader.locator, dict[Path, str]()
     lists = [x for x in paths if x.suffix == ".txt" and {*split_in(x.stem)[1]} <= _BESIDE_A_SPLIT]
     for kind in (TRAINING, VALIDATION, TEST):  # `trainval` has both.
