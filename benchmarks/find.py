@@ -9,6 +9,7 @@ DATA is that of `domains.py`. With it, no test board is used.
 
 import argparse
 import collections
+import contextlib
 import csv
 import functools
 import hashlib
@@ -19,7 +20,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from parts.find_scenes import CUT_OUTS, compose
@@ -29,12 +32,13 @@ from knowe_jax.runtime.allocator import keep_freed_memory
 
 keep_freed_memory()  # As the command does.
 
-from knowe_jax.classifier.objects import choosing, objectness, scoring  # noqa: E402
-from knowe_jax.classifier.objects.scenes import Scenes  # noqa: E402
-
 from knowe_jax import Classifier  # noqa: E402
+from knowe_jax.classifier.embedding.proposals import propose, scene_sums  # noqa: E402
+from knowe_jax.classifier.state import scenes as ledger  # noqa: E402
+from knowe_jax.detection import metrics, selection  # noqa: E402
 from knowe_jax.encoders.owlvit.detector import Detector, published  # noqa: E402
 from knowe_jax.encoders.owlvit.network import Outputs  # noqa: E402
+from knowe_jax.taxonomy import Label  # noqa: E402
 
 Scene = tuple[Image.Image, np.ndarray]
 Rows = Iterator[tuple[str, str]]
@@ -59,6 +63,10 @@ def remembering() -> Remembering:
     return Remembering(published())
 
 
+def with_memory() -> contextlib.AbstractContextManager:
+    return mock.patch("knowe_jax.encoders.owlvit.detector.published", remembering)
+
+
 def scenes_in(folder: Path) -> list[Scene]:
     boxes = collections.defaultdict(list)
     with (folder / "boxes.csv").open() as file:
@@ -77,24 +85,28 @@ def mosaic(scenes: list[Scene], side: int) -> Scene:
     return whole, np.concatenate(boxes)
 
 
-def taught(scenes: list[Scene], random: np.random.Generator, share: float = 1) -> choosing.Chooser:
+def taught(
+    scenes: list[Scene], random: np.random.Generator, share: float = 1
+) -> selection.Selector:
     """Learn what an object is, from a `share` of each scene's boxes."""
-    known = Scenes.of({})
-    for image, boxes in scenes:
-        boxes = random.permutation(boxes)[: max(round(share * len(boxes)), 1)]
-        sums = objectness.sums_of(remembering(), image, boxes, np.ones(len(boxes), bool))
-        known = known.plus(Scenes.of_photo(0, 0, image.size, boxes, [1] * len(boxes), sums))
-    return choosing.ByBoxes(known)
+    known = ledger.Scenes()
+    for number, (image, boxes) in enumerate(scenes):
+        boxes = random.permutation(boxes)[: max(round(share * len(boxes)), 1)].tolist()
+        own = ledger.Scene(0, image.size, tuple(ledger.TaughtBox(x, Label("any")) for x in boxes))
+        with with_memory():
+            known = known.plus(replace(scene_sums(image, own, 1), photos={number: own}))
+    return selection.ByBoxes(known.sums, known.relative_corners())
 
 
-def measured(chooser: choosing.Chooser, scenes: list[Scene]) -> np.ndarray:
+def measured(selector: selection.Selector, scenes: list[Scene]) -> np.ndarray:
     """Return the average precision and the F1, in percent."""
-    found = [(chooser.candidates(remembering(), image), boxes) for image, boxes in scenes]
-    is_hit = np.concatenate([scoring.hits(x.boxes, boxes) for x, boxes in found])
+    with with_memory():
+        found = [(selector.detect(functools.partial(propose, x), x.size), y) for x, y in scenes]
+    is_hit = np.concatenate([metrics.true_positives(x.boxes, boxes) for x, boxes in found])
     is_found = np.concatenate([x.scores >= x.threshold for x, _ in found])
     scores, wanted = np.concatenate([x.scores for x, _ in found]), sum(len(x) for _, x in scenes)
     f1 = 2 * is_hit[is_found].sum() / (is_found.sum() + wanted)
-    return 100 * np.array([scoring.average_precision(scores, is_hit, wanted), f1])
+    return 100 * np.array([metrics.average_precision(scores, is_hit, wanted), f1])
 
 
 def objects(train: list[Scene], test: list[Scene], words: str, draws: int) -> Rows:
@@ -104,15 +116,15 @@ def objects(train: list[Scene], test: list[Scene], words: str, draws: int) -> Ro
             lesson = [train[row] for row in random.permutation(len(train))[:count]]
             figures.append(measured(taught(lesson, random, share), test))
         yield f"AP / F1 of objects, from {title}", "{:.1f} / {:.1f}".format(*np.mean(figures, 0))
-    by_words = choosing.ByWords(published().read([f"a photo of a {words}"]))
+    by_words = selection.ByWords(published().read([f"a photo of a {words}"]))
     yield f'F1 from the words "{words}"', f"{measured(by_words, test)[1]:.1f}"
 
 
 def crowded(train: list[Scene], test: list[Scene]) -> Rows:
-    chooser, scene = taught(train[:5], np.random.default_rng(0)), mosaic(test, 4)
-    tiled, tiles_for = measured(chooser, [scene])[1], choosing.tiles_for
-    choosing.tiles_for = lambda *_: []
-    whole, choosing.tiles_for = measured(chooser, [scene])[1], tiles_for
+    selector, scene = taught(train[:5], np.random.default_rng(0)), mosaic(test, 4)
+    tiled = measured(selector, [scene])[1]
+    with mock.patch.object(selection, "tile_side", return_value=0):
+        whole = measured(selector, [scene])[1]
     title = f"F1 on 16 boards as one photo of {len(scene[1])} pieces: tiled / in one pass"
     yield title, f"{tiled:.1f} / {whole:.1f}"
 

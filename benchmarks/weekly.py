@@ -15,14 +15,16 @@ import sys
 import tempfile
 import time
 import timeit
+from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
 from knowe_jax import Classifier
-from knowe_jax.classifier.inputs import Given, Uploads
-from knowe_jax.classifier.lessons import digests
+from knowe_jax.classifier.embedding import embedder
+from knowe_jax.classifier.state.ledger import Ledger
 
 DIM, CLASSES = 768, 100
 
@@ -36,11 +38,15 @@ def teaching_again(folder: Path, count: int, side: int) -> dict[str, float]:
         paths.append(folder / "photos" / f"class {number % CLASSES}" / f"{number}.jpg")
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
         paths[-1].write_bytes(content.getvalue() + str(number).encode())
-    files = digests.as_given([*paths])
-    lesson = Given(
-        random.standard_normal((count, DIM), np.float32), Uploads([*map(str, paths)], files, files)
-    )
-    model = Classifier.new(lesson, [path.parent.name for path in paths], encoder="siglip2-base")
+    features = iter(random.standard_normal((count, DIM), np.float32))
+    with (
+        mock.patch.object(
+            embedder, "embed_each", lambda _, rows, *__, **___: islice(features, len(rows))
+        ),
+        mock.patch.object(embedder, "find_unreadable", return_value=[]),
+        mock.patch.object(Ledger, "photos_in", lambda _, files: files),
+    ):
+        model = Classifier.new(folder / "photos", encoder="siglip2-base")
     model.save(folder / "model")
     os.sync()  # Or the disk would still be busy with writing them.
     command = [sys.executable, "-m", "knowe_jax.main", "teach", "photos", "--model=model"]

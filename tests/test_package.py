@@ -1,5 +1,8 @@
+import collections
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +44,11 @@ def test_running_needs_no_tensorflow_datasets_until_asked():
 def test_every_public_name_exists():
     for name in knowe_jax.__all__:
         assert getattr(knowe_jax, name)
+
+
+def test_no_two_classes_have_one_name():
+    sources = (path.read_text("utf-8") for path in Path(knowe_jax.__file__).parent.rglob("*.py"))
+    names = collections.Counter(
+        x for text in sources for x in re.findall(r"(?m)^class (\w+)", text)
+    )
+    assert len(names) > 200 and [name for name, count in names.items() if count > 1] == []

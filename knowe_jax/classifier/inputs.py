@@ -12,7 +12,7 @@ from PIL import Image
 
 from knowe_jax.classifier.sample import Annotation, Embedding, Named, Origin, Sample
 from knowe_jax.data.name_lists import read_names
-from knowe_jax.data.photos.labels.finding import Listing, Purpose, labelled, photos_at
+from knowe_jax.data.photos.labels.finding import Inventory, Purpose, labelled, photos_at
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
@@ -56,8 +56,10 @@ def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpo
         return [Sample(x, number, parsed[owners[number]]) for number, x in enumerate(contents)]
     sources = images if isinstance(images, list | tuple) and images else [images]
     if all(isinstance(source, str | os.PathLike) for source in sources):
-        listings = labelled(cast(list[Source], sources), purpose)
-        found = (x for listing in listings for x in _samples_in(listing, purpose.takes_videos))
+        inventories = labelled(cast(list[Source], sources), purpose)
+        found = (
+            x for inventory in inventories for x in _samples_in(inventory, purpose.takes_videos)
+        )
         return [sample._replace(number=number) for number, sample in enumerate(found)]
     if not purpose.under_a_class:
         raise InputError("Give `labels`, one for each image, or a folder or a manifest.")
@@ -129,16 +131,16 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
     return pictures
 
 
-def _samples_in(listing: Listing, takes_videos: bool) -> Iterator[Sample]:
+def _samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
     """The boxes of one photo make one sample, and a video one for each of its frames."""
-    frames, boxed = _stated_frames(listing), collections.defaultdict(list)
-    origins = {x: Origin(Path(listing.source), listing.folder, x) for x in (False, True)}
-    for row in listing.rows:
-        file = listing.files.file(row.path)
+    frames, boxed = _stated_frames(inventory), collections.defaultdict(list)
+    origins = {x: Origin(Path(inventory.source), inventory.folder, x) for x in (False, True)}
+    for row in inventory.rows:
+        file = inventory.files.file(row.path)
         if row.box:
             boxed[row.path, row.seconds].append(row)
         elif row.seconds is None and takes_videos and is_video_name(str(file)):
-            own = frames_of(file, listing.source.every)
+            own = frames_of(file, inventory.source.every)
             yield from (Sample(x, 0, row.label, origin=origins[row.is_answer]) for x in own)
         else:
             picture = frames.get((row.path, row.seconds), file)
@@ -146,13 +148,13 @@ def _samples_in(listing: Listing, takes_videos: bool) -> Iterator[Sample]:
     for key in sorted(boxed, key=lambda x: (str(x[0]), x[1] or 0)):  # A video decodes forwards.
         rows: list[Row] = boxed[key]
         boxes = tuple(Annotation(x.box, x.label, x.origin) for x in rows if x.box)
-        picture = frames.get(key) or listing.files.file(key[0])
+        picture = frames.get(key) or inventory.files.file(key[0])
         yield Sample(picture, 0, boxes=boxes, origin=origins[rows[0].is_answer])
 
 
-def _stated_frames(listing: Listing) -> dict[tuple[Path, float | None], Picture]:
+def _stated_frames(inventory: Inventory) -> dict[tuple[Path, float | None], Picture]:
     times = collections.defaultdict[Path, set[float]](set)
-    for row in listing.rows:
+    for row in inventory.rows:
         if row.seconds is not None:
             times[row.path].add(row.seconds)
         elif row.box and is_video_name(str(row.path)):
@@ -163,7 +165,7 @@ def _stated_frames(listing: Listing) -> dict[tuple[Path, float | None], Picture]
         (path, seconds): frame
         for path, own in times.items()
         for seconds, frame in zip(
-            own, Clip(listing.files.file(path)).frames_at([*own]), strict=True
+            own, Clip(inventory.files.file(path)).frames_at([*own]), strict=True
         )
     }
 

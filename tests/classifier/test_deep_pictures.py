@@ -86,13 +86,15 @@ def test_an_8_bit_photo_in_a_wider_type_is_the_same_photo_and_decides_nothing(pl
     assert again.history == plain.history and again.notes[0].kind == "already"
 
 
-def test_a_brighter_picture_is_refused_and_the_remedy_works(cells, new):
-    glaring = 16 * BRIGHT[0]
-    for use in (cells.predict, lambda x: cells.teach(x, ["bright"] * 2)):
-        with pytest.raises(InputError, match=r"image 1: .* beyond the model's range of 0 to 4095"):
-            use([OTHER, glaring])
-    again = new([*DARK, *BRIGHT, glaring], [*LABELS, "glaring"])
-    assert [x.lineage[0] for x in again.predict([OTHER, glaring])] == ["dark", "glaring"]
+def test_after_a_dark_first_lesson_brighter_frames_are_taught_and_taken_back(new):
+    dark, glaring = new(DARK, LABELS[:3]), [16 * x for x in BRIGHT]
+    model = dark.teach(BRIGHT, LABELS[3:]).teach(glaring, ["glaring"] * 3)
+    assert (model.notes[0].kind, model.notes[0].count) == ("beyond-range", 3)
+    answers = model.predict([OTHER, 4 * OTHER, 64 * OTHER])
+    assert [x.label for x in answers] == ["dark", "bright", "glaring"]
+    assert_sees(model, 2)
+    back = model.forget_photos([*BRIGHT, *glaring])
+    np.testing.assert_allclose(back._state.sums.scatter, dark._state.sums.scatter, atol=1e-6)
 
 
 def test_pooling_needs_one_range(cells, plain, new):

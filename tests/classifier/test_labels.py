@@ -3,6 +3,7 @@ import pytest
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.classifier.lessons import placing
+from knowe_jax.classifier.store.model_file import FORMAT
 from knowe_jax.storage.arrays import load_arrays, save_arrays
 
 EYE = np.eye(8)
@@ -54,7 +55,7 @@ def test_a_slash_within_a_name_has_one_spelling(shop):
 
 def test_the_history_of_an_earlier_format_keeps_a_name_with_a_slash(shop, tmp_path):
     shop.save(tmp_path)
-    arrays, header = load_arrays(path := tmp_path / "classifier.safetensors", 4)
+    arrays, header = load_arrays(path := tmp_path / "classifier.safetensors", FORMAT)
     header["history"][0]["classes"] = [x.replace("//", "/") for x in shop.history[0].classes]
     save_arrays(path, arrays, header | {"format": 3})
     assert "Milk/1//2 fat" in Classifier.load(tmp_path).forget("Apple").history[0].classes

@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
@@ -247,3 +249,17 @@ def test_the_ledger_takes_24_bytes_a_photo_and_no_array_is_a_photo(tmp_path):
     assert (large - small) / 2000 == pytest.approx(24, abs=0.2)
     means = taught(np.arange(90))._state.sums.means
     assert np.max(unit(means) @ unit(FEATURES).T) < 0.95
+
+
+def test_what_an_accelerator_was_taught_a_cpu_takes_back_exactly(
+    tmp_path, tiny_encoder, monkeypatch
+):
+    old, new = (write_photos(tmp_path / str(seed), seed=seed) for seed in (0, 1))
+    before = Classifier.new(old, encoder=tiny_encoder)
+    with monkeypatch.context() as patch:
+        patch.setattr("knowe_jax.runtime.devices.compute_dtype", lambda: jnp.bfloat16)
+        jax.clear_caches()
+        after = before.teach(new)
+    jax.clear_caches()
+    (ours, _), (theirs, _) = statistics(after.forget_photos(new)), statistics(before)
+    np.testing.assert_allclose([*ours.values()], [*theirs.values()], atol=1e-6)

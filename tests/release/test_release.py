@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import workshop
 from catalogues import TREE_RUN, lesson, shown, states
 from released import COMMANDS, MODELS, answers, going_on, interface, keys, outputs
 from support import frame, png, tiff
@@ -15,7 +16,7 @@ from support import frame, png, tiff
 from knowe_jax import Classifier, InputError, UnreadablePhoto
 
 HERE = Path(__file__).parent
-RELEASES = ("5c6817d", "d5da03b", "3523425")
+RELEASES = ("5c6817d", "d5da03b", "3523425", "26cea86")
 INTERFACE = "".join((HERE / x / "interface.txt").read_text(encoding="utf-8") for x in RELEASES)
 
 
@@ -37,7 +38,7 @@ def assert_same_answers(found, expected):
 def test_every_released_command_flag_setting_and_name_is_still_there():
     commands = set(re.findall(r"^knowe (\w+) ", INTERFACE, re.MULTILINE))
     configs = set(re.findall(r"^config (\S+) of (\w+)", INTERFACE, re.MULTILINE))
-    assert len(commands) == 16 and len(configs) == 25
+    assert len(commands) == 18 and len(configs) == 29
     offered = interface(commands, [(name, kind == "study") for name, kind in configs])
     lacking = {x for x in INTERFACE.splitlines() if not x.startswith("prints ")} - offered
     # The changed defaults, which `CHANGELOG.md` explains.
@@ -75,7 +76,7 @@ def test_a_stored_model_answers_undoes_and_goes_on_as_it_did(name, tmp_path):
         for release in RELEASES[1:]
         for name in ("embeddings", "photos", "parent-first")
     ]
-    + [("3523425", "names"), ("3523425", "both")],
+    + [(release, name) for release in RELEASES[2:] for name in ("names", "both")],
 )
 def test_a_stored_catalogue_opens_whole_with_its_history(release, name, tmp_path, tiny_siglip):
     folder = unpacked("models", tmp_path, release) / name
@@ -175,8 +176,50 @@ def test_a_stored_model_takes_a_range_only_if_it_cannot_have_deep_photos(tmp_pat
     )
 
 
-def test_a_run_of_tree_is_redrawn_and_run_again(knowe, tmp_path, monkeypatch):
-    monkeypatch.chdir(folder := unpacked("tree-run", tmp_path, "3523425"))
+@pytest.fixture
+def stored_workshop(tmp_path):
+    return unpacked("workshop", tmp_path, "26cea86")
+
+
+def test_a_model_with_boxes_clips_and_names_opens_whole_with_its_history(stored_workshop):
+    folder, expected = stored_workshop / "model", read(stored_workshop / "expected.json")
+    assert workshop.shown(Classifier.load(folder), stored_workshop) == expected[-2]
+    Classifier.update(folder, lambda x: x.redo().forget("nut").undo())  # Now it is of our format.
+    for state in expected[:0:-1]:
+        assert workshop.shown(Classifier.load(folder), stored_workshop) == state
+        Classifier.update(folder, Classifier.undo)
+    model = Classifier.load(folder)
+    for state in expected:
+        assert workshop.shown(model, stored_workshop) == state
+        model = model.redo()
+
+
+def test_it_knows_its_photos_boxes_and_frames_again_and_gives_them_back(stored_workshop):
+    root, model = stored_workshop, Classifier.load(stored_workshop / "model")
+    before = model.undo().undo()
+    for name in ("photos", "trays/boxes.csv", "clips", "deep"):
+        assert before.teach(root / name).history == before.history
+    today = list(workshop.states(root, root / next(root.glob("model/encoder-*/"))))[4]
+    for files in (["clips", "deep"], ["trays/0.png", "trays/2.png"]):
+        ours, theirs = (x.forget_photos([root / y for y in files]) for x in (before, today))
+        assert ours.photo_counts == theirs.photo_counts
+        np.testing.assert_allclose(ours._state.scenes.sums, theirs._state.scenes.sums, atol=1e-3)
+
+
+def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_workshop):
+    root, model = stored_workshop, Classifier.load(stored_workshop / "model")
+    cleared = model.forget_history()
+    boxes = [sum(len(x.boxes) for x in y._state.scenes.photos.values()) for y in (model, cleared)]
+    assert boxes == [17, 15]
+    without = cleared.forget("bolt")
+    assert [(x.kind, x.classes) for x in without.notes] == [("still-found", ("tray/bolt",))]
+    anew = without.teach(root / "trays/boxes.csv", add=False)
+    assert anew.boxed_photos == 3 and not anew.forget("shim").notes
+
+
+@pytest.mark.parametrize("release", RELEASES[2:])
+def test_a_run_of_tree_is_redrawn_and_run_again(release, knowe, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder := unpacked("tree-run", tmp_path, release))
     stored = read(folder / "out/results.json")
     assert knowe("report", "out").status == 0
     assert knowe(*TREE_RUN, "--data=data.npz", "--out=out").status == 0

@@ -19,8 +19,10 @@ def test_uploads_decide_the_range_and_then_keep_to_it(serve):
     np.testing.assert_allclose(*(x._state.sums.means for x in (stored, expected)), atol=1e-5)
     assert server.send("/teach", uploads(DARK), label="dark").status_code == 200
     assert (server.stored()["mixed"], server.stored()["dark"]) == (1, 1)
-    dark, glaring = server.send("/predict", uploads(DARK[::-1], 8 * BRIGHT)).json()
-    assert dark["lineage"] == ["dark"] and "range of 0 to 4095" in glaring["error"]
+    notes = server.send("/teach", uploads(8 * BRIGHT), label="glaring").json()["notes"]
+    assert notes[0]["kind"] == "beyond-range"
+    answers = server.send("/predict", uploads(DARK[::-1], 8 * BRIGHT[::-1])).json()
+    assert [x["label"] for x in answers] == ["dark", "glaring"]
 
 
 def test_a_lesson_is_refused_if_another_decided_the_range_meanwhile(serve, monkeypatch):

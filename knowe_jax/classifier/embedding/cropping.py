@@ -46,12 +46,10 @@ def boxed_photos(
             boxes = [*found[photo].scene.boxes] if photo in found else []
             for box, label, place in sample.boxes:
                 try:
-                    boxes.append(TaughtBox(corners_in(box, scene.size), cast(Label | None, label)))
-                except ValueError as error:
-                    shown = f"{sample.name} [{', '.join(f'{x:g}' for x in box[:4])}]"
-                    faults.append(
-                        f"{place} has a bad box, and nothing was changed: {shown} has {error}."
-                    )
+                    corners = corners_in(box, scene.size, sample.name, place)
+                    boxes.append(TaughtBox(corners, cast(Label | None, label)))
+                except InputError as error:
+                    faults.append(str(error))
             objects = {box.corners for box in boxes if box.label}
             boxes = [box for box in dict.fromkeys(boxes) if box.label or box.corners not in objects]
             found[photo] = Boxed(whole, scene._replace(boxes=tuple(boxes)))

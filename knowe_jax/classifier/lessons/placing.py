@@ -131,16 +131,16 @@ def _class_of_folder(
 def _check_endings(
     found: Mapping[Written, Label], own: Mapping[Written, Label], names: Names
 ) -> None:
-    """A name alone is weak evidence that a folder is a class further down. It is doubted if that
-    class would get its first children, or if the lesson gives its branch from the top as well."""
+    """One name is weak evidence that new folders lie under a class further down. It is doubted if
+    they would be its first children, or if the lesson gives its branch from the top as well."""
     tops: Collection[Sequence[str]] = {label[:1] for label in own.values()}
     for (name, origin), path in sorted(found.items(), key=lambda x: x[1]):
         label = own[name, origin]
-        if not origin or origin.has_endings or path[:1] == label[:1]:
-            continue
         match = Label(*path[: len(path) - len(label) + 1])
-        is_by_one_name = path[: len(match) + 1] not in names.known or len(label) == 1
-        if is_by_one_name and (path[:1] in tops or (label.fine and match not in names.parents)):
+        if not origin or origin.has_endings or not label.fine or path[:1] == label[:1]:
+            continue
+        is_new = Label(*match, label[1]) not in names.known
+        if is_new and (match not in names.parents or path[:1] in tops):
             raise InputError(
                 f"{label} in {origin.path} may be {path}, or a class of its own. Nothing was "
                 "changed. Give its whole path, or teach it with --under "

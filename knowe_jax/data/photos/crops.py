@@ -16,6 +16,7 @@ from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
+from knowe_jax.errors import InputError
 
 Corners = tuple[int, int, int, int]  # Left, top, right and bottom, in upright pixels.
 
@@ -99,8 +100,18 @@ class Crop(Part):
         return f"{self.whole.name} {[*self.corners]}"
 
 
-def corners_in(box: Box, size: tuple[int, int]) -> Corners:
-    """Place a box in a photo of this upright size. A `ValueError` says what it has instead."""
+def corners_in(box: Box, size: tuple[int, int], photo: str, place: str) -> Corners:
+    """Return a box in a photo of this upright size, or refuse it. It is written at `place`."""
+    try:
+        return _corners(box, size)
+    except ValueError as error:
+        shown = f"{photo} [{', '.join(f'{x:g}' for x in box[:4])}]"
+        raise InputError(
+            f"{place} has a bad box, and nothing was changed: {shown} has {error}."
+        ) from None
+
+
+def _corners(box: Box, size: tuple[int, int]) -> Corners:
     (width, height), (across, down) = size, size if box.is_share else _stretch(box, size)
     left, top, right, bottom = (x * y for x, y in zip(box[:4], (across, down) * 2, strict=True))
     if not all(map(math.isfinite, box[:4])):

@@ -94,9 +94,12 @@ class Visit:
         self._embedder = Embedder(served.batcher.encoder, served.batcher.dim, self._embed_each, {})
 
     def model(self, served: Served) -> Classifier:
-        """Return the model, which will not embed again what `embedded` has."""
-        is_same = served.batcher is self._served.batcher
-        return replace(served.model, _shared=self._embedder) if is_same else served.model
+        """Return the model, which will not embed again what `embedded` has, if that still fits."""
+        if served.batcher is not self._served.batcher:
+            raise Refusal(409, "The model got another encoder meanwhile. Send the photos again.")
+        if served.model._state.scale != self._served.model._state.scale:
+            raise Refusal(409, "The model got another range meanwhile. Send the photos again.")
+        return replace(served.model, _shared=self._embedder)
 
     async def embedded(self) -> Batch:
         """Embed the photos ahead of work that keeps others waiting, such as a change."""

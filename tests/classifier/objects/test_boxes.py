@@ -78,12 +78,65 @@ def test_a_corrected_box_replaces_the_one_that_it_overlaps(new, trays):
     assert_same(model.teach(path).undo(), model)
 
 
-def test_boxes_outlive_a_class_but_not_all_of_theirs(new, trays):
-    path, _ = trays()
-    model = new(path).teach([scene([])], ["ground"]).move("oat", "soya").forget("juice")
-    assert len(model.find(path.parent / "0.png")) == 4
-    assert model.forget_photos(path.parent / "0.png").boxed_photos == 2
-    assert not model.forget("milk").boxed_photos
+@pytest.fixture
+def sorts(tmp_path, trays):
+    """Jugs in photos 0 and 1, dark apples in 2 and 3, and both in 4. Each box is its own."""
+    rows, colours = [], {"jug": (20, 200, 250), "apple": (30, 30, 30)}
+    for number, labels in enumerate([["jug"] * 2] * 2 + [["apple"] * 2] * 2 + [["jug", "apple"]]):
+        boxes = [(x + number, 11 + number, x + 47, 63 + 2 * number) for x in (13, 101)]
+        scene([*zip(boxes, map(colours.get, labels), strict=True)], seed=number).save(
+            tmp_path / f"{number}.png"
+        )
+        rows += [(f"{number}.png", label, *box) for label, box in zip(labels, boxes, strict=True)]
+    return lambda keep: trays.manifest(tmp_path / "boxes.csv", [*filter(keep, rows)])
+
+
+def test_a_forgotten_class_leaves_no_hash_or_corner_and_is_not_found(new, sorts, tmp_path):
+    model, jugs = new(sorts(bool)), new(sorts(lambda row: row[1] == "jug"))
+    assert len(model.find(tmp_path / "2.png")) == 2
+    model.move("apple", "fruit/").forget("fruit").forget_history().save(tmp_path / "m")
+    stored = b"".join(x.read_bytes() for x in (tmp_path / "m").rglob("*.safetensors"))
+
+    def traces(own):
+        scenes = own._state.scenes.photos
+        numbers = [
+            *scenes,
+            *(x.file for x in scenes.values()),
+            *own._state.ledger.photos,
+            *own._state.ledger.files,
+        ]
+        corners = (np.array(box.corners, np.int32) for x in scenes.values() for box in x.boxes)
+        return {np.uint64(x).tobytes() for x in numbers} | {x.tobytes() for x in corners}
+
+    assert len(gone := traces(model) - traces(jugs)) == 2 * 2 + 5 * 3
+    assert {x for x in traces(model) if x in stored} == traces(model) - gone
+    after = Classifier.load(tmp_path / "m")
+    assert after.boxed_photos == 3 and not after.find(tmp_path / "2.png")
+    assert [x.label for x in after.find(tmp_path / "4.png")] == ["jug"]
+    assert not after.teach([scene([])], ["ground"]).forget("jug").boxed_photos
+
+
+def test_a_forgotten_class_can_be_boxed_again_and_its_photos_taken_back(new, sorts, tmp_path):
+    model = new(path := sorts(bool)).forget("apple")
+    assert model.teach(path).history == model.history
+    again = model.teach(path, restore=["apple"])
+    assert [x.objectness > 0.85 for x in again.find(tmp_path / "4.png")] == [True, True]
+    back = model.forget_photos(tmp_path / "4.png")
+    assert counts(back) == {"jug": 4} and len(back.find(tmp_path / "4.png")) == 1
+
+
+def test_a_relabelled_box_is_forgotten_with_its_new_class(new, sorts, tmp_path):
+    model = new(sorts(lambda row: row[0] < "3"))
+    boxes = [(15, 13, 60, 67), (103, 13, 148, 67)]
+    model = model.teach(tmp_path / "2.png", ["pear"] * 2, boxes=boxes)
+    assert counts(model) == {"jug": 4, "pear": 2} and len(model.find(tmp_path / "3.png")) == 2
+    assert not model.forget("pear").find(tmp_path / "3.png")
+
+
+def test_replacing_a_class_drops_its_earlier_boxes(new, sorts):
+    model = new(sorts(lambda row: row[1] == "jug"))
+    model = model.teach(path := sorts(lambda row: row[0] == "1.png"), add=False)
+    assert_same(model, new(path))
 
 
 @pytest.mark.parametrize("parts", [(0, 4, 4, 12), (0, 12, 4, 8), (0, 8, 4, 12)])

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -154,3 +155,11 @@ def test_average_precision_is_that_of_pycocotools(seed):
     scores = np.array([x["score"] for x in found])
     assert average_precision(scores, np.array(is_hit), 32) == pytest.approx(peer.stats[1])
     assert 0.1 < peer.stats[1] < 0.9
+
+
+@pytest.mark.parametrize("stem", ["x" * 240, "я" * 125])
+def test_photos_with_the_longest_names_are_drawn(shop, tmp_path, stem):
+    for end in "ab":
+        shutil.copy("test/0.png", f"{stem}{end}.png")
+    assert shop("find", f"{stem}a.png", f"{stem}b.png", "--draw=drawn").status == 0
+    assert len(list(tmp_path.glob(f"drawn/{stem[:50]}*-found.jpg"))) == 2

@@ -132,3 +132,33 @@ def test_what_is_found_in_a_clip_can_be_taught_and_taken_back(shop, tmp_path, fo
     assert model.photo_counts == before and not model.boxed_photos
     (tmp_path / "b.csv").write_text("path,label,x1,y1,x2,y2\na.mp4,oat,1,1,30,30\n")
     shop("teach", "b.csv").refused("line 2", "`seconds`")
+
+
+def weight_of(model, name):
+    return Classes.of(model._state.sums).counts[model._state.column_of[name,]]
+
+
+@pytest.mark.parametrize("box", ["", ",2,2,30,26"])
+def test_frames_in_many_lessons_weigh_what_they_do_in_one(shop, tmp_path, box):
+    shades = np.random.default_rng(0).normal((40, 200, 40), 15, (10, 3)).clip(0, 255)
+    write_video(tmp_path / "a.mp4", [picture(0, x) for x in shades], rate=1)
+
+    def frames(*seconds):
+        header = "path,label,seconds" + ",left,top,right,bottom" * bool(box)
+        (tmp_path / "a.csv").write_text(
+            "\n".join([header, *(f"a.mp4,lime,{x}{box}" for x in seconds)])
+        )
+        return tmp_path / "a.csv"
+
+    model = before = Classifier.load("m")
+    for seconds in range(10):
+        model = model.teach(frames(seconds))
+        assert model.history[-1].photos == 1
+    at_once = before.teach(frames(*range(10)))
+    assert model.photo_counts == at_once.photo_counts and weight_of(model, "lime") < 2
+    assert weight_of(model, "lime") == pytest.approx(weight_of(at_once, "lime"), abs=1e-3)
+    assert model.estimate().unmeasured == at_once.estimate().unmeasured
+    few = model.forget_photos(frames(*range(8)))
+    assert weight_of(few, "lime") == pytest.approx(
+        weight_of(before.teach(frames(8, 9)), "lime"), abs=1e-3
+    )

@@ -33,7 +33,7 @@ class Photo(NamedTuple):
     path: File
 
 
-class Listing(NamedTuple):
+class Inventory(NamedTuple):
     """What one folder, zip or file of labels holds.
 
     Attributes:
@@ -80,10 +80,10 @@ def labelled_photos(
     sources: Source | Sequence[Source], purpose: Purpose = _TO_LEARN
 ) -> list[Photo]:
     """For a purpose that takes only whole photos."""
-    return [photo for listing in labelled(sources, purpose) for photo in listing.photos]
+    return [photo for inventory in labelled(sources, purpose) for photo in inventory.photos]
 
 
-def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Listing]:
+def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inventory]:
     """List folders, zips and files of labels, each sorted by label and name."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened, disks = [], dict[object, Files]()
@@ -103,7 +103,7 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Listi
     if are_classes := are_classes and not purpose.under_a_class:
         log.info("Taking %s for classes.", first_few((x.name for x in folders), 3))
     _warn_of_splits(folders)
-    listings = []
+    inventories = []
     for own, rows in found.items():
         if are_classes and own.files.is_folder(own.path):
             rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
@@ -111,11 +111,11 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Listi
         rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
         is_above = not (are_classes or purpose.under_a_class or any(row.file for row in rows))
         folder = (*map(clean_name, own.path.absolute().parent.parts), own.name) * is_above
-        listings.append(Listing(own.source, own.files, rows, folder))
-    return listings
+        inventories.append(Inventory(own.source, own.files, rows, folder))
+    return inventories
 
 
-def photos_at(given: Source, takes_videos: bool = False) -> Listing:
+def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
     """List the photos in a folder, a zip or a manifest, without their labels.
 
     Any other path is taken for one photo.
@@ -143,7 +143,7 @@ def photos_at(given: Source, takes_videos: bool = False) -> Listing:
         is_spare = is_litter(path.name) and not path.name.startswith(".") and path.exists()
         photos = [] if is_spare or fits(path.name, source.exclude) else [path]
     listed = listed or [(photo, None) for photo in photos]
-    return Listing(source, files, [Row(x, Label(), seconds=seconds) for x, seconds in listed])
+    return Inventory(source, files, [Row(x, Label(), seconds=seconds) for x, seconds in listed])
 
 
 class _Opened(NamedTuple):

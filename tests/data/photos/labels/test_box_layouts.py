@@ -28,7 +28,10 @@ def read(tmp_path):
     def own(name, text, **options):
         (tmp_path / name).write_text(text)
         (found,) = labelled(Manifest(tmp_path / name, **options), Purpose(takes_boxes=True))
-        return [(str(x.label), x.box and corners_in(x.box, (200, 100))) for x in found.rows]
+        return [
+            (str(x.label), x.box and corners_in(x.box, (200, 100), "a.jpg", x.origin))
+            for x in found.rows
+        ]
 
     return own
 

@@ -271,9 +271,9 @@ def test_names_that_a_zip_does_not_mark_are_utf_8_or_of_the_given_encoding(tmp_p
 
 def test_what_is_past_a_limit_or_broken_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="more than 64 deep"):
-        photos_at(touch(tmp_path / "deep", ["a/" * 70 + "1.jpg"])).photos
+        photos_at(touch(tmp_path / "deep", ["a/" * 70 + "1.jpg"]))
     with pytest.raises(InputError, match="more than 64 deep"):
-        photos_at(zipped(tmp_path / "deep.zip", {"a/" * 1100 + "1.jpg": ""})).photos
+        photos_at(zipped(tmp_path / "deep.zip", {"a/" * 1100 + "1.jpg": ""}))
     path = zipped(tmp_path / "large.zip", {"A/1.png": bytes(2 * 10**6)})
     monkeypatch.setattr(files, "MOST_MEMBER_BYTES", 10**6)
     assert (
@@ -282,7 +282,7 @@ def test_what_is_past_a_limit_or_broken_is_refused(tmp_path, monkeypatch):
     )
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="truncated"):
-        photos_at(path).photos
+        photos_at(path)
 
 
 def test_files_that_may_hold_pictures_are_counted_and_named(tmp_path, caplog):

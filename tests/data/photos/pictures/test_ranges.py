@@ -1,10 +1,12 @@
 """One range for many deep pictures."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from scipy.stats import spearmanr
 from support import frame, png, tiff
 
 from knowe_jax import UnreadablePhoto
@@ -122,14 +124,33 @@ def test_a_faint_picture_keeps_its_content_and_its_brightness(level):
 @pytest.mark.parametrize(
     ("values", "scale", "message"),
     [
-        (BRIGHT, Range(0, 1023), "from 400 to 3600, beyond the model's range of 0 to 1023"),
-        (DARK, Range(200, 300), "from 10 to 250, beyond"),
+        (BRIGHT, Range(0, 1), "from 400 to 3600, and the model's range is 0 to 1. Scale it"),
         (BRIGHT / 4095, TWELVE, "range is 0 to 4095. Scale it"),
     ],
 )
-def test_a_picture_that_the_range_does_not_fit_is_refused(values, scale, message):
+def test_a_picture_in_another_unit_is_refused(values, scale, message):
     with pytest.raises(UnreadablePhoto, match=message):
         open_picture(values, scale)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_picture_beyond_the_range_keeps_its_content_and_is_the_brighter_one(seed):
+    values, scale = frame(seed, 20, 1000), Range(0, 1023)
+    ladder = [
+        seen(x, scale)[..., 0].astype(int) for x in (values, 2 * values, 8 * values, 64 * values)
+    ]
+    for darker, brighter in itertools.pairwise(ladder):
+        assert (brighter >= darker).all() and brighter.mean() > darker.mean() + 10
+        assert np.ptp(brighter) > 150 and spearmanr(brighter.ravel(), values.ravel())[0] > 0.999
+    just_over = np.where(values == 1000, 1030, values)
+    assert np.abs(seen(just_over, scale)[..., 0] - ladder[0])[values < 1000].max() <= 2
+
+
+def test_a_compressed_picture_follows_the_manuals_formula():
+    values = np.array([[0, 128, 2048, 8192]], np.uint16).repeat(4, 0)
+    assert seen(values, Range(0, 1024))[0, :, 0].tolist() == pytest.approx([0, 32, 128, 255], abs=1)
+    below = np.array([[0, 100, 200, 250]], np.uint16).repeat(4, 0)
+    assert seen(below, Range(200, 400))[0, :, 0].tolist() == pytest.approx([0, 64, 128, 160], abs=1)
 
 
 def test_hot_pixels_decide_nothing_but_a_small_bright_cell_does(monkeypatch):
