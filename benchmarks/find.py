@@ -95,7 +95,7 @@ def taught(
         own = ledger.Scene(0, image.size, tuple(ledger.TaughtBox(x, Label("any")) for x in boxes))
         with with_memory():
             known = known.plus(replace(scene_sums(image, own, 1), photos={number: own}))
-    return selection.ByBoxes(known.sums, known.relative_corners())
+    return selection.ByBoxes(known.total, known.relative_corners())
 
 
 def measured(selector: selection.Selector, scenes: list[Scene]) -> np.ndarray:

@@ -203,7 +203,7 @@ def test_it_knows_its_photos_boxes_and_frames_again_and_gives_them_back(stored_w
     for files in (["clips", "deep"], ["trays/0.png", "trays/2.png"]):
         ours, theirs = (x.forget_photos([root / y for y in files]) for x in (before, today))
         assert ours.photo_counts == theirs.photo_counts
-        np.testing.assert_allclose(ours._state.scenes.sums, theirs._state.scenes.sums, atol=1e-3)
+        np.testing.assert_allclose(ours._state.scenes.total, theirs._state.scenes.total, atol=1e-3)
 
 
 def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_workshop):
@@ -214,7 +214,13 @@ def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_works
     without = cleared.forget("bolt")
     assert [(x.kind, x.classes) for x in without.notes] == [("still-found", ("tray/bolt",))]
     anew = without.teach(root / "trays/boxes.csv", add=False)
-    assert anew.boxed_photos == 3 and not anew.forget("shim").notes
+    today = Classifier.new(root / "photos", encoder=next(root.glob("model/encoder-*/")))
+    rows = [x for x in (root / "trays/boxes.csv").read_text().splitlines() if "bolt" not in x]
+    (root / "trays/boxes.csv").write_text("\n".join(rows))
+    today = today.teach(root / "trays/boxes.csv").teach(
+        root / "trays/0.png", [None], boxes=[(120, 90, 170, 125)]
+    )
+    np.testing.assert_allclose(anew._state.scenes.total, today._state.scenes.total, atol=1e-3)
 
 
 @pytest.mark.parametrize("release", RELEASES[2:])

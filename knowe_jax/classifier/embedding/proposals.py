@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from knowe_jax.classifier.state.scenes import Scene, Scenes, summed
+from knowe_jax.classifier.state.scenes import Scene, Scenes
 from knowe_jax.detection.objectness import photo_sums
-from knowe_jax.detection.tiles import Proposals, tiles, whole_area
+from knowe_jax.detection.tiles import Proposals, whole_area
 from knowe_jax.encoders.owlvit import detector
 
 
@@ -28,11 +28,8 @@ def propose(image: Image.Image, area: np.ndarray) -> Proposals:
 
 def scene_sums(image: Image.Image, scene: Scene, sign: int) -> Scenes:
     """Return what a photo adds to the finder's sums or, with a `sign` of −1, what takes it out."""
-    areas = [whole_area(image.size), *tiles(image.size, scene.tile)]
-    views, is_partial = [propose(image, area) for area in areas], scene.first_tile is not None
-    sums, shares = photo_sums(views, scene.corners, scene.is_object, is_partial)
-    own = zip(scene.labels, (sign * scene.share_weight * shares).astype(np.float32), strict=True)
-    return Scenes({}, np.asarray(sign * scene.weight * sums, np.float32), summed(own))
+    sums = photo_sums(functools.partial(propose, image), image.size, scene.corners, scene.is_object)
+    return Scenes({}, {x: (sign * y * sums).astype(np.float32) for x, y in scene.weights.items()})
 
 
 def text_vectors(texts: Sequence[str]) -> np.ndarray:

@@ -13,7 +13,7 @@ from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed, crops_of, identified
 from knowe_jax.classifier.embedding.proposals import load_detector, scene_sums
 from knowe_jax.classifier.notes import Note
-from knowe_jax.classifier.state.scenes import Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.scenes import COMMON, Scene, Scenes, TaughtBox
 from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.crops import Recent, Whole, cut_out
 from knowe_jax.data.photos.pictures.decoding import Decoded
@@ -24,6 +24,7 @@ from knowe_jax.runtime.progress import Progress
 from knowe_jax.taxonomy import Label
 
 _SAME_OBJECT = 0.5  # The IoU from which a box replaces an earlier one.
+_MOST_APART = 32  # Classes with sums of their own, each of which takes 1 MB.
 
 
 def with_boxes_taken_back(batch: Batch, state: State) -> Batch:
@@ -90,10 +91,13 @@ def learned(batch: Batch, before: Scenes, replaced: Collection[Label]) -> tuple[
 def _changes(
     boxed: Mapping[int, Boxed], before: Scenes, replaced: Collection[Label]
 ) -> Iterator[tuple[int, Boxed]]:
+    apart = before.sums.keys() - {COMMON}
     for photo, (whole, given) in boxed.items():
         old = before.photos.get(photo, given._replace(boxes=()))
         scene = given._replace(boxes=_after(old, given, replaced))
         if scene.marks != old.marks or any(label in replaced for label in old.labels):
+            if len(own := {*scene.labels}) == 1 and (own <= apart or len(apart) < _MOST_APART):
+                apart, scene = apart | own, scene._replace(common=0.0, apart=1.0)
             yield photo, Boxed(whole, scene)
 
 
@@ -103,4 +107,4 @@ def _after(old: Scene, given: Scene, replaced: Collection[Label]) -> tuple[Taugh
         return ()
     ious = box_iou(old.corners, given.corners).max(1)
     kept = (x for x, iou in zip(old.boxes, ious, strict=True) if iou < _SAME_OBJECT)
-    return *(box for box in kept if box.label not in replaced), *given.boxes
+    return *(box for box in kept if box.label not in (*replaced, Label())), *given.boxes

@@ -8,10 +8,10 @@ from knowe_jax.classifier.lessons.teaching import Outcome
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.state import editing
 from knowe_jax.classifier.state.names import Name, Names
+from knowe_jax.classifier.state.scenes import COMMON
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Change
-from knowe_jax.classifier.store.migrations.unclassed_boxes import still_found
 from knowe_jax.taxonomy import Label
 
 
@@ -38,8 +38,9 @@ def forgotten(model: Contents, name: Name) -> Outcome:
         state = editing.without_branch(state, label)
     else:
         state = two_levels.without_class(model, state, label)
-    lasting = still_found(model.state.scenes, state.scenes)
-    notes = [Note.of("still-found", lasting)] if lasting else []
+    mixed = (x for x in model.state.scenes.photos.values() if COMMON in x.weights)
+    lasting = sorted({x for scene in mixed for x in scene.labels if x.is_within(label)})
+    notes = [Note.of("still-found", lasting)] if lasting and COMMON in state.scenes.sums else []
     return Outcome(model.followed_by(Change.now("forget", [label]), state), notes)
 
 

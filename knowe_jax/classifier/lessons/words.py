@@ -97,8 +97,8 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             )
         case "still-found":
             return (
-                f"The boxes of {classes} are from an earlier release, so such objects are still "
-                f"found. To end that, teach all other boxes again with {remedies.replace}."
+                f"What {classes} taught the finder is mixed with other classes, so such objects "
+                f"are still found. To end that, teach the other boxes with {remedies.replace}."
             )
         case "code":
             return f"{classes} may say too little to be found. Add a description or photos."

@@ -1,4 +1,8 @@
-"""The boxed photos that a model was taught, as digests and corners, and the finder's sums."""
+"""The boxed photos that a model was taught, as digests and corners, and the finder's sums.
+
+The photos whose objects are all of one class are summed apart, so that they leave with it. Taking
+only a class's objects out of the sums would turn all that is like them into background.
+"""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -8,12 +12,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from knowe_jax.data.photos.crops import Corners
-from knowe_jax.detection.objectness import without_share
-from knowe_jax.detection.tiles import Size, tile_side, whole_area
+from knowe_jax.detection.tiles import Size
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
 NO_CROP = 0
+COMMON = Label()  # The sums of the photos that are not apart.
 
 
 class TaughtBox(NamedTuple):
@@ -29,18 +33,15 @@ class Scene(NamedTuple):
 
     Attributes:
         file, size: the digest of its file, and its upright width and height.
-        weight: how many times the sums hold it. After pooling, that may be more than once.
-        share_weight: how many times the shares hold it. Those of format 4 are in none.
-        first_tile: the side of its tiles, once a class has been forgotten and some boxes with it.
-            What is no object in it can then no longer be told, and stays in the sums.
+        common, apart: how many times it can be taken out of the common sums, and out of its
+            class's. After pooling, that may be more than once.
     """
 
     file: int
     size: Size
     boxes: tuple[TaughtBox, ...]
-    weight: float = 1.0
-    share_weight: float = 1.0
-    first_tile: int | None = None
+    common: float = 1.0
+    apart: float = 0.0
 
     @property
     def corners(self) -> np.ndarray:
@@ -61,24 +62,22 @@ class Scene(NamedTuple):
         return {(box.corners, box.label) for box in self.boxes}
 
     @property
-    def tile(self) -> int:
-        """The side of the tiles in which it was learned, or 0."""
-        if self.first_tile is not None:
-            return self.first_tile
-        return tile_side(self.corners[self.is_object], self.size, whole_area(self.size))
+    def weights(self) -> dict[Label, float]:
+        """By the sums that hold it."""
+        if not self.apart:
+            return {COMMON: self.common}
+        return {self.labels[0]: self.apart} | ({COMMON: self.common} if self.common else {})
 
 
 @dataclass(frozen=True, eq=False)
 class Scenes:
     """Attributes:
     photos: by the digests of their pixels.
-    sums: float32, those of `objectness`.
-    shares: [dim + 1] each, what the objects of a class have added to the last row of `sums`.
+    sums: float32, those of `objectness`, by class or as `COMMON`.
     """
 
     photos: Mapping[int, Scene] = field(default_factory=dict)
-    sums: np.ndarray = field(default_factory=lambda: np.zeros((), np.float32))
-    shares: Mapping[Label, np.ndarray] = field(default_factory=dict)
+    sums: Mapping[Label, np.ndarray] = field(default_factory=dict)
 
     @functools.cached_property
     def by_file(self) -> dict[int, int]:
@@ -89,6 +88,10 @@ class Scenes:
     def labels(self) -> set[Label]:
         return {label for scene in self.photos.values() for label in scene.labels}
 
+    @property
+    def total(self) -> np.ndarray:
+        return np.sum([*self.sums.values()], 0)
+
     def relative_corners(self) -> np.ndarray:
         """Return the objects [n, 4], in shares of their photos' sides."""
         return np.concatenate(
@@ -97,11 +100,15 @@ class Scenes:
 
     def plus(self, other: Self) -> Self:
         """Of a photo that both have, the other's record is kept."""
-        shares = summed([*self.shares.items(), *other.shares.items()])
-        return type(self)({**self.photos, **other.photos}, self.sums + other.sums, shares)
+        sums = summed([*self.sums.items(), *other.sums.items()])
+        return type(self)({**self.photos, **other.photos}, sums)
 
     def relabelled(self, becomes: Mapping[Label, Label]) -> Self:
-        """Give the objects new labels, and forget those of any other class with all their boxes."""
+        """Give the objects new labels, and forget those of any other class with their boxes.
+
+        A photo that keeps only some of its boxes can no longer be taken out of the common sums.
+        Those go with the last of their photos.
+        """
         if not self.labels & becomes.keys():
             return type(self)()
         photos = {}
@@ -114,13 +121,13 @@ class Scenes:
             if len(boxes) == len(scene.boxes):
                 photos[photo] = scene._replace(boxes=boxes)
             elif any(box.label for box in boxes):
-                photos[photo] = scene._replace(boxes=boxes, first_tile=scene.tile)
-        shares = {label: share for label, share in self.shares.items() if label in self.labels}
-        sums = functools.reduce(
-            without_share, (y for x, y in shares.items() if x not in becomes), self.sums
+                photos[photo] = scene._replace(boxes=boxes, common=0.0)
+        used, keys = (
+            {x for scene in photos.values() for x in scene.weights},
+            {**becomes, COMMON: COMMON},
         )
         return type(self)(
-            photos, sums, summed((becomes[x], y) for x, y in shares.items() if x in becomes)
+            photos, summed((keys[x], y) for x, y in self.sums.items() if keys.get(x) in used)
         )
 
     def without(self, labels: Iterable[Label]) -> Self:
@@ -139,17 +146,16 @@ class Scenes:
         if len(shared) in (len(self.photos), len(other.photos)):
             return self if len(shared) == len(other.photos) else other
         twice = {
-            photo: (theirs if ours.first_tile is None else ours)._replace(
-                weight=ours.weight + theirs.weight,
-                share_weight=ours.share_weight + theirs.share_weight,
+            photo: ours._replace(
+                common=ours.common + theirs.common, apart=ours.apart + theirs.apart
             )
             for photo, (ours, theirs) in shared.items()
         }
         return self.plus(replace(other, photos={**other.photos, **twice}))
 
 
-def summed(shares: Iterable[tuple[Label, np.ndarray]]) -> dict[Label, np.ndarray]:
+def summed(parts: Iterable[tuple[Label, np.ndarray]]) -> dict[Label, np.ndarray]:
     totals: dict[Label, np.ndarray] = {}
-    for label, share in shares:
-        totals[label] = totals[label] + share if label in totals else share
+    for label, sums in parts:
+        totals[label] = totals[label] + sums if label in totals else sums
     return totals

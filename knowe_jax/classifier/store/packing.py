@@ -8,7 +8,7 @@ import numpy as np
 
 from knowe_jax.classifier.state.ledger import Ledger
 from knowe_jax.classifier.state.redirects import Redirects
-from knowe_jax.classifier.state.scenes import NO_CROP, Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.scenes import COMMON, NO_CROP, Scene, Scenes, TaughtBox
 from knowe_jax.classifier.state.state import Columns, State
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.classifier.store.migrations.unclassed_boxes import with_classes
@@ -17,7 +17,7 @@ from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import digest
 from knowe_jax.taxonomy import Label
 
-_NONE = -1  # In place of a column or a side.
+_NONE = -1  # In place of a column.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,26 +74,25 @@ def _scene_arrays(state: State) -> Arrays:
     if not (rows := [(photo, x, box) for photo, x in scenes.photos.items() for box in x.boxes]):
         return {}
     photos, own, boxes = zip(*rows, strict=True)
-    shares = np.array([*scenes.shares.values()], np.float32).reshape(-1, scenes.sums.shape[1])
+    apart, total = {x: y for x, y in scenes.sums.items() if x != COMMON}, scenes.total
     return {
         "photos": np.array(photos, np.uint64),
         "files": np.array([x.file for x in own], np.uint64),
         "sizes": np.array([x.size for x in own], np.int32),
-        "weights": np.array([x.weight for x in own], np.float32),
-        "share_weights": np.array([x.share_weight for x in own], np.float32),
-        "tiles": np.array([_NONE if x.first_tile is None else x.first_tile for x in own], np.int32),
+        "weights": np.array([x.common for x in own], np.float32),
+        "class_weights": np.array([x.apart for x in own], np.float32),
         "boxes": np.array([x.corners for x in boxes], np.int32),
         "columns": np.array([state.column_of.get(x.label, _NONE) for x in boxes], np.int32),
         "crops": np.array([x.crop for x in boxes], np.uint64),
-        "sums": scenes.sums,
-        "shares": shares,
-        "share_columns": np.array([state.column_of[x] for x in scenes.shares], np.int32),
+        "sums": scenes.sums.get(COMMON, total[:0]),
+        "class_sums": np.array([*apart.values()], np.float32).reshape(-1, *total.shape),
+        "class_columns": np.array([state.column_of[x] for x in apart], np.int32),
     }
 
 
 def _scenes(arrays: Arrays, columns: Columns) -> Scenes:
     """An object without a class has the empty label. Format 4 kept those of a forgotten one."""
-    own = {name: x.tolist() for name, x in arrays.items() if name not in ("sums", "shares")}
+    own = {name: x.tolist() for name, x in arrays.items() if not name.endswith("sums")}
     classes, photos = [*(x or Label() for x in columns), Label()], {}
     boxes = [
         TaughtBox(tuple(corners), None if crop == NO_CROP else classes[column], crop)
@@ -101,15 +100,12 @@ def _scenes(arrays: Arrays, columns: Columns) -> Scenes:
     ]
     for photo, group in itertools.groupby(range(len(boxes)), own["photos"].__getitem__):
         rows = [*group]
-        file, size, weight, share_weight, tile = (
-            own[name][rows[0]] for name in ("files", "sizes", "weights", "share_weights", "tiles")
+        file, size, *weights = (
+            own[x][rows[0]] for x in ("files", "sizes", "weights", "class_weights")
         )
-        found = tuple(boxes[row] for row in rows)
-        photos[photo] = Scene(
-            file, tuple(size), found, weight, share_weight, None if tile == _NONE else tile
-        )
-    shares = {classes[x]: y for x, y in zip(own["share_columns"], arrays["shares"], strict=True)}
-    return Scenes(photos, arrays["sums"], shares)
+        photos[photo] = Scene(file, tuple(size), tuple(boxes[row] for row in rows), *weights)
+    sums = {classes[x]: y for x, y in zip(own["class_columns"], arrays["class_sums"], strict=True)}
+    return Scenes(photos, sums | ({COMMON: arrays["sums"]} if arrays["sums"].size else {}))
 
 
 def _redirect_arrays(state: State) -> Arrays:

@@ -48,7 +48,7 @@ class Seen(NamedTuple):
 
 
 @struct.dataclass
-class State:
+class ParentFirstState:
     """Only `children` changes after session 0. `totals` [parents] is zero unless it is told."""
 
     gate: Gate
@@ -77,7 +77,7 @@ class State:
 
 @final
 @dataclass(frozen=True)
-class ParentFirst(Head[State]):
+class ParentFirst(Head[ParentFirstState]):
     """With `closed`, it reads from session 0 how many children each parent has."""
 
     settings: ParentFirstSettings
@@ -92,9 +92,9 @@ class ParentFirst(Head[State]):
     def reads_child_counts(self) -> bool:
         return self.closed
 
-    def init(self, key: jax.Array, dim: int, capacity: int) -> State:
+    def init(self, key: jax.Array, dim: int, capacity: int) -> ParentFirstState:
         axes, clusters = self.settings.axes, self.settings.neighbourhoods
-        return State(
+        return ParentFirstState(
             gate=jax.tree.map(np.float32, self.gate),
             whitening=np.eye(dim, dtype=np.float32),
             classifier=empty_classifier(dim, capacity, self.settings.subclusters),
@@ -104,7 +104,7 @@ class ParentFirst(Head[State]):
             neighbourhoods=empty_neighbourhoods(capacity, axes, clusters) if clusters else None,
         )
 
-    def learn(self, state: State, lesson: Lesson, key: jax.Array) -> State:
+    def learn(self, state: ParentFirstState, lesson: Lesson, key: jax.Array) -> ParentFirstState:
         if not lesson.is_base:
             with jax.default_matmul_precision("highest"):
                 return replace(state, children=_taught(state, lesson))
@@ -128,14 +128,14 @@ class ParentFirst(Head[State]):
         return jax.device_put(fitted)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def logits(self, state: State, features: Array) -> jax.Array:
+    def logits(self, state: ParentFirstState, features: Array) -> jax.Array:
         """Return log probabilities [n, capacity]."""
         seen = state.see(features)
         return self.combine(state, seen.of_parents, state.projections(seen))
 
     def combine(
         self,
-        state: State,
+        state: ParentFirstState,
         parent_logits: jax.Array,
         projections: jax.Array,
         left: Untaught | None = None,
@@ -166,23 +166,23 @@ class ParentFirst(Head[State]):
         of_parents = jnp.pad(parent + unknown, spare, constant_values=MASKED)
         return jnp.maximum(jnp.where(is_child, of_children, of_parents), MASKED)
 
-    def forget(self, state: State, column: int) -> State:
+    def forget(self, state: ParentFirstState, column: int) -> ParentFirstState:
         def cleared(rows: Array) -> jax.Array:
             return jnp.asarray(rows).at[column].set(np.zeros((), rows.dtype))
 
         return replace(state, children=jax.tree.map(cleared, state.children))
 
-    def grow(self, state: State, capacity: int) -> State:
+    def grow(self, state: ParentFirstState, capacity: int) -> ParentFirstState:
         def padded(rows: Array) -> np.ndarray:
             return pad_rows(np.asarray(rows), capacity)
 
         return replace(state, children=jax.device_put(jax.tree.map(padded, state.children)))
 
-    def base_head(self) -> Head[State]:
+    def base_head(self) -> Head[ParentFirstState]:
         later = {"caution": 0.0, "estimate_untaught": True, "feedback": True}
         return replace(self, settings=self.settings.updated(later))
 
-    def untaught(self, state: State) -> Untaught:
+    def untaught(self, state: ParentFirstState) -> Untaught:
         parents = len(state.totals)
         if self.closed:
             return told(state.children, state.totals)
@@ -192,7 +192,7 @@ class ParentFirst(Head[State]):
 
 
 @jax.jit
-def _taught(state: State, lesson: Lesson) -> Children:
+def _taught(state: ParentFirstState, lesson: Lesson) -> Children:
     """Add a lesson's classes. It works row by row, so the cost follows the lesson's size."""
     rows, seen = len(lesson.labels), state.see(lesson.features)
     columns = jnp.where(lesson.mask, lesson.labels, len(lesson.new))  # Padding is dropped.

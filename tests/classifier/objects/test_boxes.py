@@ -21,7 +21,7 @@ def counts(model):
 
 def assert_same(one, other):
     assert counts(one) == counts(other) and one.boxed_photos == other.boxed_photos
-    np.testing.assert_allclose(*(x._state.scenes.sums for x in (one, other)), atol=1e-4)
+    np.testing.assert_allclose(*(x._state.scenes.total for x in (one, other)), atol=1e-4)
     assert len({frozenset(x._state.ledger.photos) for x in (one, other)}) == 1
 
 
@@ -91,38 +91,47 @@ def sorts(tmp_path, trays):
     return lambda keep: trays.manifest(tmp_path / "boxes.csv", [*filter(keep, rows)])
 
 
-def test_a_forgotten_class_leaves_no_hash_or_corner_and_is_not_found(new, sorts, tmp_path):
-    model, jugs = new(sorts(bool)), new(sorts(lambda row: row[1] == "jug"))
+def test_a_forgotten_class_leaves_the_finder_as_if_it_had_never_been_boxed(new, sorts, tmp_path):
+    model = new(path := sorts(lambda row: row[0] != "4.png"))
     assert len(model.find(tmp_path / "2.png")) == 2
-    model.move("apple", "fruit/").forget("fruit").forget_history().save(tmp_path / "m")
-    stored = b"".join(x.read_bytes() for x in (tmp_path / "m").rglob("*.safetensors"))
-
-    def traces(own):
-        scenes = own._state.scenes.photos
-        numbers = [
-            *scenes,
-            *(x.file for x in scenes.values()),
-            *own._state.ledger.photos,
-            *own._state.ledger.files,
-        ]
-        corners = (np.array(box.corners, np.int32) for x in scenes.values() for box in x.boxes)
-        return {np.uint64(x).tobytes() for x in numbers} | {x.tobytes() for x in corners}
-
-    assert len(gone := traces(model) - traces(jugs)) == 2 * 2 + 5 * 3
-    assert {x for x in traces(model) if x in stored} == traces(model) - gone
-    after = Classifier.load(tmp_path / "m")
-    assert after.boxed_photos == 3 and not after.find(tmp_path / "2.png")
-    assert [x.label for x in after.find(tmp_path / "4.png")] == ["jug"]
+    after = model.move("apple", "fruit/").forget("fruit")
+    assert not after.find(tmp_path / "2.png") and not after.notes
+    assert after.teach(path).history == after.history
+    assert_same(after.teach(path, restore=["apple"]), model)
+    assert_same(after, new(sorts(lambda row: row[0] < "2")))
     assert not after.teach([scene([])], ["ground"]).forget("jug").boxed_photos
 
 
-def test_a_forgotten_class_can_be_boxed_again_and_its_photos_taken_back(new, sorts, tmp_path):
+def test_a_forgotten_class_leaves_no_hash_or_corner(new, sorts, tmp_path):
+    model, jugs = new(sorts(bool)), new(sorts(lambda row: row[1] == "jug"))
+    model.forget("apple").forget_history().save(tmp_path / "m")
+    stored = b"".join(x.read_bytes() for x in (tmp_path / "m").rglob("*.safetensors"))
+
+    def traces(own):
+        scenes, ledger = own._state.scenes.photos, own._state.ledger
+        numbers = [*scenes, *(x.file for x in scenes.values()), *ledger.photos, *ledger.files]
+        corners = (np.array(box.corners, np.int32) for x in scenes.values() for box in x.boxes)
+        return {np.uint64(x).tobytes() for x in numbers} | {x.tobytes() for x in corners}
+
+    assert len(traces(model) - traces(jugs)) == 2 * 2 + 5 * 3
+    assert {x for x in traces(model) if x in stored} == traces(jugs)
+
+
+def test_what_a_photo_of_two_classes_taught_goes_with_the_photo_or_with_replace(
+    new, sorts, tmp_path
+):
     model = new(path := sorts(bool)).forget("apple")
-    assert model.teach(path).history == model.history
-    again = model.teach(path, restore=["apple"])
-    assert [x.objectness > 0.85 for x in again.find(tmp_path / "4.png")] == [True, True]
-    back = model.forget_photos(tmp_path / "4.png")
-    assert counts(back) == {"jug": 4} and len(back.find(tmp_path / "4.png")) == 1
+    assert [(x.kind, x.classes) for x in model.notes] == [("still-found", ("apple",))]
+    replaced, back = model.teach(path, add=False), model.forget_photos(tmp_path / "4.png")
+    assert_same(replaced, new(sorts(lambda row: row[1] == "jug")))
+    assert_same(back, new(sorts(lambda row: row[0] < "2")))
+
+
+def test_only_so_many_classes_have_sums_of_their_own(new, sorts, monkeypatch):
+    whole = new(sorts(bool))
+    monkeypatch.setattr("knowe_jax.classifier.lessons.boxes._MOST_APART", 1)
+    assert_same(model := new(sorts(bool)), whole)
+    assert [len(x._state.scenes.sums) for x in (model, whole)] == [2, 3]
 
 
 def test_a_relabelled_box_is_forgotten_with_its_new_class(new, sorts, tmp_path):

@@ -92,7 +92,7 @@ def _selector(state: State, words: str | None) -> Selector:
             raise InputError(f"Give 1 to {_MOST_WORDS} things as words, such as 'bottle, can'.")
         return ByWords(text_vectors([f"a photo of a {thing}" for thing in things]))
     if state.scenes.photos:
-        return ByBoxes(state.scenes.sums, state.scenes.relative_corners())
+        return ByBoxes(state.scenes.total, state.scenes.relative_corners())
     # One text for all: each name alone would find its own class far more readily than the others.
     labels = sorted(state.column_of)
     names = [prompt(label) for label in labels[:: -(-len(labels) // _MOST_NAMES)]]
