@@ -136,12 +136,33 @@ def test_a_stated_label_or_a_lesson_of_nothing_else_brings_a_class_back(model):
     assert back.notes[0].kind == "restored"
 
 
-def test_test_folders_and_pooled_models_follow_a_move(shop, model):
+def test_test_folders_follow_a_move(shop):
     shop("move", "Gala", "Royal")
     scores = json.loads(shop("evaluate", add("test", "Fruit/Apple/Gala"), "--format=json").out)
     assert not scores["lacking"] and scores["classes"][0]["label"] == "Fruit/Apple/Royal"
-    pooled = model.forget_photos("photos/Fruit").pooled("m")
-    assert pooled.teach("photos").history == pooled.history
+
+
+def test_what_a_pooled_model_forgot_does_not_touch_our_folders(model):
+    other = model.teach(add("theirs", "Lime", "Bread"), under="/").forget("/Lime")
+    assert counts(model.pooled(other).teach(add("flat", "Lime", "Plum")))["Juice/Lime"] == 2
+
+
+@pytest.mark.parametrize("change", [lambda x: x.move("Lime", "Green"), lambda x: x.forget("Lime")])
+def test_a_new_top_level_folder_is_not_taken_for_a_former_class_beside_it(model, change):
+    assert counts(change(model).teach(add("photos", "Lime"))) == counts(change(model)) | {"Lime": 1}
+
+
+def test_a_class_that_is_given_by_its_ending_is_restored_where_it_was(model):
+    without, expected = model.forget("Apple"), counts(model)
+    assert counts(without.teach("photos/Fruit/Apple")) == expected
+    add("flat", "Orange", "Plum")
+    for name in ("Orange", "Fruit/Orange"):
+        back = model.forget("Orange").teach("flat", restore=[name])
+        assert counts(back) == expected | {"Juice/Plum": 2}
+    with pytest.raises(
+        InputError, match=r"Unknown class to restore 'apple'\. Did you mean 'Apple'"
+    ):
+        without.teach("photos", restore=["apple"])
 
 
 def test_a_list_of_names_follows_too(tiny_siglip, tmp_path):

@@ -208,6 +208,7 @@ def test_it_knows_its_photos_boxes_and_frames_again_and_gives_them_back(stored_w
 
 def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_workshop):
     root, model = stored_workshop, Classifier.load(stored_workshop / "model")
+    assert not model.forget_photos(root / "trays/boxes.csv").notes
     cleared = model.forget_history()
     boxes = [sum(len(x.boxes) for x in y._state.scenes.photos.values()) for y in (model, cleared)]
     assert boxes == [17, 15]

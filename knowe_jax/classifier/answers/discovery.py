@@ -102,7 +102,9 @@ def check_unused(folder: Path) -> None:
 def discovered(samples: Sequence[Sample], contents: Contents, embedder: Embedder) -> Discovery:
     contents.choice.require_tree("tell known photos from new ones")
     # Pictures that are held against each other need one range, even if the model has none.
-    batch = embedder.embedded(Batch.of(samples, contents.state, decides_range=True))
+    batch = embedder.embedded(
+        Batch.of(samples, contents.state, decides_range=True), skip_unreadable=True
+    )
     for fault in batch.faults.values():
         log.warning("%s", fault)
     features, rows = batch.features, np.array([x.number for x in batch.samples], int)

@@ -39,8 +39,12 @@ def evaluated(
     state, names = question.contents.state, question.contents.state.names
     samples = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
     # A test makes no class, so letter case and punctuation need not agree.
-    paths = placed(written_in(samples), Names(names.known, bare), state.redirects, asks=False)
-    paths |= {x: y.label for x, y in redirects_for(paths, samples, state).items() if y.label}
+    paths, endings = placed(
+        written_in(samples), Names(names.known, bare), state.redirects, asks=False
+    )
+    paths |= {
+        x: y.label for x, y in redirects_for(paths, endings, samples, state).items() if y.label
+    }
     wanted, absent = _scorable({*paths.values()}, names), _lacking({*paths.values()}, names)
     batch = Batch.of(relabelled(samples, paths), state)
     batch = batch.take(np.flatnonzero([label in wanted for label in batch.labels]))

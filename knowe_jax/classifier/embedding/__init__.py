@@ -1,1 +1,1 @@
-"""From samples to a batch of digests and features. Only here do pixels meet a network."""
+"""From samples to a batch of digests and features. A model's networks are run from here."""

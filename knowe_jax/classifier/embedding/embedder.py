@@ -50,7 +50,7 @@ class Embedder:
         return embed_few(self.require_encoder(), images)
 
     def embedded(
-        self, batch: Batch, is_needed: np.ndarray | None = None, skip_unreadable: bool = True
+        self, batch: Batch, skip_unreadable: bool, is_needed: np.ndarray | None = None
     ) -> Batch:
         """Give features to those that are needed [n], and leave out the unreadable.
 

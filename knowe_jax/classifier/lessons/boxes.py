@@ -13,7 +13,7 @@ from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed, crops_of, identified
 from knowe_jax.classifier.embedding.proposals import load_detector, scene_sums
 from knowe_jax.classifier.notes import Note
-from knowe_jax.classifier.state.scenes import COMMON, Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.scenes import COMMON, FORGOTTEN, Scene, Scenes, TaughtBox
 from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.crops import Recent, Whole, cut_out
 from knowe_jax.data.photos.pictures.decoding import Decoded
@@ -107,4 +107,4 @@ def _after(old: Scene, given: Scene, replaced: Collection[Label]) -> tuple[Taugh
         return ()
     ious = box_iou(old.corners, given.corners).max(1)
     kept = (x for x, iou in zip(old.boxes, ious, strict=True) if iou < _SAME_OBJECT)
-    return *(box for box in kept if box.label not in (*replaced, Label())), *given.boxes
+    return *(box for box in kept if box.label not in (*replaced, FORGOTTEN)), *given.boxes

@@ -63,7 +63,7 @@ def reweighed(update: Update, state: State, embedder: Embedder) -> Update:
             if (label := state.columns[state.ledger.columns[entry]]) and label in classes[digest]:
                 samples.append(taught.samples[place]._replace(label=label, number=len(entries)))
                 entries.append(entry)
-    again = embedder.embedded(Batch.of(samples, state))
+    again = embedder.embedded(Batch.of(samples, state), skip_unreadable=True)
     readable = np.array([entries[sample.number] for sample in again.samples], int)
     leaving, added = update.leaving.plus(again), update.added.plus(again)
     return replace(update, entries=np.r_[update.entries, readable], leaving=leaving, added=added)

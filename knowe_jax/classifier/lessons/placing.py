@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from knowe_jax.classifier.sample import Named, Origin, Sample
-from knowe_jax.classifier.state.names import Names
+from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.state.redirects import Redirects
 from knowe_jax.classifier.state.spelling import lookalikes
 from knowe_jax.errors import InputError, first_few
@@ -39,28 +39,31 @@ def placed(
     written: Collection[Written],
     names: Names,
     former: Redirects,
-    under: Label | None = None,
+    under: Name | None = None,
     asks: bool = True,
-) -> dict[Written, Label]:
-    """Return each label's whole path. `under` is the class that they are read from.
+) -> tuple[dict[Written, Label], set[Written]]:
+    """Return each label's whole path, and the labels that may yet be endings of former paths.
 
-    With `asks`, a label from a folder or a file that may or may not be an ending is refused.
+    `under` is the class that they are read from. With `asks`, a label from a folder or a file that
+    may or may not be the ending of a class is refused.
     """
     own = {x: Label(*map(names.respelled, Names(()).place(x[0]))) for x in written}
-    if under is not None:
-        paths = {x: Label(*under, *label) for x, label in own.items()}
+    if under is None:
+        paths, whole = _paths_by_endings(own, names, former, asks)
     else:
-        paths = _whole_on_the_disk(own, names, former)
-        endings = {x: _whole_path(x[0], names) for x in own.keys() - paths.keys()}
-        if asks:
-            _check_endings(endings, own, names)
-        if longer := {f"{own[x]} for {path}" for x, path in endings.items() if path != own[x]}:
-            log.info("Taking %s.", first_few(sorted(longer), 3))
-        paths |= endings
+        top = names.place(under)
+        paths = {x: Label(*top, *label) for x, label in own.items()}
+        whole = {*paths} if _is_whole(under) else set()
     if not all(paths.values()):
         raise InputError("A photo has no class. Put it in a class's folder, or use --under CLASS.")
+    endings = {x for x in paths.keys() - whole if x[1] and paths[x][:1] not in names.known}
+    paths |= {
+        x: former.completed(paths[x], names.known)
+        for x in endings
+        if not former.has(Label(paths[x].coarse))
+    }
     merged = without_twins({*paths.values()}, names)
-    return {x: merged[path] for x, path in paths.items()}
+    return {x: merged[path] for x, path in paths.items()}, endings
 
 
 def check_spelling(labels: Iterable[Label], names: Names) -> None:
@@ -85,10 +88,10 @@ def without_twins(labels: set[Label], names: Names) -> dict[Label, Label]:
     return merged
 
 
-def _whole_on_the_disk(
-    own: Mapping[Written, Label], names: Names, former: Redirects
-) -> dict[Written, Label]:
-    """Return the paths of the labels of folders and files that their endings would misplace."""
+def _paths_by_endings(
+    own: Mapping[Written, Label], names: Names, former: Redirects, asks: bool
+) -> tuple[dict[Written, Label], set[Written]]:
+    """Return the paths, and the labels that were taken from the top, and not as endings."""
     by_origin = collections.defaultdict[Origin, dict[Written, Label]](dict)
     for x, label in own.items():
         if x[1] and label:
@@ -98,7 +101,7 @@ def _whole_on_the_disk(
         x for labels in by_origin.values() for y in labels.values() for x in y.from_the_top()[1:]
     }
     deeper = {x[-1] for x in starts if x in names.known or former.has(x)}
-    paths: dict[Written, Label] = {}
+    paths, whole = dict[Written, Label](), {x for x in own if _is_whole(x[0])}
     for origin, labels in by_origin.items():
         if above := _class_of_folder(origin, {x.coarse for x in labels.values()}, names, former):
             log.info("Taking %s for the class %s.", origin.path, above)
@@ -106,13 +109,16 @@ def _whole_on_the_disk(
             continue
         for x, label in labels.items():
             is_rival = label.coarse in deeper and label[:1] not in names.known
-            if (
-                (is_rival and not origin.has_endings)
-                or former.has(label)
-                or former.has(Label(label.coarse))
-            ):
+            is_former = former.has(label) or former.has(Label(label.coarse))
+            if is_former or (is_rival and not origin.has_endings):
                 paths[x] = label
-    return paths
+                whole.add(x)
+    endings = {x: _whole_path(x[0], names) for x in own.keys() - paths.keys()}
+    if asks:
+        _check_endings(endings, own, names)
+    if longer := {f"{own[x]} for {path}" for x, path in endings.items() if path != own[x]}:
+        log.info("Taking %s.", first_few(sorted(longer), 3))
+    return paths | endings, whole
 
 
 def _class_of_folder(
@@ -126,6 +132,10 @@ def _class_of_folder(
     if any(former.has(Label(own, top), as_ending=True) for top in tops):
         return Label(own) if former.has(Label(own)) else names.place((own,))
     return None
+
+
+def _is_whole(name: Name) -> bool:
+    return isinstance(name, str) and name.startswith("/")
 
 
 def _check_endings(
@@ -150,4 +160,4 @@ def _check_endings(
 
 def _whole_path(name: Named, names: Names) -> Label:
     label = names.place(name)
-    return label if isinstance(name, str) and name.startswith("/") else names.completed(label)
+    return label if _is_whole(name) else names.completed(label)

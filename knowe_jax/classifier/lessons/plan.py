@@ -18,10 +18,11 @@ from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.columns import with_ancestors
 from knowe_jax.classifier.state.names import Name, Names
+from knowe_jax.classifier.state.redirects import Redirects
 from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import InputError
-from knowe_jax.taxonomy import Label
+from knowe_jax.taxonomy import Label, path_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,7 @@ def planned(
         raise InputError("There is nothing to learn. Give photos, a list of names, or both.")
     is_new, state = state is None, state or State({})
     (entries, file), known = gather_names(names), state.names
-    top = None if under is None else known.place(under)
-    paths = placed({(name, file) for name, _ in entries}, known, state.redirects, top)
+    paths, endings = placed({(name, file) for name, _ in entries}, known, state.redirects, under)
     # The photos' folders may name a listed class by its last level alone.
     with_listed = Names({*known.known, *with_ancestors(paths.values())}) if paths else known
     purpose = Purpose(
@@ -67,9 +67,12 @@ def planned(
         samples = gather_labelled(images, labels, purpose)
     else:
         samples = [gather_boxed(image=images, labels=labels, boxes=boxes)]
-    paths = placed(written_in(samples), with_listed, state.redirects, top) | paths
+    if under is not None and (top := known.place(under))[:1] in with_listed.known:
+        under = path_text(top, True)  # A listed class must not take its name.
+    of_photos, more = placed(written_in(samples), with_listed, state.redirects, under)
+    paths = of_photos | paths
 
-    followed = redirects_for(paths, samples, state, restore, may_end=not str(under).startswith("/"))
+    followed = redirects_for(paths, endings | more, samples, state, restore)
     notes = redirect_notes(followed, samples)
     classes = paths | {x: redirect.label for x, redirect in followed.items()}
     if followed and not any(classes.values()):  # Then nothing else can be meant.
@@ -92,7 +95,7 @@ def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, set[
         x._replace(label=Label(x.label.replace("//", "/"))) if isinstance(x.label, str) else x
         for x in gather_labelled(images, labels, Purpose())
     ]
-    paths = placed(written_in(samples), Names(()), State({}).redirects)
+    paths, _ = placed(written_in(samples), Names(()), Redirects())
     return Plan(relabelled(samples, {x: Label(y.coarse) for x, y in paths.items()})), {
         *paths.values()
     }

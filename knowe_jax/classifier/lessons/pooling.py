@@ -11,7 +11,6 @@ from knowe_jax.classifier.lessons.teaching import Outcome
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.state.editing import relabelled, taught_classes, tidied, with_room_for
 from knowe_jax.classifier.state.ledger import places_in
-from knowe_jax.classifier.state.redirects import Redirects
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Change
@@ -34,10 +33,8 @@ def pooled(model: Contents, other: Contents, force: bool) -> Outcome:
         )
     before = model.state
     after, notes = _added_up(*_in_the_same_columns(before, other.state, force), force)
-    # What only the other has moved or forgotten must not lead our folders away from our classes.
-    theirs = other.state.redirects.only_to(after.column_of).without(after.column_of)
-    ours = before.redirects.without(after.column_of.keys() - before.column_of.keys())
-    after = replace(after, redirects=Redirects({**theirs.targets, **ours.targets}))
+    gained_classes = after.column_of.keys() - before.column_of.keys()
+    after = replace(after, redirects=before.redirects.without(gained_classes))
     known, counts = before.photo_counts(), after.photo_counts()
     changed = [x for x in sorted(taught_classes(after)) if counts[x] != known.get(x)]
     change = Change.now("pool", changed, int(after.photos.sum() - before.photos.sum()))

@@ -40,7 +40,11 @@ def forgotten(model: Contents, name: Name) -> Outcome:
         state = two_levels.without_class(model, state, label)
     mixed = (x for x in model.state.scenes.photos.values() if COMMON in x.weights)
     lasting = sorted({x for scene in mixed for x in scene.labels if x.is_within(label)})
-    notes = [Note.of("still-found", lasting)] if lasting and COMMON in state.scenes.sums else []
+    notes = (
+        [Note.of("still-found", lasting)]
+        if lasting and state.scenes.labels and COMMON in state.scenes.sums
+        else []
+    )
     return Outcome(model.followed_by(Change.now("forget", [label]), state), notes)
 
 

@@ -1,7 +1,7 @@
 """Folders and files follow a class that was moved or forgotten. A stated label does not."""
 
 import collections
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 
 import numpy as np
 
@@ -12,28 +12,29 @@ from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.state.redirects import Redirect
 from knowe_jax.classifier.state.state import State
+from knowe_jax.errors import unknown
 from knowe_jax.taxonomy import Label
 
 
 def redirects_for(
     paths: Mapping[Written, Label],
+    endings: Container[Written],
     samples: Sequence[Sample],
     state: State,
     restore: Collection[Name] = (),
-    may_end: bool = True,
 ) -> dict[Written, Redirect]:
-    """Return what became of those labels' `paths` that are former classes, or lie below one.
+    """Return what became of those `paths` that are former classes, or lie below one.
 
-    With `may_end`, a path that matches no class may be the ending of a former one.
+    Those of `endings` may lack their upper levels.
     """
     former, known, found = state.redirects, state.column_of, {}
-    endings = [Names(()).place(x) for x in ([restore] if isinstance(restore, str) else restore)]
+    restored = _restored({*paths.values()}, [restore] if isinstance(restore, str) else restore)
     for written, path in paths.items() if former.targets else ():
-        is_restored = any(x[-len(y) :] == y for x in path.from_the_top() for y in endings)
-        if written[1] and not is_restored:
-            as_ending = may_end and path[:1] not in known
-            if redirect := former.of(path, known) or (as_ending and former.of(path, known, True)):
-                found[written] = redirect
+        if written[1] and path not in restored:
+            redirect = former.of(path, known) or (
+                written in endings and former.of(path, known, True)
+            )
+            found |= {written: redirect} if redirect else {}
     # A move may have given the path to another class. The folder's photos then tell which is meant.
     for branch in {x.branch for x in found.values() if x.branch in known}:
         inside = [x for x in samples if any(paths[y, x.origin].is_within(branch) for y in x.labels)]
@@ -53,6 +54,17 @@ def redirect_notes(followed: Mapping[Written, Redirect], samples: Sequence[Sampl
         Note.of("redirected" if len(classes) == 2 else "forgotten", classes, count=count)
         for classes, count in sorted(counts.items())
     ]
+
+
+def _restored(paths: set[Label], names: Collection[Name]) -> set[Label]:
+    """Return those that lie within the branches whose endings are `names`."""
+    found: set[Label] = set()
+    for ending in map(Names(()).place, names):
+        own = {x for x in paths if any(y[-len(ending) :] == ending for y in x.from_the_top())}
+        if not own:
+            raise unknown("class to restore", str(ending), (x for path in paths for x in path))
+        found |= own
+    return found
 
 
 def _any_is_taught_within(branch: Label, samples: Sequence[Sample], state: State) -> bool:

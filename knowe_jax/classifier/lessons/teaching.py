@@ -17,6 +17,7 @@ from knowe_jax.classifier.state.editing import tidied
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.history import Change
+from knowe_jax.data.photos.crops import Crop
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
@@ -89,8 +90,9 @@ def taken_back(
             "were, and not resized or edited copies." + older * bool(before.unlisted.any())
         )
     after, _, _ = _applied(model, batch, update, embedder, {})
-    absent = batch.names(np.flatnonzero(~np.isin(batch.photos, before.ledger.photos)))
-    notes = [Note.of("untaught", photos=absent)] if absent else []
+    absent = batch.take(np.flatnonzero(~np.isin(batch.photos, before.ledger.photos))).samples
+    names = [sample.name for sample in absent if not isinstance(sample.content, Crop)]
+    notes = [Note.of("untaught", photos=names)] if names else []
     return Outcome(model.followed_by(_taking_back(before, update), after), notes)
 
 
@@ -110,7 +112,7 @@ def _embedded_and_compared(
     by_files = compared(batch, model.state, add)
     if not model.choice.is_tree and model.state.columns:
         two_levels.check_lesson(model, by_files)
-    batch = embedder.embedded(batch, by_files.is_needed, skip_unreadable)
+    batch = embedder.embedded(batch, skip_unreadable, by_files.is_needed)
     warn_of_faults(batch)
     return compared(batch, model.state, add)
 

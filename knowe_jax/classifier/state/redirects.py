@@ -62,22 +62,28 @@ class Redirects:
             x for x in found if x.label == now
         )  # The outermost is the change that was made.
 
+    def completed(self, label: Label, known: Iterable[Label]) -> Label:
+        """Put back the known parent of a former class that `label` starts with, if it has one."""
+        if not self.has(Label(label.coarse), as_ending=True):
+            return label
+        classes, top = {_key(x): x for x in known}, _digest(label.coarse)
+        parents = {classes[x[:-1]] for x in self.targets if x[-1] == top and x[:-1] in classes}
+        return Label(*parents.pop(), *label) if len(parents) == 1 else label
+
     def after(self, old: Label, new: Label | None, classes: Collection[Label]) -> Self:
         """Record that the branch `old` of `classes` is now `new`, or is forgotten."""
 
         def moved(label: Label | None) -> Label | None:
             return (new and label.moved(old, new)) if label and label.is_within(old) else label
 
-        start, targets = _key(old), {key: moved(x) for key, x in self.targets.items()}
-        if new:  # What has left the branch stays out, once its folder is renamed too.
-            staying, below = (
-                {*map(_key, classes)},
-                (x for x in targets if x[:-1][: len(old)] == start),
-            )
-            again = {
-                _key(new) + key[len(old) :]: targets[key] for key in below if key not in staying
-            }
-            targets = {key: x for key, x in again.items() if key not in staying} | targets
+        targets, start = {key: moved(x) for key, x in self.targets.items()}, _key(old)
+        if new:  # What has left the branch stays out, once the branch's folder is renamed too.
+            present = {*map(_key, classes)}
+            for key in [*targets]:
+                renamed = _key(new) + key[len(start) :]
+                is_below = len(key) > len(start) and key[: len(start)] == start
+                if is_below and not {key, renamed} & present:
+                    targets.setdefault(renamed, targets[key])
         targets |= {_key(label): moved(label) for label in classes if label.is_within(old)}
         return type(self)({key: x for key, x in targets.items() if x is None or key != _key(x)})
 

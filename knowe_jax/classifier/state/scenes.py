@@ -18,6 +18,7 @@ from knowe_jax.taxonomy import Label
 
 NO_CROP = 0
 COMMON = Label()  # The sums of the photos that are not apart.
+FORGOTTEN = Label()  # The label of a box that format 4 kept after its class had gone.
 
 
 class TaughtBox(NamedTuple):
@@ -109,8 +110,6 @@ class Scenes:
         A photo that keeps only some of its boxes can no longer be taken out of the common sums.
         Those go with the last of their photos.
         """
-        if not self.labels & becomes.keys():
-            return type(self)()
         photos = {}
         for photo, scene in self.photos.items():
             boxes = tuple(

@@ -8,14 +8,13 @@ import numpy as np
 
 from knowe_jax.classifier.state.ledger import Ledger
 from knowe_jax.classifier.state.redirects import Redirects
-from knowe_jax.classifier.state.scenes import COMMON, NO_CROP, Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.scenes import COMMON, FORGOTTEN, NO_CROP, Scene, Scenes, TaughtBox
 from knowe_jax.classifier.state.state import Columns, State
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.classifier.store.migrations.unclassed_boxes import with_classes
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import digest
-from knowe_jax.taxonomy import Label
 
 _NONE = -1  # In place of a column.
 
@@ -91,9 +90,8 @@ def _scene_arrays(state: State) -> Arrays:
 
 
 def _scenes(arrays: Arrays, columns: Columns) -> Scenes:
-    """An object without a class has the empty label. Format 4 kept those of a forgotten one."""
     own = {name: x.tolist() for name, x in arrays.items() if not name.endswith("sums")}
-    classes, photos = [*(x or Label() for x in columns), Label()], {}
+    classes, photos = [*(x or FORGOTTEN for x in columns), FORGOTTEN], {}
     boxes = [
         TaughtBox(tuple(corners), None if crop == NO_CROP else classes[column], crop)
         for corners, column, crop in zip(own["boxes"], own["columns"], own["crops"], strict=True)

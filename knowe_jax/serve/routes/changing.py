@@ -80,6 +80,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         )
 
         def learn(now: Served) -> Classifier:
+            lessons.require_readable(visit.pictures)
             labels, boxes = [x.label for x in given], [x.box for x in given]
             return visit.model(now).teach(visit.pictures, labels, boxes=boxes, force=lesson.force)
 

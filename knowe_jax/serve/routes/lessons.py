@@ -9,6 +9,7 @@ from knowe_jax.classifier.lessons.plan import planned
 from knowe_jax.classifier.model import Classifier
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.sample import Sample
+from knowe_jax.data.photos.pictures.decoding import find_unreadable
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.routes.schemas import ClassLesson, LabelledBox
@@ -53,6 +54,12 @@ def check_photos(batch: Batch, skip_unreadable: bool) -> None:
     if faults and not skip_unreadable:
         remedy = "Nothing was changed. Leave them out, or add skip_unreadable=true."
         raise Refusal(400, f"Cannot read {faults}. {remedy}", "skip_unreadable")
+
+
+def require_readable(pictures: Sequence[Upload]) -> None:
+    """For a route that has no `skip_unreadable`, which the model's own refusal would suggest."""
+    for fault in find_unreadable(pictures):
+        raise fault
 
 
 def taught(lesson: ClassLesson, samples: Sequence[Sample], model: Classifier) -> Classifier:

@@ -108,7 +108,7 @@ class Visit:
 
         def embed() -> Batch:
             batch = self._uploads.decoders.submit(Batch.of, samples, state, decides_range=True)
-            return self._embedder.embedded(batch.result())
+            return self._embedder.embedded(batch.result(), skip_unreadable=True)
 
         return await self.run(embed)
 

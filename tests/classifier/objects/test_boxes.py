@@ -70,6 +70,14 @@ def test_lessons_add_up_count_once_and_are_taken_back(new, trays, blobs, tmp_pat
     )
 
 
+def test_a_photo_of_false_finds_alone_is_kept_whatever_else_changes(new, trays):
+    path, rows = trays()
+    model = new([scene([])], ["ground"]).teach(path.parent / "2.png", [None], boxes=[rows[0][2:]])
+    model = model.teach(trays.manifest(path, rows[:3])).teach(trays.manifest(path, rows[:4]))
+    assert model.boxed_photos == model.teach(path, add=False).boxed_photos == 2
+    assert model.forget_photos(path.parent / "2.png").boxed_photos == 1
+
+
 def test_a_corrected_box_replaces_the_one_that_it_overlaps(new, trays):
     path, rows = trays()
     wrong = [("0.png", "milk/oat", 14, 14, 54, 64), *rows[1:]]

@@ -91,7 +91,7 @@ def _selector(state: State, words: str | None) -> Selector:
         if not 0 < len(things := [*filter(None, things)]) <= _MOST_WORDS:
             raise InputError(f"Give 1 to {_MOST_WORDS} things as words, such as 'bottle, can'.")
         return ByWords(text_vectors([f"a photo of a {thing}" for thing in things]))
-    if state.scenes.photos:
+    if state.scenes.labels:
         return ByBoxes(state.scenes.total, state.scenes.relative_corners())
     # One text for all: each name alone would find its own class far more readily than the others.
     labels = sorted(state.column_of)

@@ -1,1 +1,1 @@
-"""All that serves only the models of earlier releases."""
+"""Earlier formats, and the rules that only their models need."""
