@@ -2,12 +2,15 @@
 
     python benchmarks/domains.py DATA                 # The tables of docs/reproducing/tree.md
     python benchmarks/domains.py DATA --choose        # Each constant, with one domain left out
+    python benchmarks/domains.py DATA --ablate        # Each mechanism, switched off
 
 DATA has a folder for each domain, with `train/` and `test/` trees of classes. Beside those,
 `catalogue/` may hold one studio picture of each class.
 """
 
 import argparse
+import contextlib
+import functools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
@@ -16,17 +19,60 @@ from pathlib import Path
 import jax
 import numpy as np
 from parts import domain_trials as trials
-from parts.domain_photos import Domain, embedded, read_names_once
+from parts.domain_photos import Domain, Photos, embedded, read_names_once
 from parts.domain_trials import LESSONS, Answers
 
 from knowe_jax import Classifier
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.metrics import calibration_error
+from knowe_jax.storage.files import digest
 
 Rows = Iterator[tuple[str, Sequence[str]]]
 # These decide what a model stores, so they are not chosen anew.
-OF_THE_SUMS = ("photos_per_centroid", "most_centroids")
+OF_THE_SUMS = ("photos_per_centroid", "most_centroids", "fewest_photos")
+OF_THE_SUMS += ("most_directions", "fewest_directions", "withheld_directions")
 OF_THE_SUMS += ("burst_distance", "burst_share", "burst_dimensions")
+# The value of a constant that switches its mechanism off.
+OFF = {
+    "most_centroids": 1,
+    "most_directions": 0,
+    "standardising": 0,
+    "least_shaped": 1,
+    "lone_ridge": 0,
+    "lift": 1e-3,
+    "attenuation": 0,
+    "centroid_prior": 0,
+    "tails": 0,
+    "most_spread": 1,
+    "name_overlap": 0,
+    "trust_power": 1,
+    "code_slack": 1e3,
+    "lone_typical": 0,
+    "vouching_trust": 1,
+    "most_stretch": 1,
+    "photos_first": 0,
+    "turning": 0,
+    "host_worth": 0,
+    "host_say": 1,
+    "noise_margin": 1e6,
+    "other_families": 0,
+    "untaught_focus": 0,
+    "limit_gap": 0,
+    "farthest": 1e6,
+    "untaught": 1e-9,
+    "above_strangers": -1e3,
+    "below_known": 1e3,
+}
+
+
+@contextlib.contextmanager
+def changed(name: str, value: float) -> Iterator[None]:
+    usual = getattr(CONSTANTS, name)
+    object.__setattr__(CONSTANTS, name, type(usual)(value))
+    jax.clear_caches()  # Compiled scores hold the constants.
+    yield
+    object.__setattr__(CONSTANTS, name, usual)
+    jax.clear_caches()
 
 
 def drawn(trial: Callable, draws: int, *arguments: object) -> list:
@@ -49,6 +95,16 @@ def answered(domain: Domain, kind: str, draws: int) -> tuple[float, float, float
     )
 
 
+def best_baseline(lessons: list[tuple[Photos, Photos]], cache: Path) -> float:
+    """The best mean accuracy over lessons and their questions. It is slow, so it is kept."""
+    sets = [photos for lesson in lessons for photos in lesson]
+    key = digest(*(x.features for x in sets), *(str(x.labels.tolist()) for x in sets))
+    if not (file := cache / "baselines" / f"{key}.npy").exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, [trials.baselines(*lesson) for lesson in lessons])
+    return np.load(file).mean(0).max()
+
+
 def draws_for(domain: Domain, options: argparse.Namespace) -> int:
     """Draws of a few classes differ more, and cost less."""
     return options.draws * (1 if len(domain.classes) > 30 else 4)
@@ -60,7 +116,7 @@ def taught_classes(domains: list[Domain], options: argparse.Namespace) -> Rows:
         for cell, domain in zip(row, domains, strict=True):
             draws = 4 * options.draws if "two" in kind else draws_for(domain, options)
             lessons = drawn(trials.lesson_of, draws, domain, kind)
-            cell[0] = np.mean([trials.baselines(*lesson) for lesson in lessons], 0).max()
+            cell[0] = best_baseline(lessons, options.cache)
             cell[1::2], cell[2::2] = (
                 answered(x, kind, draws) for x in (domain, domain.without_names())
             )
@@ -93,8 +149,37 @@ def doubts(domains: list[Domain], options: argparse.Namespace) -> Rows:
     yield "Untaught kinds: marked / named at 0.9", row(trials.untaught, 1, needs_kinds=True)
     yield "Untaught siblings: marked / named at 0.9", row(trials.untaught, 2)
     yield "Half taught: right / “kind unknown”", row(trials.kind_unknown, needs_kinds=True)
+    yield "Alone / coarse first / “kind unknown”", row(trials.coarse_first, needs_kinds=True)
     yield "A class of one: others' photos taken / its own found", row(trials.lone_class)
     yield "Own estimate / same source / test photos", row(trials.own_estimate)
+
+
+def strangers(domain: Domain, domains: list[Domain]) -> Photos | None:
+    """A few photos of each other domain."""
+    others = [x.test.take(np.s_[:: len(x.test.labels) // 20]) for x in domains if x is not domain]
+    return functools.reduce(Photos.plus, others) if others else None
+
+
+def small_models(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    for count, title in ((1, "One class"), (2, "Two classes")) * (len(domains) > 1):
+
+        def measure(x: Domain, count: int = count) -> np.ndarray:
+            return mean_of(trials.few_classes, 4 * options.draws, x, count, strangers(x, domains))
+
+        yield f"{title}: own / the domain's / other domains' marked", across(measure, domains)
+    yield (
+        "A mixed class forgotten: answers changed / marked before / after",
+        across(lambda x: mean_of(trials.forgetting, draws_for(x, options), x), domains),
+    )
+
+
+def from_catalogue(domain: Domain, options: argparse.Namespace) -> np.ndarray | None:
+    if not (folder := options.data / domain.name / "catalogue").exists():
+        return None
+    lesson = embedded(folder, domain.encoder, options.cache)
+    found = Answers.of(domain.taught(lesson), domain.test)
+    best = best_baseline([(lesson, domain.test)], options.cache)
+    return np.array([best, found.accuracy, 100 * found.is_marked.mean()])
 
 
 def names(domains: list[Domain], options: argparse.Namespace) -> Rows:
@@ -103,21 +188,16 @@ def names(domains: list[Domain], options: argparse.Namespace) -> Rows:
         found = Answers.of(model, domain.test)
         return np.array([found.accuracy, 100 * found.is_marked.mean()])
 
-    def from_catalogue(domain: Domain) -> np.ndarray | None:
-        if not (folder := options.data / domain.name / "catalogue").exists():
-            return None
-        lesson = embedded(folder, domain.encoder, options.cache)
-        found = Answers.of(domain.taught(lesson), domain.test)
-        best = trials.baselines(lesson, domain.test).max()
-        return np.array([best, found.accuracy, 100 * found.is_marked.mean()])
-
     def halves(count: int) -> list[str]:
         return across(
             lambda x: mean_of(trials.half_by_name, draws_for(x, options), x, count), domains
         )
 
     yield "Names alone: right / marked", across(alone, domains)
-    yield "A catalogue picture: baseline / right / marked", across(from_catalogue, domains)
+    yield (
+        "A catalogue picture: baseline / right / marked",
+        across(lambda x: from_catalogue(x, options), domains),
+    )
     yield "Half by five photos / half by name", halves(5)
     yield "Half by one photo / half by name", halves(1)
 
@@ -148,7 +228,9 @@ def shortfall(domain: Domain, draws: int) -> float:
     strangers_marked, siblings_named = mean_of(trials.untaught, draws, domain, 2)
     faults = 100 * error + marked + (siblings_named + (100 - strangers_marked)) / 5
     halves = mean_of(trials.half_by_name, draws, domain, 5).mean()
-    halves += mean_of(trials.kind_unknown, draws, domain).mean() if domain.has_kinds else 0
+    if domain.has_kinds:
+        halves += mean_of(trials.kind_unknown, draws, domain).mean()
+        halves += mean_of(trials.coarse_first, draws, domain)[1]
     return 100 - accuracy + faults / 2 - halves / 5
 
 
@@ -157,12 +239,8 @@ def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
     gain this one."""
 
     def shortfalls(name: str, factor: float) -> list[float]:
-        usual = getattr(CONSTANTS, name)
-        object.__setattr__(CONSTANTS, name, type(usual)(usual * factor))
-        jax.clear_caches()  # Compiled scores hold the constants.
-        found = [shortfall(domain, draws_for(domain, options)) for domain in domains]
-        object.__setattr__(CONSTANTS, name, usual)
-        return found
+        with changed(name, getattr(CONSTANTS, name) * factor):
+            return [shortfall(domain, draws_for(domain, options)) for domain in domains]
 
     factors, shipped = (1, 2 / 3, 3 / 2), shortfalls("ridge", 1)
     for name in options.choose or [x.name for x in fields(CONSTANTS) if x.name not in OF_THE_SUMS]:
@@ -173,7 +251,58 @@ def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
         yield f"`{name}`", [*cells, f"{gains.mean():+.1f}"]
 
 
-TABLES = {x.__name__: x for x in (taught_classes, doubts, names, sessions, discovery)}
+def measures(
+    domain: Domain, domains: list[Domain], options: argparse.Namespace
+) -> dict[str, float]:
+    """What a mechanism could be good for, in points."""
+    draws, found = draws_for(domain, options), {}
+    for kind in LESSONS:
+        scores = np.array(answered(domain, kind, draws)) * [1, 100, 1]
+        titles = f"right at {kind}", f"calibration error at {kind}", f"known marked at {kind}"
+        found |= dict(zip(titles, scores, strict=True))
+    rows = [
+        (("untaught marked", "untaught named"), trials.untaught, 2),
+        (("right by five photos", "right by name beside five"), trials.half_by_name, 5),
+        (("right by one photo", "right by name beside one"), trials.half_by_name, 1),
+        (("right with a code among names",), trials.code_among_names),
+    ]
+    if far := strangers(domain, domains):
+        rows += [
+            (
+                ("one class's own marked", "", "far from one class marked"),
+                trials.few_classes,
+                1,
+                far,
+            )
+        ]
+    if domain.has_kinds:
+        rows += [(("half taught right", "half taught unknown"), trials.kind_unknown)]
+        rows += [(("", "coarse first right", ""), trials.coarse_first)]
+    for titles, trial, *arguments in rows:
+        found |= dict(zip(titles, mean_of(trial, draws, domain, *arguments), strict=True))
+    if (scores := from_catalogue(domain, options)) is not None:
+        found |= {"catalogue right": scores[1], "catalogue marked": scores[2]}
+    return {title: score for title, score in found.items() if title}
+
+
+def ablate(domains: list[Domain], options: argparse.Namespace) -> None:
+    """Print the measures that each mechanism moves most, in the mean over domains."""
+
+    def means() -> dict[str, float]:
+        found = [measures(domain, domains, options) for domain in domains]
+        titles = {title for x in found for title in x}
+        return {title: np.mean([x[title] for x in found if title in x]) for title in titles}
+
+    shipped = means()
+    print("| Switched off | What moves most |\n|---|---|")
+    for name in options.ablate or OFF:
+        with changed(name, OFF[name]):
+            moves = [(score - shipped[title], title) for title, score in means().items()]
+        most = sorted(moves, key=lambda x: -abs(x[0]))[:6]
+        print(f"| `{name}` |", ", ".join(f"{y} {x:+.1f}" for x, y in most if x), "|", flush=True)
+
+
+TABLES = {x.__name__: x for x in (taught_classes, doubts, small_models, names, sessions, discovery)}
 
 
 def main() -> None:
@@ -188,17 +317,19 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5, help="four times as many for few classes")
     parser.add_argument("--validation", action="store_true", help="use no test photo")
     parser.add_argument("--choose", nargs="*", metavar="CONSTANT", help="implies --validation")
+    parser.add_argument("--ablate", nargs="*", choices=OFF, metavar="CONSTANT", help="likewise")
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
     read_names_once(options.cache)
 
     is_choosing = options.choose is not None
+    validation = options.validation or is_choosing or options.ablate is not None
     domains = [
-        Domain.load(
-            options.data / name, options.encoder, options.cache, options.validation or is_choosing
-        )
+        Domain.load(options.data / name, options.encoder, options.cache, validation)
         for name in options.domains or sorted(path.name for path in options.data.iterdir())
     ]
+    if options.ablate is not None:
+        return ablate(domains, options)
     print("| |", " | ".join(domain.name for domain in domains), "| Mean |")
     print("|---" * (len(domains) + 2) + "|")
     for table in [choose] if is_choosing else map(TABLES.get, options.tables):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from ablation import mean_scores
-from parts.domain_photos import Domain, Photos
+from parts.domain_photos import Domain, Photos, as_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 
@@ -104,6 +104,17 @@ def half_by_name(domain: Domain, count: int, random: Random) -> tuple[float, flo
     return one.accuracy, other.accuracy
 
 
+def code_among_names(domain: Domain, random: Random) -> tuple[float]:
+    """A quarter of the classes are called by codes. The accuracy on those, at five photos."""
+    coded = [domain.classes[i] for i in random.permutation(len(domain.classes))][::4]
+    codes = dict(zip(domain.classes, domain.without_names().classes, strict=True))
+    lesson, asked = (
+        Photos(x.features, as_array([codes[y] if y in coded else y for y in x.labels]))
+        for x in (domain.train.drawn(5, random)[0], domain.test.of_classes(coded))
+    )
+    return (Answers.of(domain.taught(lesson), asked).accuracy,)
+
+
 def kind_unknown(domain: Domain, random: Random) -> tuple[float, float]:
     """Parents learn from photos of all their kinds, and half of those from five others. Returns
     the accuracy on that half, and how often a photo of the rest gets its parent for an answer."""
@@ -112,6 +123,39 @@ def kind_unknown(domain: Domain, random: Random) -> tuple[float, float]:
     model = domain.taught(lesson.of_classes(order[::2]).plus(rest.by_parent()))
     asked = domain.test.of_classes(order[::2]), domain.test.of_classes(order[1::2]).by_parent()
     return Answers.of(model, asked[0]).accuracy, Answers.of(model, asked[1]).accuracy
+
+
+def coarse_first(domain: Domain, random: Random) -> tuple[float, float, float]:
+    """Parents learn from photos of all their kinds, and then each kind from five others. Returns
+    the accuracy of those five alone, that of both, and how often the answer is then a parent."""
+    lesson, rest = domain.train.drawn(5, random)
+    model = domain.taught(rest.by_parent()).teach(lesson.features, list(lesson.labels), force=True)
+    alone, found = (Answers.of(x, domain.test) for x in (domain.taught(lesson), model))
+    return alone.accuracy, found.accuracy, 100 * np.mean(~found.is_named)
+
+
+def forgetting(domain: Domain, random: Random) -> tuple[float, float, float]:
+    """Teach 20 photos of a third of the classes as one, and forget it. Returns how many answers for
+    the others are not as before, by name or by mark, and how many were and are marked."""
+    order = [domain.classes[i] for i in random.permutation(len(domain.classes))]
+    mixed, others = domain.train.of_classes(order[::3]), [x for x in order if x not in order[::3]]
+    before = domain.taught(domain.train.of_classes(others).drawn(5, random)[0])
+    rows = random.permutation(mixed.features)[:20]
+    after = before.teach(rows, ["misc"] * len(rows), force=True).forget("misc")
+    asked = domain.test.of_classes(others).features
+    old, new = ([(x.lineage, x.unfamiliar) for x in y.predict(asked)] for y in (before, after))
+    changed = np.mean([x != y for x, y in zip(old, new, strict=True)])
+    return 100 * changed, *(100 * np.mean([marked for _, marked in x]) for x in (old, new))
+
+
+def few_classes(domain: Domain, count: int, far: Photos, random: Random) -> tuple[float, ...]:
+    """Teach neighbouring classes from eight photos. How many of their own photos are marked, of
+    the domain's other classes, and of the `far` ones of other domains?"""
+    few = domain.classes[random.integers(len(domain.classes) - count + 1) :][:count]
+    model = domain.taught(domain.train.of_classes(few).drawn(8, random)[0])
+    others = domain.test.of_classes(x for x in domain.classes if x not in few)
+    asked = domain.test.of_classes(few), others, far
+    return tuple(100 * Answers.of(model, x).is_marked.mean() for x in asked)
 
 
 def discovery(domain: Domain, random: Random) -> list[float]:

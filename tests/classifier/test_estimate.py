@@ -20,8 +20,8 @@ def fashion():
     return small / 255, np.array(dataset.taxonomy.fine)[dataset.train.labels]
 
 
-@pytest.mark.parametrize(("count", "most_error", "points"), [(2, 0.15, 10), (5, 0.08, 6)])
-def test_it_keeps_up_with_scikit_learn_and_knows_how_good_it_is(fashion, count, most_error, points):
+@pytest.mark.parametrize(("count", "most_error"), [(2, 0.15), (5, 0.08)])
+def test_it_keeps_up_with_scikit_learn_and_knows_how_good_it_is(fashion, count, most_error):
     (features, labels), gains, errors, answered = fashion, [], [], []
     for random in map(np.random.default_rng, range(4)):
         own = (random.permutation(np.flatnonzero(labels == x))[:count] for x in np.unique(labels))
@@ -35,7 +35,7 @@ def test_it_keeps_up_with_scikit_learn_and_knows_how_good_it_is(fashion, count, 
         )
         errors.append(model.estimate().accuracy - 100 * is_right.mean())
         answered.append((np.array([x.confidence for x in answers]), is_right))
-    assert np.mean(gains) > -0.02 and abs(np.mean(errors)) < points
+    assert np.mean(gains) > -0.02 and abs(np.mean(errors)) < 6
     assert calibration_error(answered) < most_error
 
 

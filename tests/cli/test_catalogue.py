@@ -49,7 +49,7 @@ def test_doubts_name_the_files(shop, tmp_path):
 
 
 def test_every_format_has_the_lineage_and_marks_the_unfamiliar(shop, tmp_path):
-    picture(0, (0, 0, 0)).save(tmp_path / "sea.png")
+    picture(0, (20, 20, 250)).save(tmp_path / "sea.png")
     # The first photos are bursts, from which it cannot tell how far a class reaches.
     rng = np.random.default_rng(0)
     for name, number in itertools.product(["juice/orange", "juice/plain", "milk/oat"], range(3, 9)):

@@ -96,9 +96,8 @@ def _opened(path: Path) -> Any:
         raise InputError(f"{path} does not exist. Write it with `knowe export`.")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # Errors only.
-    options.add_session_config_entry(
-        "session.intra_op.allow_spinning", "0"
-    )  # Decoding needs a core.
+    # Decoding needs a core.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors have no other common base.

@@ -40,9 +40,8 @@ def with_boxes_taken_back(batch: Batch, state: State) -> Batch:
             continue
         if photo in state.scenes.photos:
             boxed[photo] = Boxed(whole, scene)
-            spare += [row] * (
-                np.uint64(photo) not in state.ledger.photos
-            )  # It was never taught whole.
+            if np.uint64(photo) not in state.ledger.photos:  # It was never taught whole.
+                spare.append(row)
     return replace(batch.take(np.delete(np.arange(len(batch.samples)), spare)), boxed=boxed)
 
 

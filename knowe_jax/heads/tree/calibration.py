@@ -37,7 +37,7 @@ class Calibration(NamedTuple):
     def limit(self) -> Array | float:
         """The least cosine that is familiar. A poor photo falls further if no class is near."""
         gap = (1 - self.vouched) * jnp.maximum(self.known - self.stranger, 0)
-        return self.known - 2.2 * self.deviation - gap / 6
+        return self.known - CONSTANTS.limit_deviations * self.deviation - CONSTANTS.limit_gap * gap
 
 
 def stand_ins_for(classes: Classes, metric: Metric, naming: Naming | None) -> StandIns:
@@ -51,7 +51,7 @@ def calibrated(classes: Classes, metric: Metric, naming: Naming | None) -> Calib
     plain = int(classes.is_plain.sum())
     guess = CONSTANTS.lone_sharpness * np.log(max(int(classes.has_photos.sum()), 2))
     named = naming.weight if naming else 0.0
-    guess *= 1 - named / 2  # Good names say much the same as the photos.
+    guess *= 1 - CONSTANTS.name_overlap * named  # Good names say much the same as the photos.
     measurable = np.flatnonzero(classes.is_plain & ~classes.is_lone)
     if not len(measurable):
         vouched = named if naming and naming.vouches_for_photos else 0.0
@@ -60,9 +60,7 @@ def calibrated(classes: Classes, metric: Metric, naming: Naming | None) -> Calib
     measured, photos = len(measurable) / plain, np.sum(classes.counts[measurable] - 1)
     # Temperatures are averaged, so that a few photos that are all right prove no certainty.
     weight = measured * (1 - 1 / np.sqrt(photos + 1))
-    # The model has the photo that each stand-in's class had to do without.
-    best = _best_sharpness(held) * np.sqrt(1 + len(measurable) / photos)
-    sharpness = 1 / (weight / best + (1 - weight) / guess) if plain > 1 else guess
+    sharpness = 1 / (weight / _best_sharpness(held) + (1 - weight) / guess) if plain > 1 else guess
     known = measured * held.usual.max(1).mean() + (1 - measured) * CONSTANTS.lone_cosine
     known = max(float(known), CONSTANTS.lone_cosine)
     stranger = held.usual[:, 1:].max(1).mean() if plain > 1 else 0

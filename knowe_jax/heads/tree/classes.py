@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from knowe_jax.heads.head import NO_PARENT
+from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.directions import Directions
 from knowe_jax.heads.tree.sums import Sums, summed_squares
 
 
@@ -49,13 +51,18 @@ class Classes:
         return hosts
 
     @functools.cached_property
+    def is_host(self) -> np.ndarray:
+        """Whether a class has photos of its own, and a class with photos below it."""
+        return np.isin(np.arange(len(self.counts)), self.hosts[self.has_photos])
+
+    @functools.cached_property
     def is_mixed(self) -> np.ndarray:
         """Whether a class's own photos show several kinds, as those of a parent do.
 
         Beside such parents, a top-level class is taken for one whose children are yet to come.
         """
-        is_host = np.isin(np.arange(len(self.counts)), self.hosts[self.has_photos])
-        return is_host | (is_host.any() & self.has_photos & (self.sums.parents == NO_PARENT))
+        is_top = self.has_photos & (self.sums.parents == NO_PARENT)
+        return self.is_host | (self.is_host.any() & is_top)
 
     @functools.cached_property
     def is_plain(self) -> np.ndarray:
@@ -72,17 +79,38 @@ class Classes:
         return summed_squares(self.counts, self.means)
 
     @functools.cached_property
+    def impure(self) -> Directions:
+        """The hosts' part of the sums' scatter, which `scatter` leaves out.
+
+        A host's centroid often holds two children that look alike, and whitening by that would hide
+        just what tells them apart. It is left out as far as the children have a scatter of their
+        own, and as far as its directions are kept. A large host keeps few, but its centroids are
+        pure.
+        """
+        sums, capacity = self.sums, len(self.counts)
+        kept = np.bincount(sums.directions.owners, minlength=capacity)
+        known = np.minimum(kept / np.maximum(sums.freedoms() - CONSTANTS.withheld_directions, 1), 1)
+        hosted = self.has_photos & (self.hosts != NO_PARENT)
+        children = np.bincount(self.hosts[hosted], minlength=capacity)
+        enough = np.clip((self.counts[hosted] - 1) / CONSTANTS.enough_freedom, 0, 1)
+        varied = np.bincount(self.hosts[hosted], enough, capacity)
+        # Like centroids, directions follow the order of the lessons. Smaller classes must not.
+        is_clustered = np.bincount(sums.owners, minlength=capacity) > 1
+        return sums.directions.scaled(is_clustered * known * varied / np.maximum(children, 1))
+
+    @functools.cached_property
     def freedom(self) -> float:
         """The degrees of freedom of `scatter`."""
-        of_mixed = self.sums.counts[self.is_mixed[self.sums.owners]]
-        return float(np.maximum(np.r_[self.counts[self.is_plain], of_mixed] - 1, 0).sum())
+        left = 1 - self.impure.squares(len(self.counts)) / np.maximum(self.sums.squares(), 1e-12)
+        of_mixed = (self.sums.freedoms() * np.maximum(left, 0))[self.is_mixed].sum()
+        return float(np.maximum(self.counts[self.is_plain] - 1, 0).sum() + of_mixed)
 
     def scatter(self) -> np.ndarray:
         """Return [dim, dim]: of photos around their classes, or a mixed class's centroids."""
-        sums = self.sums
+        sums, impure = self.sums, self.impure.vectors
         rows = self.is_plain[sums.owners] & (sums.counts < self.counts[sums.owners])
         offsets = sums.means[rows] - self.means[sums.owners[rows]]
-        return sums.scatter + (offsets.T * sums.counts[rows]) @ offsets
+        return sums.scatter + (offsets.T * sums.counts[rows]) @ offsets - impure.T @ impure
 
     def within_variance(self) -> float:
         """The expected squared distance of a photo from the true mean of its kind.

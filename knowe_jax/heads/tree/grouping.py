@@ -86,7 +86,7 @@ def centroids_without(
 
 
 def _are_large(counts: np.ndarray) -> np.ndarray:
-    return counts >= CONSTANTS.photos_per_centroid / 2 - 1e-3
+    return counts >= CONSTANTS.fewest_photos - 1e-3
 
 
 def _centroids(

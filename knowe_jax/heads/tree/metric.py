@@ -33,7 +33,8 @@ class Metric(NamedTuple):
         Dividing by these is Spearman's correction for attenuation. It lets a class of one photo
         compete fairly with one of many.
         """
-        return np.sqrt(squares * self.signal / (self.signal + self.noise / counts) + self.lift)
+        noise = CONSTANTS.attenuation * self.noise / counts
+        return np.sqrt(squares * self.signal / (self.signal + noise) + self.lift)
 
 
 def fit_metric(classes: Classes) -> Metric:
@@ -47,7 +48,9 @@ def fit_metric(classes: Classes) -> Metric:
         between = np.full_like(between, CONSTANTS.lift / len(between))
     shaped = _shapedness(scatter, freedom)
     # Half way to standardised features, which suits more encoders than either end.
-    scale = ((between + within) / np.mean(between + within) + CONSTANTS.ridge) ** (-shaped / 4)
+    scale = ((between + within) / np.mean(between + within) + CONSTANTS.least_variance) ** (
+        -shaped * CONSTANTS.standardising / 2
+    )
     variance = (within + between / has_photos.sum()) @ scale**2 / (freedom + 1)
     ridge = np.float32(CONSTANTS.ridge * variance)
 
@@ -60,7 +63,9 @@ def fit_metric(classes: Classes) -> Metric:
     values, ridge = values * shaped, ridge / shaped
     # A lone photo has no scatter. Part of its offset is noise, so that joins the ridge instead.
     lone = offsets[classes.is_lone] * scale
-    total = (axes * (values + 1)) @ axes.T + lone.T @ lone / variance
+    total = (axes * (values + 1)) @ axes.T + CONSTANTS.lone_ridge * lone.T @ lone / variance
+    impure = classes.impure.vectors * scale
+    total += CONSTANTS.host_scatter / ridge * impure.T @ impure
     inverse = lapack.dtrtri(cholesky(total.astype(float)))[0]
     whitening = (scale[:, None] * inverse / np.sqrt(ridge)).astype(np.float32)
 
@@ -72,7 +77,8 @@ def fit_metric(classes: Classes) -> Metric:
     means, noise = offsets @ whitening, float(own / (1 - leverage))
     squares = np.einsum("kd,kd->k", means, means)[has_photos]
     signal = max(
-        np.mean(squares - noise / classes.counts[has_photos]), CONSTANTS.lift * squares.mean()
+        np.mean(squares - noise / classes.counts[has_photos]),
+        CONSTANTS.least_signal * squares.mean(),
     )
     lift = CONSTANTS.lift * (float(signal) + noise or 1 / CONSTANTS.ridge)
     return Metric(centre, whitening, means, noise, max(float(signal), 1e-9), lift, root, span)
@@ -87,4 +93,6 @@ def _shapedness(scatter: np.ndarray, freedom: float) -> np.float32:
     dim, square, squares = len(scatter), float(scatter.trace()) ** 2, float(np.sum(scatter**2))
     excess = (freedom + 1 - 2 / dim) * (squares - square / dim)
     sphere = ((1 - 2 / dim) * squares + square) / excess if freedom > 1e-3 and excess > 0 else 0
-    return np.float32(np.clip((1 - sphere) / 0.3, 0.15, 1) ** 2)
+    return np.float32(
+        np.clip((1 - sphere) / CONSTANTS.sphere_margin, CONSTANTS.least_shaped, 1) ** 2
+    )

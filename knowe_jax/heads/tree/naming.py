@@ -50,15 +50,18 @@ def fit_naming(classes: Classes, texts: Texts) -> Naming:
     )
     judged = np.flatnonzero(is_plain & is_read)
     trust = _trust(classes.means, vectors, -at_centre / 2, judged, np.flatnonzero(is_name_only))
-    weight = trust**2  # What names get right, photos mostly do too, and what they get wrong is new.
+    # What names get right, photos mostly do too, and what they get wrong is new.
+    weight = trust**CONSTANTS.trust_power
 
     usual = np.mean((at_own + biases)[judged].tolist() or [0])
     # A class whose name does not fit its own photos, such as a code, must not lose them for that.
-    lacking = np.maximum(usual - CONSTANTS.name_slack / 2 - at_own - biases, 0) * classes.has_photos
+    lacking = np.maximum(usual - CONSTANTS.code_slack - at_own - biases, 0) * classes.has_photos
     # One photo does not show how its class varies, and may be a studio's.
     typical = np.mean(at_own[judged].tolist() or [0])
-    at_own = np.where(classes.is_lone & is_read, (at_own + typical) / 2, at_own)
-    vouches = is_name_only | (classes.is_lone & is_read & (trust > 1 / 2))
+    at_own = np.where(
+        classes.is_lone & is_read, at_own + CONSTANTS.lone_typical * (typical - at_own), at_own
+    )
+    vouches = is_name_only | (classes.is_lone & is_read & (trust > CONSTANTS.vouching_trust))
     return Naming(
         weight,
         vectors,

@@ -1,5 +1,7 @@
 """What a parent's own photos tell of its children."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from knowe_jax.heads.head import NO_PARENT
@@ -9,28 +11,65 @@ from knowe_jax.heads.tree.metric import Metric
 from knowe_jax.numerics import host_unit, rows_by_value
 
 
-def untaught_shares(classes: Classes) -> np.ndarray:
+def untaught_shares(classes: Classes, metric: Metric) -> np.ndarray:
     """Return [capacity]: how much of what a class's photos show was never taught, from 0 to 1.
 
-    If all its kinds are taught, the children's means lie around the parent's. Of many kinds, t
-    taught ones leave their own mean 1/t of their spread away from it.
+    The evidence may come from either space. Among raw features each family's noise is known, and
+    among whitened ones a small difference of kind is not drowned by light and pose.
     """
-    hosted = np.flatnonzero(classes.has_photos & (classes.hosts != NO_PARENT))
-    shares, found = np.ones(len(classes.counts)), {}
-    if not len(hosted):
-        return shares
-    freedom = np.sum(classes.counts[classes.is_plain] - 1)
-    own = classes.squares[classes.is_plain].sum()
-    variance = (own + classes.within_variance()) / (max(freedom, 0) + 1)
-    for parent, rows in rows_by_value(classes.hosts[hosted]).items():
-        offsets = classes.means[hosted[rows]] - classes.means[parent]
-        noise = np.mean(variance / classes.counts[hosted[rows]])
-        apart = len(rows) * np.sum(offsets.mean(0) ** 2)
-        found[parent] = apart - noise, np.mean(np.sum(offsets**2, 1)) - noise
-    # One family says little, so the mean of all counts as much as its own evidence.
-    apart, spread = (np.array([*found.values()]) + np.mean([*found.values()], 0)).T
+    if not classes.is_host.any():
+        return np.ones(len(classes.counts))
+    hosted, plain = classes.has_photos & (classes.hosts != NO_PARENT), classes.is_plain
+    freedoms, prior = np.maximum(classes.counts - 1, 0), CONSTANTS.other_photos
+    usual = (classes.squares[plain].sum() + classes.within_variance()) / (freedoms[plain].sum() + 1)
+    squares, freedom = (
+        np.bincount(classes.hosts[hosted], x[hosted], len(x)) for x in (classes.squares, freedoms)
+    )
+    variances = (squares + prior * usual) / (freedom + prior)
+    whitened = variances / usual * metric.noise * CONSTANTS.noise_margin
+    return np.maximum(
+        _unexplained(classes, classes.means, variances),
+        _unexplained(classes, metric.means, whitened),
+    )
+
+
+def _unexplained(classes: Classes, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Return those shares, by means [capacity, dim] and each family's variance [capacity].
+
+    If all its kinds are taught, the parent's mean is a mixture of its children's, but for the noise
+    of both samples. Of many kinds, t taught ones leave it 1/t of their spread away from that.
+    """
+    shares, found, counts = np.ones(len(means)), {}, classes.counts
+    for host, children in _children(classes, classes.has_photos):
+        offsets = (means[children] - means[host]).astype(float)
+        mixture = _nearest_mixture(offsets)
+        theirs, own = variances[host] / counts[children], variances[host] / counts[host]
+        found[host] = (
+            len(children) * (np.sum((mixture @ offsets) ** 2) - mixture**2 @ theirs - own),
+            mixture @ (np.sum(offsets**2, 1) - theirs - own),
+        )
+    # One family says little, so the mean of all counts too.
+    evidence = np.array([*found.values()])
+    apart, spread = (evidence + CONSTANTS.other_families * evidence.mean(0)).T
     shares[[*found]] = np.clip(apart / np.maximum(spread, 1e-9), 0, 1)
     return shares
+
+
+def centroid_shares(classes: Classes, metric: Metric) -> np.ndarray:
+    """Return [centroids]: the weight of each within its class, which is its share of the photos.
+
+    But a host answers for its untaught kinds, so its centroids weigh more the further they lie
+    from every child, in units of the two means' noise.
+    """
+    sums = classes.sums
+    weights = sums.counts.astype(float)
+    for host, children in _children(classes, classes.has_photos):
+        own, theirs = _centroids_of(classes, host), metric.means[children]
+        points = (sums.means[own] - metric.centre) @ metric.whitening
+        squares = np.sum(points**2, 1)[:, None] + np.sum(theirs**2, 1) - 2 * points @ theirs.T
+        apart = np.min(squares / (1 / sums.counts[own, None] + 1 / classes.counts[children]), 1)
+        weights[own] *= np.maximum(apart, 1e-6) ** CONSTANTS.untaught_focus
+    return weights / np.bincount(sums.owners, weights)[sums.owners]
 
 
 def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
@@ -41,9 +80,8 @@ def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
     more centroids there are to go by.
     """
     sums, means = classes.sums, metric.means.copy()
-    hosted = np.flatnonzero(classes.is_plain & (classes.hosts != NO_PARENT))
-    for host, rows in rows_by_value(classes.hosts[hosted]).items():
-        own, children = slice(*np.searchsorted(sums.owners, [host, host + 1])), hosted[rows]
+    for host, children in _children(classes, classes.is_plain):
+        own = _centroids_of(classes, host)
         if (count := own.stop - own.start) < 2:
             continue
         spread = (sums.means[own] - classes.means[host]) @ metric.whitening
@@ -51,7 +89,29 @@ def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
         offsets = means[children] - means[host]
         pull = offsets @ spread.T @ spread * (count - 1) / (np.sum(spread**2) + 1e-12)
         noisiness = metric.noise / classes.counts[children, None] / metric.signal
-        turned = offsets + noisiness * min(count / CONSTANTS.most_centroids, 1) * pull
+        turning = CONSTANTS.turning * min(count / CONSTANTS.most_centroids, 1)
+        turned = offsets + turning * noisiness * pull
         lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
         means[children] = means[host] + lengths * host_unit(turned)
     return means
+
+
+def _children(classes: Classes, among: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each host with the columns of its children, of those that `among` [capacity] marks."""
+    hosted = np.flatnonzero(among & (classes.hosts != NO_PARENT))
+    for host, rows in rows_by_value(classes.hosts[hosted]).items():
+        yield host, hosted[rows]
+
+
+def _centroids_of(classes: Classes, column: int) -> slice:
+    return slice(*np.searchsorted(classes.sums.owners, [column, column + 1]))
+
+
+def _nearest_mixture(points: np.ndarray) -> np.ndarray:
+    """Return the weights [k], which add up to 1, of the mixture of points [k, dim] nearest zero."""
+    from scipy.optimize import nnls
+
+    # The last row asks for a sum of 1. The solution falls short of that only by a factor.
+    rows = np.r_[points.T, np.ones((1, len(points)))]
+    weights = nnls(rows, np.r_[np.zeros(points.shape[1]), 1], maxiter=30 * len(points))[0]
+    return weights / weights.sum()

@@ -8,9 +8,9 @@ from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.calibration import Calibration, calibrated
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
-from knowe_jax.heads.tree.metric import fit_metric
+from knowe_jax.heads.tree.metric import Metric, fit_metric
 from knowe_jax.heads.tree.naming import Naming, fit_naming
-from knowe_jax.heads.tree.parents import turned_means, untaught_shares
+from knowe_jax.heads.tree.parents import centroid_shares, turned_means, untaught_shares
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
 
@@ -21,6 +21,8 @@ class Prototypes:
     centre, whitening, lift: as in `Metric`.
     points, heights: [k, dim] and [k], each centroid's whitened mean and `lift`, over its length.
         The first `capacity` are each column's first centroid.
+    lengths, squares: [k], those lengths, and the whitened means' own squared ones.
+    reaches: [k], the greatest squared distance from each at which a photo is familiar.
     log_shares: [k], of its class's photos.
     owners: [k − capacity], the columns of the further centroids.
     """
@@ -30,13 +32,16 @@ class Prototypes:
     lift: Array
     points: Array
     heights: Array
+    lengths: Array
+    squares: Array
+    reaches: Array
     log_shares: Array
     owners: Array
     calibration: Calibration
 
 
 @struct.dataclass
-class Families:
+class Hosts:
     """A host is a class with photos of its own and other classes below.
 
     Attributes:
@@ -45,7 +50,7 @@ class Families:
         homes: [capacity], its own place among the hosts, or else that of its nearest.
         is_nested, above: [h], whether each is below another, and the place of that.
         log_unknown: [h], the weight of a host's "kind unknown" against one child.
-        log_sizes: [h], of how many children its own photos weigh as: at least those that it has.
+        log_own, log_each: [h], the weights in its branch of its own photos, and of each child.
     """
 
     columns: Array
@@ -55,7 +60,8 @@ class Families:
     is_nested: Array
     above: Array
     log_unknown: Array
-    log_sizes: Array
+    log_own: Array
+    log_each: Array
     levels: int = struct.field(pytree_node=False)
 
 
@@ -69,20 +75,25 @@ class Scorer:
     is_answer: Array
     prototypes: Prototypes | None
     naming: Naming | None
-    families: Families | None
+    hosts: Hosts | None
 
 
 def derive_scorer(sums: Sums) -> Scorer:
     classes = Classes.of(sums)
     naming = sums.texts and fit_naming(classes, sums.texts)
     is_answer = classes.has_photos | (naming.is_name_only if naming else False)
-    prototypes = _prototypes(classes, naming) if len(sums.owners) else None
-    scorer = Scorer(sums.parents, is_answer, prototypes, naming, _families(classes, is_answer))
+    prototypes, untaught = None, np.ones(len(sums.parents))
+    if len(sums.owners):
+        metric = fit_metric(classes)
+        prototypes = _prototypes(classes, metric, naming)
+        untaught = untaught_shares(classes, metric)
+    hosts = _hosts(classes, is_answer, untaught)
+    scorer = Scorer(sums.parents, is_answer, prototypes, naming, hosts)
     return jax.device_put(jax.tree.map(_narrowed, scorer))
 
 
-def _prototypes(classes: Classes, naming: Naming | None) -> Prototypes:
-    sums, metric, capacity = classes.sums, fit_metric(classes), len(classes.counts)
+def _prototypes(classes: Classes, metric: Metric, naming: Naming | None) -> Prototypes:
+    sums, capacity = classes.sums, len(classes.counts)
     calibration, totals = calibrated(classes, metric, naming), classes.counts[sums.owners]
     is_first = np.diff(sums.owners, prepend=-1) > 0
     extra = int((~is_first).sum())
@@ -90,13 +101,15 @@ def _prototypes(classes: Classes, naming: Naming | None) -> Prototypes:
     size = capacity + (extra and bucket(extra))
 
     # A centroid of few photos is drawn towards its class's mean, and so has less noise.
-    trust = sums.counts / (sums.counts + CONSTANTS.photos_per_centroid)
+    trust = sums.counts / (sums.counts + CONSTANTS.centroid_prior)
     counts = 1 / (1 / totals + trust**2 * (1 / sums.counts - 1 / totals))
     points = turned_means(classes, metric)[sums.owners]
     parts = np.flatnonzero(sums.counts < totals)
     offsets = sums.means[parts] - classes.means[sums.owners[parts]]
     points[parts] += trust[parts, None] * offsets @ metric.whitening
-    lengths = metric.lengths(np.einsum("kd,kd->k", points, points), counts)
+    squares = np.einsum("kd,kd->k", points, points)
+    lengths = metric.lengths(squares, counts)
+    reaches = CONSTANTS.farthest * metric.noise * (1 + 1 / counts) + metric.lift
 
     def placed(values: np.ndarray, padding: float = 0) -> np.ndarray:
         rows = np.full((size, *values.shape[1:]), padding, np.float32)
@@ -109,13 +122,16 @@ def _prototypes(classes: Classes, naming: Naming | None) -> Prototypes:
         np.array(metric.lift),
         placed(points / lengths[:, None]),
         placed(metric.lift / lengths),
-        placed(np.log(sums.counts / totals), MASKED),
+        placed(lengths),
+        placed(squares, -MASKED),
+        placed(reaches if calibration.measured else np.full_like(reaches, -MASKED), 1),
+        placed(np.log(centroid_shares(classes, metric)), MASKED),
         pad_rows(sums.owners[~is_first], size - capacity),
         calibration,
     )
 
 
-def _families(classes: Classes, is_answer: np.ndarray) -> Families | None:
+def _hosts(classes: Classes, is_answer: np.ndarray, untaught: np.ndarray) -> Hosts | None:
     hosts = np.where(is_answer, classes.hosts, NO_PARENT)
     depths, above = np.zeros(len(hosts), int), hosts
     while (above != NO_PARENT).any():
@@ -126,13 +142,17 @@ def _families(classes: Classes, is_answer: np.ndarray) -> Families | None:
     sizes = np.bincount(hosts[depths > 0], minlength=len(hosts))
     photographed = np.bincount(hosts[(depths > 0) & classes.has_photos], minlength=len(hosts))
     # Its photos cannot show whether children that have only a name are all there are.
-    shares = untaught_shares(classes) * photographed / np.maximum(sizes, 1)
-    unknown = np.maximum(CONSTANTS.untaught_kinds * np.sqrt(shares), CONSTANTS.untaught**2)
+    shown = photographed / np.maximum(sizes, 1)
+    unknown = np.maximum(CONSTANTS.untaught_kinds * untaught * shown, CONSTANTS.least_unknown)
+    # Its own photos weigh as the children that they would fill, and at least as those that it has.
     below = np.bincount(hosts[depths > 0], classes.counts[depths > 0], len(hosts))
-    worth = classes.counts * photographed / np.maximum(below, 1)
+    worth = CONSTANTS.host_worth * classes.counts * photographed / np.maximum(below, 1)
+    # Children that show all that it does take over part of its say, since their photos are unmixed.
+    say = np.minimum(CONSTANTS.host_say + unknown + 1 - shown, 1)
+    each = 1 / np.maximum(sizes + unknown, worth) + (1 - say) / np.maximum(sizes, 1)
     columns, places = np.flatnonzero(sizes), np.maximum(np.cumsum(sizes > 0) - 1, 0)
     columns = pad_rows(columns, bucket(len(columns)))
-    return Families(
+    return Hosts(
         columns,
         sizes > 0,
         depths > 0,
@@ -140,7 +160,8 @@ def _families(classes: Classes, is_answer: np.ndarray) -> Families | None:
         pad_rows(depths[sizes > 0] > 0, len(columns)),
         places[hosts[columns]],
         np.log(unknown)[columns],
-        np.log(np.maximum(sizes + unknown, worth))[columns],
+        np.log(say)[columns],
+        np.log(each)[columns],
         int(depths.max()),
     )
 

@@ -7,10 +7,8 @@ from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.calibration import Calibration
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.naming import Naming
-from knowe_jax.heads.tree.scorer import Families, Prototypes, Scorer
+from knowe_jax.heads.tree.scorer import Hosts, Prototypes, Scorer
 from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
-
-_NEARLY_EVEN = -0.1  # Log odds.
 
 
 @jax.jit
@@ -35,22 +33,34 @@ def scores(
         vouched = jnp.max(products + naming.familiar_offsets, 1) / (2 * CONSTANTS.name_slack)
         familiarity = jnp.maximum(familiarity, vouched)
     logits = jnp.where(scorer.is_answer, logits, MASKED)
-    if scorer.families:
-        logits = _shared_out(scorer.families, logits, odds)
+    if scorer.hosts:
+        logits = _shared_out(scorer.hosts, logits, odds)
     if seen:
         logits = _with_doubt(scorer, logits, _doubt(seen.calibration, best) + odds)
     return jnp.maximum(jax.nn.log_softmax(logits), MASKED), familiarity
 
 
 def _by_photos(seen: Prototypes, points: jax.Array, capacity: int) -> tuple[jax.Array, jax.Array]:
-    """Return log odds [n, capacity] against the best centroid, and its cosine [n, 1]."""
+    """Return log odds [n, capacity] against the best centroid, and its cosine [n, 1].
+
+    That is below the limit, whatever it was, for a photo out of every centroid's reach.
+    """
     whitened = exact_product(points - seen.centre, seen.whitening)
-    lengths = jnp.sqrt(jnp.sum(whitened**2, 1, keepdims=True) + seen.lift)
-    cosines = (exact_product(whitened, seen.points.T) + seen.heights) / lengths
+    squares, products = (
+        jnp.sum(whitened**2, 1, keepdims=True),
+        exact_product(whitened, seen.points.T),
+    )
+    cosines = (products + seen.heights) / jnp.sqrt(squares + seen.lift)
     best = jnp.max(jnp.where(seen.log_shares > MASKED / 2, cosines, -1), 1, keepdims=True)
     # A photo from a shop is far from all those of a studio, which crowds its cosines together.
-    stretch = jnp.where(seen.calibration.vouched > 0, 0.5 / jnp.clip(best, 0.2, 0.5), 1)
+    usual = CONSTANTS.studio_cosine
+    stretch = usual / jnp.clip(best, usual / CONSTANTS.most_stretch, usual)
+    stretch = jnp.where(seen.calibration.vouched > 0, stretch, 1)
     logits = seen.calibration.sharpness * stretch * (cosines - best) + seen.log_shares
+    # A cosine overlooks how far off a photo is, and is all the same to a class at the centre.
+    distances = squares + seen.squares - 2 * seen.lengths * products
+    beyond = jnp.min(distances / seen.reaches, 1, keepdims=True)
+    best = jnp.minimum(best, seen.calibration.limit / jnp.maximum(beyond, 1e-6))
     if not len(seen.owners):
         return logits, best
     further = segment_logsumexp(logits[:, capacity:], seen.owners, capacity)
@@ -79,29 +89,29 @@ def _by_name_alone(
     rival_fit = jnp.sum(jax.nn.softmax(logits) * fits, 1, keepdims=True)
     best_fit = jnp.max(jnp.where(naming.is_name_only, fits, MASKED), 1, keepdims=True)
     by_names, by_photos = rival + best_fit - rival_fit, rival + strangeness
-    if families := scorer.families:
-        of_hosts = logits[:, families.columns][:, families.homes]
-        by_photos = jnp.where(families.is_hosted, of_hosts, by_photos)
+    if hosts := scorer.hosts:
+        of_hosts = logits[:, hosts.columns][:, hosts.homes]
+        by_photos = jnp.where(hosts.is_hosted, of_hosts, by_photos)
     return fits - best_fit + naming.weight * by_names + (1 - naming.weight) * by_photos
 
 
-def _shared_out(families: Families, own: jax.Array, caution: jax.Array) -> jax.Array:
+def _shared_out(hosts: Hosts, own: jax.Array, caution: jax.Array) -> jax.Array:
     """A host competes for its whole branch. Its children and "kind unknown" then share that."""
-    columns, homes, above = families.columns, families.homes, families.above
-    log_unknown = families.log_unknown + caution
-    is_leaf = families.is_hosted & ~families.is_host
+    columns, homes, above = hosts.columns, hosts.homes, hosts.above
+    log_unknown = hosts.log_unknown + caution
+    is_leaf = hosts.is_hosted & ~hosts.is_host
     below = leaves = segment_logsumexp(jnp.where(is_leaf, own, MASKED), homes, len(columns))
     of_hosts = own[:, columns]
-    for _ in range(families.levels - 1):  # Each pass settles the hosts of one more level.
-        branches = jnp.logaddexp(of_hosts, below - families.log_sizes)
-        nested = jnp.where(families.is_nested, branches, MASKED)
+    for _ in range(hosts.levels - 1):  # Each pass settles the hosts of one more level.
+        branches = jnp.logaddexp(of_hosts + hosts.log_own, below + hosts.log_each)
+        nested = jnp.where(hosts.is_nested, branches, MASKED)
         below = jnp.logaddexp(leaves, segment_logsumexp(nested, above, len(columns)))
-    branches = jnp.logaddexp(of_hosts, below - families.log_sizes)
+    branches = jnp.logaddexp(of_hosts + hosts.log_own, below + hosts.log_each)
     gains = own_gains = branches - jnp.logaddexp(of_hosts + log_unknown, below)
-    for _ in range(families.levels - 1):
-        gains = own_gains + jnp.where(families.is_nested, gains[:, above], 0)
-    gains = jnp.where(is_leaf | families.is_host, gains[:, homes], 0)
-    return own + gains + jnp.where(families.is_host, log_unknown[homes], 0)
+    for _ in range(hosts.levels - 1):
+        gains = own_gains + jnp.where(hosts.is_nested, gains[:, above], 0)
+    gains = jnp.where(is_leaf | hosts.is_host, gains[:, homes], 0)
+    return own + gains + jnp.where(hosts.is_host, log_unknown[homes], 0)
 
 
 def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
@@ -110,11 +120,17 @@ def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
     Most siblings cannot be told from poor photos of the class. So as far up as their cosines
     reach, the odds are those of the prior. They are nearly even for a photo that is unfamiliar.
     """
-    reach = jnp.maximum(usual.stranger + 1.4 * usual.deviation, usual.known - usual.deviation / 2)
-    sibling, unfamiliar = (
-        jax.nn.log_sigmoid(8 * (bound - best) / usual.deviation) for bound in (reach, usual.limit)
+    reach = jnp.maximum(
+        usual.stranger + CONSTANTS.above_strangers * usual.deviation,
+        usual.known - CONSTANTS.below_known * usual.deviation,
     )
-    return jnp.maximum(sibling + jnp.log(CONSTANTS.untaught), unfamiliar + _NEARLY_EVEN)
+    sibling, unfamiliar = (
+        jax.nn.log_sigmoid(CONSTANTS.steepness * (bound - best) / usual.deviation)
+        for bound in (reach, usual.limit)
+    )
+    return jnp.maximum(
+        sibling + jnp.log(CONSTANTS.untaught), unfamiliar + CONSTANTS.unfamiliar_odds
+    )
 
 
 def _with_doubt(scorer: Scorer, logits: jax.Array, doubt: jax.Array) -> jax.Array:
@@ -127,7 +143,7 @@ def _with_doubt(scorer: Scorer, logits: jax.Array, doubt: jax.Array) -> jax.Arra
     best, total = jnp.max(own, 1, keepdims=True), jax.nn.logsumexp(logits, 1, keepdims=True)
     is_best = own >= best - 1e-4  # XLA may compute `own` twice, and round the two differently.
     parent = jnp.max(jnp.where(is_best, scorer.parents, NO_PARENT), 1, keepdims=True)
-    doubt = jnp.where(parent == NO_PARENT, jnp.minimum(doubt, _NEARLY_EVEN), doubt)
+    doubt = jnp.where(parent == NO_PARENT, jnp.minimum(doubt, CONSTANTS.unfamiliar_odds), doubt)
     lacking = jnp.exp(best - total) * (1 + jnp.exp(doubt)) - 1
     lacking = jnp.where(lacking > 0, jnp.log(jnp.maximum(lacking, 1e-30)) + total, MASKED)
     each = lacking - jnp.log(jnp.maximum(scorer.is_answer.sum() - 1, 1))

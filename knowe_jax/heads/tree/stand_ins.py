@@ -40,7 +40,6 @@ class StandIns:
     metric: Metric
     naming: Naming | None
     draws: int
-    most_rivals: int = 24
 
     def held_out(self, subjects: np.ndarray) -> HeldOut:
         """Score stand-ins of the columns [k], each of which has two photos or more."""
@@ -117,7 +116,7 @@ class StandIns:
         products = (self.metric.means[subjects] @ self.metric.means.T)[:, plain]
         apart = -(products + self.metric.lift) / np.sqrt(self._squares[plain] + self.metric.lift)
         apart[subjects[:, None] == plain] = -np.inf
-        nearest = np.argsort(apart, axis=1)[:, : self.most_rivals]
+        nearest = np.argsort(apart, axis=1)[:, : CONSTANTS.most_rivals]
         return plain[nearest], np.take_along_axis(products, nearest, 1)
 
     def _spread(self, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -126,11 +125,13 @@ class StandIns:
         The pooled scatter shares out among all classes what is really between a class and its few
         rivals. And some photos are far worse than others: these get Laplace's tails.
         """
-        gathered = np.clip(np.cbrt(self.classes.is_plain.sum() - 1), 1, CONSTANTS.most_spread)
+        gathered = np.clip(
+            (self.classes.is_plain.sum() - 1) ** CONSTANTS.spread_growth, 1, CONSTANTS.most_spread
+        )
         # The rest of the way to a rival is the noise of the means, along which nothing gathers.
         reliability = self.metric.signal / (self.metric.signal + self.metric.noise / counts)
         gathered = 1 + (gathered - 1) * reliability
-        tails = np.sqrt(-np.log((np.arange(self.draws // 2) + 0.5) / (self.draws // 2)))
+        tails = (-np.log((np.arange(self.draws // 2) + 0.5) / (self.draws // 2))) ** CONSTANTS.tails
         factors = (gathered * np.tile(tails, 2)[:, None]).astype(np.float32)
         usual = scores.mean(1, keepdims=True)
         return usual + factors * (scores - usual)

@@ -1,6 +1,6 @@
 """All that the head keeps, and the arithmetic of adding, moving and forgetting."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,6 +9,7 @@ from flax import struct
 
 from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.directions import Directions, Terms
 from knowe_jax.heads.tree.grouping import (
     Grouped,
     blocks,
@@ -33,6 +34,7 @@ class Sums:
         counts: [centroids], the photos behind each. Copies and burst shots share a count.
         means: [centroids, dim].
         scatter: [dim, dim], of all photos around their centroids.
+        directions: whose the scatter is, as far as that is kept.
         texts: the names' vectors, under an encoder that reads them.
     """
 
@@ -41,6 +43,7 @@ class Sums:
     counts: np.ndarray
     means: np.ndarray
     scatter: np.ndarray
+    directions: Directions
     texts: Texts | None = None
 
     @classmethod
@@ -48,18 +51,22 @@ class Sums:
         shapes = (0,), (0, dim), (dim, dim)
         parents, owners = np.full(capacity, NO_PARENT, np.int32), np.zeros(0, np.int32)
         counts, means, scatter = (np.zeros(shape, np.float32) for shape in shapes)
-        return cls(parents, owners, counts, means, scatter)
+        return cls(parents, owners, counts, means, scatter, Directions.empty(dim))
 
     @classmethod
     def from_arrays(cls, parents: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:
-        """The inverse of `arrays`, in a tree of `parents` [capacity]."""
+        """The inverse of `arrays`, in a tree of `parents` [capacity]. Directions may be missing."""
         texts = [arrays[x] for name in Texts._fields if (x := f"texts.{name}") in arrays]
+        kept = [arrays[x] for name in Directions._fields if (x := f"directions.{name}") in arrays]
+        directions = Directions(*kept) if kept else Directions.empty(len(arrays["scatter"]))
         own = {name: arrays[name] for name in ("owners", "counts", "means", "scatter")}
-        return cls(parents, **own, texts=Texts(*texts) if texts else None)
+        return cls(parents, **own, directions=directions, texts=Texts(*texts) if texts else None)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Return all but `parents`, under the names that a model stores."""
-        return {x: np.asarray(y) for x, y in named_leaves(self).items() if x != "parents"}
+        """Return all but `parents` and empty directions, under the names that a model stores."""
+        absent = "parents" if len(self.directions.owners) else ("parents", "directions")
+        leaves = named_leaves(self).items()
+        return {name: np.asarray(leaf) for name, leaf in leaves if not name.startswith(absent)}
 
     def with_parents(self, parents: np.ndarray) -> Self:
         """Return the same sums in a tree of `parents` [capacity], which may have more columns."""
@@ -71,13 +78,8 @@ class Sums:
         weights = np.ones(len(features), np.float32)
         if len(features):
             room = min(features.shape[1] / CONSTANTS.burst_dimensions, 1) ** 2
-            reach = (
-                min(
-                    CONSTANTS.burst_distance,
-                    CONSTANTS.burst_share * self._variance_with(features) + 1e-6,
-                )
-                * room
-            )
+            share = CONSTANTS.burst_share * self._variance_with(features) + 1e-6
+            reach = min(CONSTANTS.burst_distance, share) * room
             for _, block in _blocks_by_column(features, columns):
                 weights[block] = photo_weights(host_unit(features[block]), reach)
         return weights
@@ -86,9 +88,9 @@ class Sums:
         """Add features [n, dim] of columns [n], holding only a block of them at a time."""
         parts = _blocks_by_column(features, columns)
         groups = ((c, grouped(host_unit(features[block]), weights[block])) for c, block in parts)
-        return self._extended(groups)._regrouped(
-            np.r_[np.unique(self.owners), [c for c, _ in parts]]
-        )
+        sources = np.r_[np.unique(self.owners), [c for c, _ in parts]]
+        after = self._extended(groups)._regrouped(sources)
+        return after._with_directions(self, columns, (features, weights))
 
     def without_photos(
         self, features: np.ndarray, columns: np.ndarray, weights: np.ndarray
@@ -107,7 +109,8 @@ class Sums:
             scatter += (offsets.T * np.r_[before[0], -after[0], -weights[own]]) @ offsets
             groups.append((column, Grouped(*after, after[1][:0])))
         sums = replace(sums, scatter=((scatter + scatter.T) / 2).astype(np.float32))
-        return sums._extended(groups)._regrouped(np.zeros(0))
+        sums = sums._extended(groups)._regrouped(np.zeros(0))
+        return sums._with_directions(self, columns, (features, -weights))
 
     def rearranged(self, sources: np.ndarray, targets: np.ndarray, parents: np.ndarray) -> Self:
         """Give all that columns [k] have to their targets [k], in a tree of these `parents`.
@@ -117,8 +120,9 @@ class Sums:
         target_of = np.zeros(len(self.parents), np.int32)
         target_of[sources] = targets
         texts = self.texts and self.texts.rearranged(sources, targets, len(parents))
-        moved = replace(self, owners=target_of[self.owners], texts=texts).with_parents(parents)
-        return moved._regrouped(target_of[np.unique(self.owners)])
+        directions = self.directions._replace(owners=target_of[self.directions.owners])
+        moved = replace(self, owners=target_of[self.owners], directions=directions, texts=texts)
+        return moved.with_parents(parents)._merged(target_of[np.unique(self.owners)])
 
     def without(self, columns: Sequence[int]) -> Self:
         """Drop these columns' own photos."""
@@ -127,16 +131,18 @@ class Sums:
     def scaled(self, factors: np.ndarray) -> Self:
         """Multiply the weights of each column's photos by its factor [capacity].
 
-        Their part of the scatter is not known, only its size. So all of it shrinks by that share.
+        Of what their directions leave of their part of the scatter, only the size is known. So all
+        that no direction holds shrinks by that share.
         """
-        own, sizes = (
-            factors[self.owners].astype(np.float32),
-            summed_squares(self.counts, self.means),
-        )
+        own = factors[self.owners].astype(np.float32)
         if np.all(own == 1):
             return self
-        share = np.float32(sizes @ own / max(sizes.sum(), 1e-12))
-        return replace(self, counts=own * self.counts, scatter=share * self.scatter)._only(own > 0)
+        rests = np.maximum(self.squares() - self.directions.squares(len(self.parents)), 0)
+        share = np.float32(rests @ factors / max(rests.sum(), 1e-12))
+        before, directions = self.directions.vectors, self.directions.scaled(factors)
+        scatter = share * (self.scatter - _scatter([before])) + _scatter([directions.vectors])
+        sums = replace(self, counts=own * self.counts, scatter=scatter, directions=directions)
+        return sums._only(own > 0)
 
     def plus(self, other: Self) -> Self:
         """Add the sums of other photos, whose columns mean the same classes."""
@@ -146,11 +152,52 @@ class Sums:
             counts=np.r_[self.counts, other.counts],
             means=np.r_[self.means, other.means],
             scatter=self.scatter + other.scatter,
+            directions=self.directions.plus(other.directions),
             texts=self.texts.plus(other.texts)
             if self.texts and other.texts
             else self.texts or other.texts,
         )
-        return both._regrouped(np.r_[np.unique(self.owners), np.unique(other.owners)])
+        return both._merged(np.r_[np.unique(self.owners), np.unique(other.owners)])
+
+    def squares(self) -> np.ndarray:
+        """Return [capacity]: each column's part of the scatter's trace."""
+        return np.bincount(self.owners, summed_squares(self.counts, self.means), len(self.parents))
+
+    def freedoms(self) -> np.ndarray:
+        """Return [capacity]: each column's part of the scatter's degrees of freedom."""
+        return np.bincount(self.owners, np.maximum(self.counts - 1, 0), len(self.parents))
+
+    def _merged(self, sources: np.ndarray) -> Self:
+        """Make one class of each column that is more than once among `sources`."""
+        return self._regrouped(sources)._with_directions(self, _repeated(sources))
+
+    def _with_directions(
+        self, before: Self, columns: np.ndarray, photos: Terms | None = None
+    ) -> Self:
+        """Follow a change of columns [n], to each of which a photo may have come or, with a weight
+        below zero, from which one went.
+
+        Classes share the directions as they do the scatter, since a small part is not missed. And
+        a few of each stay out: with all of them, a small class's photos could be solved for.
+        """
+        squares = self.squares()
+        by_share = CONSTANTS.most_directions * squares / max(squares.sum(), 1e-12)
+        by_share[by_share < CONSTANTS.fewest_directions] = 0
+        allowed = np.minimum(by_share, self.freedoms() - CONSTANTS.withheld_directions + 0.5)
+        allowed = np.maximum(allowed, 0).astype(int)
+
+        def terms(column: int, rows: np.ndarray) -> Iterator[Terms]:
+            old, new = before.owners == column, self.owners == column
+            # Sums of squares around any one point add up. The class's mean keeps them small.
+            centre = np.average(self.means[new].astype(float), 0, self.counts[new])
+            yield before.means[old] - centre, before.counts[old]
+            yield self.means[new] - centre, -self.counts[new]
+            if photos:
+                for block in blocks(rows):
+                    yield host_unit(photos[0][block]) - centre, photos[1][block]
+
+        changes = {c: terms(c, rows) for c, rows in rows_by_value(columns).items() if allowed[c]}
+        return replace(self, directions=self.directions.updated(changes, allowed))
 
     def _variance_with(self, features: np.ndarray) -> float:
         """The total variance of all photos, known and new."""
@@ -183,14 +230,14 @@ class Sums:
 
     def _regrouped(self, sources: np.ndarray) -> Self:
         """Cluster again the centroids of each column that is more than once among `sources`."""
-        mixed = np.flatnonzero(np.bincount(sources.astype(int)) > 1).tolist()
+        mixed = _repeated(sources).tolist()
         sums = self
         while mixed:
             rows = rows_by_value(sums.owners)
             parts = [(column, block) for column in mixed for block in blocks(rows[column])]
             groups = [(c, grouped(sums.means[block], sums.counts[block])) for c, block in parts]
             sums = sums._only(~np.isin(sums.owners, mixed))._extended(groups)
-            mixed = np.flatnonzero(np.bincount([column for column, _ in parts]) > 1).tolist()
+            mixed = _repeated(np.array([column for column, _ in parts])).tolist()
         return sums._only(np.argsort(sums.owners, kind="stable"))
 
 
@@ -206,6 +253,10 @@ def _blocks_by_column(features: np.ndarray, columns: np.ndarray) -> list[tuple[i
     order = np.argsort(sorting_keys(features), kind="stable")
     by_column = rows_by_value(columns[order]).items()
     return [(column, block) for column, rows in by_column for block in blocks(order[rows])]
+
+
+def _repeated(columns: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(columns.astype(int)) > 1)
 
 
 def _scatter(parts: list[np.ndarray]) -> np.ndarray:
