@@ -32,8 +32,9 @@ from knowe_jax.runtime.allocator import keep_freed_memory
 
 keep_freed_memory()  # As the command does.
 
-from knowe_jax import Classifier  # noqa: E402
 from knowe_jax.classifier.embedding.proposals import propose, scene_sums  # noqa: E402
+
+from knowe_jax import Classifier  # noqa: E402
 from knowe_jax.classifier.state import scenes as ledger  # noqa: E402
 from knowe_jax.detection import metrics, selection  # noqa: E402
 from knowe_jax.encoders.owlvit.detector import Detector, published  # noqa: E402

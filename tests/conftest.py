@@ -35,7 +35,7 @@ if "XLA_FLAGS" not in os.environ:
 
 import jax
 import numpy as np
-from owlvit_support import BlobDetector
+from owlvit_support import BlobDetector, colour_patches
 from siglip_support import write_siglip
 from support import clustered_arrays
 
@@ -150,7 +150,8 @@ def tiny_siglip(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def blobs(monkeypatch):
-    """In place of OWL-ViT, which no test downloads."""
+    """In place of OWL-ViT and DINOv2, which no test downloads."""
     detector = BlobDetector()
     monkeypatch.setattr("knowe_jax.encoders.owlvit.detector.published", lambda: detector)
+    monkeypatch.setattr("knowe_jax.encoders.patches.published", colour_patches)
     return detector

@@ -1,8 +1,11 @@
-"""A tiny random OWL-ViT in the layout of `transformers`, and a stand-in that finds blobs."""
+"""A tiny random OWL-ViT in the layout of `transformers`, and stand-ins for finding blobs."""
 
+import functools
 import json
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from PIL import Image
@@ -101,3 +104,29 @@ class BlobDetector:
             rows += [((left, top, right, top + (bottom - top) / 3), np.eye(4)[2])]
         boxes, vectors = map(np.array, zip(*rows, strict=True))
         return Outputs(boxes / 240, vectors, np.full(len(rows), -1.0), np.full(len(rows), 9.0))
+
+
+@functools.cache
+def colour_patches():
+    """In place of DINOv2: random waves of each patch's mean colour."""
+    from knowe_jax.encoders.patches import PatchEncoder
+
+    def network(waves, tiles):
+        colours = jnp.reshape(tiles / 255, (-1, 3, 24, 3, 3)).mean((1, 3)).reshape(-1, 3)
+        return jnp.tanh(colours @ waves[:3] - waves[3]).reshape(-1, 24, 24, 16) / 4
+
+    random = np.random.RandomState(0)
+    slopes = 6 * random.randn(3, 16)
+    waves = np.r_[slopes, [np.sum(random.rand(3, 16) * slopes, 0)]].astype(np.float32)
+    return PatchEncoder(network, SimpleNamespace(variables=waves), side=72, grid=24)
+
+
+def assert_same_sums(one, other):
+    """Of two models' finders, and of each class's objects."""
+    ours, theirs = (
+        x.total | {y: z for y, z in x.sums.items() if y[1] == "totals"}
+        for x in (one._state.scenes, other._state.scenes)
+    )
+    assert ours.keys() == theirs.keys()
+    for name, sums in ours.items():
+        np.testing.assert_allclose(sums, theirs[name], atol=1e-4, rtol=1e-5)

@@ -13,7 +13,7 @@ from PIL import Image
 from knowe_jax.classifier.sample import Annotation, Embedding, Named, Origin, Sample
 from knowe_jax.data.name_lists import read_names
 from knowe_jax.data.photos.labels.finding import Inventory, Purpose, labelled, photos_at
-from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.rows import WHOLE_PHOTO, Box, Row
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import pictures_in
 from knowe_jax.data.photos.pictures.decoding import Picture
@@ -67,7 +67,10 @@ def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpo
 
 
 def gather_boxed(image: Images | None, labels: Labels | None, boxes: Boxes) -> Sample:
-    """One photo with its boxes. A label of `None` marks one that holds no object."""
+    """One photo with its boxes. A label of `None` marks one that holds no object.
+
+    Without any, the whole photo holds none.
+    """
     samples = [] if image is None else gather(image)
     if len(samples) != 1 or not samples[0].has_pixels:
         raise InputError("`boxes` are those of one photo. For several, give a manifest.")
@@ -75,8 +78,10 @@ def gather_boxed(image: Images | None, labels: Labels | None, boxes: Boxes) -> S
         corners, given = [*map(Box.of, boxes)], [] if labels is None else list(labels)
     except (TypeError, ValueError) as error:
         raise InputError("Each of `boxes` must be [left, top, right, bottom].") from error
-    if isinstance(labels, str) or len(given) != len(corners) or not corners:
-        raise InputError("Give one or more `boxes`, and a list of `labels` with one for each.")
+    if isinstance(labels, str) or len(given) != len(corners):
+        raise InputError("Give `boxes`, and a list of `labels` with one for each.")
+    if not corners:
+        corners, given = [WHOLE_PHOTO], [None]
     annotations = (
         Annotation(box, None if label is None else parsed_label(label), f"Row {row} of `boxes`")
         for row, (box, label) in enumerate(zip(corners, given, strict=True))
@@ -147,7 +152,7 @@ def _samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
             yield Sample(picture, 0, row.label, origin=origins[row.is_answer])
     for key in sorted(boxed, key=lambda x: (str(x[0]), x[1] or 0)):  # A video decodes forwards.
         rows: list[Row] = boxed[key]
-        boxes = tuple(Annotation(x.box, x.label, x.origin) for x in rows if x.box)
+        boxes = tuple(Annotation(x.box, x.label or None, x.origin) for x in rows if x.box)
         picture = frames.get(key) or inventory.files.file(key[0])
         yield Sample(picture, 0, boxes=boxes, origin=origins[rows[0].is_answer])
 

@@ -14,7 +14,7 @@ from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.objects.drawing import Album
-from knowe_jax.classifier.answers.objects.finding import Finder
+from knowe_jax.classifier.answers.objects.finding import finder_of
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.embedding.batch import own_range
@@ -88,7 +88,8 @@ class Classifier:
 
         Args:
             boxes: of one photo, each as [left, top, right, bottom] in its upright pixels. Each has
-                a label, or `None` if it holds no object. A manifest may give those of many photos.
+                a label, or `None` if it holds no object. `[]` says that the photo shows none. A
+                manifest may give those of many photos.
             names: classes to know by their names, with photos or without: a file that lists
                 them, a list of labels, or a mapping from labels to descriptions.
             encoder: a published encoder's name, a folder of weights, or the output folder of
@@ -286,7 +287,7 @@ class Classifier:
         if not (samples := gather(images, takes_videos=True))[0].has_pixels:
             raise InputError("Objects are found in photos, and not in embeddings.")
         album = None if draw is None else Album(user_path(draw), samples, self._state.column_of)
-        return Finder.of(question, self._embedder, words, min_objectness).sightings(samples, album)
+        return finder_of(question, self._embedder, words, min_objectness).sightings(samples, album)
 
     def evaluate(
         self,
@@ -319,7 +320,7 @@ class Classifier:
         return discovered(gather(images), self._contents, self._embedder)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
-        """Write encoder and head as one ONNX graph. `int8` makes it smaller and faster."""
+        """Write encoder, head and finder as one ONNX file. `int8` makes it smaller and faster."""
         from knowe_jax.classifier.answers.exporting import export_model
 
         export_model(self._contents, user_path(path), int8=int8)

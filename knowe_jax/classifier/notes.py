@@ -7,7 +7,16 @@ from typing import Literal, Self, get_args
 from knowe_jax.taxonomy import Label
 
 News = Literal[
-    "already", "moved", "shared", "recognised", "boxed", "redirected", "forgotten", "restored"
+    "already",
+    "moved",
+    "shared",
+    "recognised",
+    "boxed",
+    "finds",
+    "unmeasured",
+    "redirected",
+    "forgotten",
+    "restored",
 ]
 Doubt = Literal[
     "replaced",
@@ -19,6 +28,10 @@ Doubt = Literal[
     "no-range",
     "beyond-range",
     "still-found",
+    "blind",
+    "worse",
+    "not-empty",
+    "earlier-finder",
     "code",
     "catch-all",
     "copies",
@@ -41,6 +54,7 @@ class Note:
         photos: the first few of its photos, by name.
         count: how many photos there are in all.
         cause: why a photo was skipped.
+        found: how many of `count` held-out boxes were found.
     """
 
     kind: News | Doubt
@@ -48,6 +62,7 @@ class Note:
     photos: tuple[str, ...] = ()
     count: int = 0
     cause: str = ""
+    found: int = 0
 
     @classmethod
     def of(

@@ -10,12 +10,22 @@ from knowe_jax.cli import printing
 from knowe_jax.cli.printing import Parents
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.report.tables import Table, spreadsheet_safe
+from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json
 from knowe_jax.taxonomy import Label
 
 Outcomes = Iterable[Sighting | UnreadablePhoto]
 
 _CORNERS = ("left", "top", "right", "bottom")
+
+
+def warning_once(outcomes: Outcomes) -> Iterator[Sighting | UnreadablePhoto]:
+    warning = None
+    for outcome in outcomes:
+        warning = outcome.warning if isinstance(outcome, Sighting) else warning
+        yield outcome
+    if warning:
+        log.warning("%s", warning)
 
 
 def write_objects(

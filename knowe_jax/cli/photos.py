@@ -15,6 +15,7 @@ from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
 
 if TYPE_CHECKING:
+    from knowe_jax.classifier.answers.exported import Exported
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.classifier.store.history import Change
     from knowe_jax.data.photos.labels.source import Manifest
@@ -173,14 +174,7 @@ def _redo(options: argparse.Namespace) -> None:
 
 
 def _predict(options: argparse.Namespace) -> int:
-    from knowe_jax.classifier.answers.exported import Exported
-
-    model: Classifier | Exported
-    if _is_exported(options):
-        model = Exported(user_path(options.model))
-        parents: Container[Label] = model.names.parents
-    else:
-        parents = _parents(model := _load(options))
+    model, parents = _answering(options)
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import printing
@@ -195,7 +189,7 @@ def _predict(options: argparse.Namespace) -> int:
 def _find(options: argparse.Namespace) -> int:
     if options.counts and options.format == "coco":
         raise InputError("COCO's format has no counts. Choose another --format, or drop --counts.")
-    model, unreadable = _load(options), list[UnreadablePhoto]()
+    (model, parents), unreadable = _answering(options), list[UnreadablePhoto]()
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import finding
@@ -203,7 +197,7 @@ def _find(options: argparse.Namespace) -> int:
     samples = gather(_sources(options.paths, options), takes_videos=True)
     own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
     outcomes = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
-    parents, has_times = _parents(model), any(x.clip for x in samples)
+    outcomes, has_times = finding.warning_once(outcomes), any(x.clip for x in samples)
     if options.counts:
         finding.write_counts(outcomes, options.format, has_times, sys.stdout)
     else:
@@ -211,12 +205,13 @@ def _find(options: argparse.Namespace) -> int:
     return InputError.exit_status if unreadable else 0
 
 
-def _parents(model: "Classifier") -> Container["Label"]:
-    return model._contents.choice.parents(model._state)
+def _answering(options: argparse.Namespace) -> tuple["Classifier | Exported", Container["Label"]]:
+    """Return a folder's or a file's model, and its classes that mean "kind unknown"."""
+    if options.model.lower().endswith(".onnx") and not user_path(options.model).is_dir():
+        from knowe_jax.classifier.answers.exported import Exported
 
-
-def _is_exported(options: argparse.Namespace) -> bool:
-    return options.model.lower().endswith(".onnx") and not user_path(options.model).is_dir()
+        return (exported := Exported(user_path(options.model))), exported.names.parents
+    return (model := _load(options)), model._contents.choice.parents(model._state)
 
 
 def _question(options: argparse.Namespace) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A classifier's answers and contents as text."""
 
+import collections
 import csv
 import dataclasses
 import json
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.objects.found import ObjectScores
 from knowe_jax.classifier.answers.prediction import Candidate, Prediction
+from knowe_jax.classifier.lessons.words import blindness_in_words, found_in_words
 from knowe_jax.classifier.state.state import State, class_counts
 from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.model_file import ModelFile
@@ -106,8 +109,9 @@ def evaluation_text(result: Evaluation, form: str) -> str:
         return json.dumps(dataclasses.asdict(result))
     photos = result.coarse_photos + result.fine_photos
     taught = taught_in_words(dataclasses.asdict(result))
+    finding = _finding_text(result.objects) if result.objects else ""
     if not photos:
-        return taught
+        return "\n\n".join(filter(None, [taught, finding]))
     which = "all untaught photos" if taught else "all photos"
     measures = [
         ("total", result.total, photos, which),
@@ -116,24 +120,31 @@ def evaluation_text(result: Evaluation, form: str) -> str:
         ("parent", result.parent, photos, f"{which}, judged at the top level alone"),
     ]
     rows = [[name, "-" if x is None else f"{x:.1f}%", str(n), on] for name, x, n, on in measures]
-    tables = [Table("", ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
-    if found := result.objects:
-        figures = {
-            "average precision": found.average_precision,
-            "precision": found.precision,
-            "recall": found.recall,
-            "F1": found.f1,
-            "F1 with the right class": found.f1_with_class,
-        }
-        title = f"Finding {found.boxes:,} boxes in {found.photos:,} photos, at an IoU of 0.5"
-        rows = [[name, f"{x:.1f}%"] for name, x in figures.items()]
-        named = dataclasses.replace(tables[0], title="Naming the given boxes")
-        tables = [Table(title, ["measure", "score"], rows, (0,)), named]
+    title = "Naming the given boxes" if finding else ""
+    tables = [Table(title, ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
     if result.confused:
         rows = [[x.truth, x.predicted, str(x.count)] for x in result.confused]
         tables.append(Table("Most confused", ["true class", "taken for", "photos"], rows, (0, 1)))
     advice = threshold_in_words(95, dataclasses.asdict(result)["thresholds"][95])
-    return "\n\n".join(filter(None, [taught, *map(str, tables), advice]))
+    return "\n\n".join(filter(None, [taught, finding, *map(str, tables), advice]))
+
+
+def _finding_text(found: ObjectScores) -> str:
+    kinds = collections.Counter(x.kind for x in found.mistakes)
+    if not found.boxes:
+        return f"False finds in {found.photos:,} photos without objects: {found.found:,}."
+    figures = {
+        "average precision": found.average_precision,
+        "average precision, IoU 0.5 to 0.95": found.average_precision_50_95,
+        "precision": found.precision,
+        "recall": found.recall,
+        "F1": found.f1,
+        "F1 with the right class": found.f1_with_class,
+    }
+    title = f"Finding {found.boxes:,} boxes in {found.photos:,} photos, at an IoU of 0.5"
+    rows = [[name, f"{x:.1f}%"] for name, x in figures.items()]
+    rows += [[f"{kind} boxes", f"{kinds[kind]:,}"] for kind in ("missed", "false", "misnamed")]
+    return str(Table(title, ["measure", "score"], rows, (0,)))
 
 
 def estimate_text(estimate: "Estimate", form: str) -> str:
@@ -147,6 +158,9 @@ def estimate_text(estimate: "Estimate", form: str) -> str:
             "That is for photos like the taught ones. Those of another day or camera will do "
             "worse: give some to `knowe evaluate` to see how much."
         ]
+    if own := estimate.finding:
+        said = (blindness_in_words if own.is_poor else found_in_words)(own.found, own.boxes)
+        parts.insert(0, f"{said} False finds there: {own.false_finds:,}.")
     if confused := estimate.confused[:_MOST_ROWS]:
         rows = [[x.truth, x.predicted, f"{x.share:.0f}%"] for x in confused]
         parts.append(Table("Most confused", ["true class", "taken for", "of it"], rows, (0, 1)))

@@ -1,16 +1,43 @@
-"""Every constant of finding. `docs/using/find.md` says how they were chosen."""
+"""Every constant of finding. `docs/using/find.md` says how they were chosen.
 
-# Learning what an object is.
-RIDGE = 0.3
-NO_FIT, FULL_FIT = 0.4, 0.7  # A proposal's target rises from 0 to 1 between these IoUs.
-ALIKE = 0.7  # The cosine with a boxed object from which an unboxed proposal is not held against it.
+Those of the sums cannot change without a new format of models.
+"""
 
-# Choosing among proposals.
-THRESHOLD = 0.5  # Of learned objectness: likelier an object than not.
-NMS_IOU = 0.4
+# The sums of the patches.
+SURROUND = 1.3  # A box's outer ring reaches this far, and half a patch more.
+DRAWS = 1000  # Boxes near the objects of a photo, and as many anywhere.
+PATCH_FIT = 0.35, 0.75  # A drawn box's target rises from 0 to 1 between these IoUs.
+PATCH_ALIKE = 0.6  # Of the way from the ground to an object: a box so like one is left out.
+HALVES = (0.15, 0.05, 0.85, 0.5), (0.15, 0.5, 0.85, 0.95)  # Of a box, less its edges.
+
+# The sums of the proposals.
+PROPOSAL_FIT = 0.4, 0.7
+PROPOSAL_ALIKE = 0.7  # A cosine with a boxed object.
+
+PATCH_RIDGE, PROPOSAL_RIDGE, SIDES_RIDGE = 7e-4, 0.3, 1.0
+
+# Anchors. Lengths are in patches.
+SHAPE_STEP, SIZE_STEPS = 0.3, (-1, 0, 1)  # Of their logarithms, and around each taught shape.
+SMALLEST_SIDE, STRIDE, LEAST_STRIDE = 0.8, 0.2, 0.4
+USUAL_SIDE = 2.0  # A lesson zooms until its objects are this large, if the photos allow it.
+ZOOMS, PIXELS_PER_TILE = (2, 4, 8), 200
+
+# From candidates to detections. Pairs are for anchors, and for proposals.
+LEAST_SCORE = 0.1
+NMS_IOU, VOTE_IOU, VOTE_SOFTNESS = (0.25, 0.35), 0.5, (0.2, 0.1)
+PART = 0.45
+
+# Choosing by held-out photos. Costs are in tiles, and doubts in boxes.
+PROPOSALS_COST, AS_GOOD, ANCHORS_DOUBT = 3.3, 0.05, 0.3
+NAMING_DOUBT = 1
+USUAL_THRESHOLD, THRESHOLD_DOUBT, SOFTNESS = 0.45, 10, 0.03
+
+# Words.
+WORDS_NMS_IOU = 0.4
 SHARE_OF_BEST, LEAST_FIT = 0.3, 0.01  # Of the probability that a box shows the words.
 CROWD = 3  # A box around this many others, that are together this much likelier, is their group.
 
-# Tiles. Sizes are shares of the side that the detector sees, of which a patch is 1/24.
+# Looking closer. Sizes are shares of the side that the detector sees, of which a patch is 1/24.
 TOO_SMALL, USUAL_SIZE = 0.065, 0.1
 HINT, FEWEST_HINTS = 0.4, 8  # The share of the threshold at which proposals show a crowd's size.
+SURE = 0.15  # A score this far above the threshold shows that objects have the taught size.

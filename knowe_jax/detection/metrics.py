@@ -1,21 +1,26 @@
-"""COCO's measures of finding, at an IoU of 0.5."""
+"""COCO's measures of finding."""
 
 import numpy as np
 
 from knowe_jax.detection.boxes import box_iou
 
-_IOU = 0.5
+IOUS = np.linspace(0.5, 0.95, 10)
+
+
+def matches(ious: np.ndarray, least: float = IOUS[0]) -> np.ndarray:
+    """Return [n]: the true box that each found one, the best first, claims by `ious`, or −1."""
+    claimed, is_free = np.full(len(ious), -1), np.ones(ious.shape[1])
+    for row in np.flatnonzero((ious >= least).any(1)):
+        if (own := ious[row] * is_free).max() >= least:
+            claimed[row], is_free[own.argmax()] = own.argmax(), 0
+    return claimed
 
 
 def true_positives(
     found: np.ndarray, truth: np.ndarray, may_match: np.ndarray | bool = True
 ) -> np.ndarray:
     """Return [n]: which boxes [n, 4], the best first, each claim one of `truth` [m, 4]."""
-    ious, is_true = box_iou(found, truth) * may_match, np.zeros(len(found), bool)
-    for row, own in enumerate(ious):
-        if own.max(initial=0) >= _IOU:
-            is_true[row], ious[:, own.argmax()] = True, 0
-    return is_true
+    return matches(box_iou(found, truth) * may_match) >= 0
 
 
 def average_precision(scores: np.ndarray, is_true: np.ndarray, wanted: int) -> float:

@@ -93,7 +93,8 @@ def embed_few(encoder: Encoder, images: Iterable[Image.Image]) -> Iterator[np.nd
         encoder.preprocessing,
         by_rows(local_mesh()),
     )
-    size, waiting = batch_size(encoder, _FEW), map(shape.prepare, images)
+    # A CPU would spend as long on padding as on a picture.
+    size, waiting = batch_size(encoder, 1 if on_cpu() else _FEW), map(shape.prepare, images)
     while batch := list(itertools.islice(waiting, size)):
         pixels = jax.device_put(pad_rows(np.stack(batch), size), rows)
         yield from np.array(forward(network, shape, encoder.variables, pixels, True))[: len(batch)]

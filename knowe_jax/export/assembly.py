@@ -62,7 +62,9 @@ def serialised(
 ) -> bytes:
     """Join graphs, each of which reads the result of the one before."""
     constants = {name: array for graph in graphs for name, array in graph.constants.items()}
-    if (size := sum(array.nbytes for array in constants.values())) > _MOST_BYTES:
+    if (
+        size := sum(array.nbytes for array in constants.values()) + sum(map(len, about.values()))
+    ) > _MOST_BYTES:
         is_int8 = isinstance(graphs[0], Int8Graph)
         remedy = "Make the model with a smaller encoder" if is_int8 else "Export it with --int8"
         raise InputError(

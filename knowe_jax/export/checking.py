@@ -9,15 +9,18 @@ import onnxruntime
 from onnx import GraphProto, ModelProto
 from PIL import Image
 
+from knowe_jax.detection.tiles import Proposals, whole_area
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import KnoweError
 from knowe_jax.export.assembly import EMBEDDINGS, OUTPUTS, Scoring, batch_of, picture_shape
 from knowe_jax.export.features import features
+from knowe_jax.export.finder import CANDIDATES, FinderParts
 
 TOLERANCE = 1e-3
 # Rounded weights cannot meet that. These limits are for a graph that they have broken.
 INT8_FEATURES = 0.25  # Of a feature's length.
 INT8_ANSWERS = 0.1  # On average: of the probability that moves, and of the familiarity.
+INT8_SCORES = 0.05  # On average, of the objectness of a box.
 
 _PICTURE_GRIDS = (2, 7, 24)  # Each picture is so many random colours a side, enlarged.
 
@@ -60,6 +63,21 @@ def check_whole(
     _compare_answers(answers, _run(head, found) if int8 else scoring(wanted))
 
 
+def check_finder(model: bytes, finder: FinderParts, int8: bool) -> None:
+    """Compare the scores of all candidates in a made-up picture, since none may be an object."""
+    zoom, proposes = finder.detector.recipe
+    side, proposals = zoom * finder.patches.side, None
+    photo = Image.fromarray(pixels := _pictures(side, side, 3)[1])
+    if proposes:
+        seen = finder.proposer.look(finder.proposer.prepare(photo))
+        proposals = Proposals(whole_area((1, 1)), *map(np.asarray, seen))
+    wanted = finder.detector.candidates(finder.patches.look(photo, zoom), proposals)[1]
+    one_more = ModelProto(graph=GraphProto(output=[batch_of(CANDIDATES, [])]))
+    found = _outputs(model + one_more.SerializeToString(), [pixels])[0][-1]
+    limit = INT8_SCORES if int8 else 10 * TOLERANCE  # It resizes a little unlike Pillow.
+    _require("scores of boxes", np.abs(found - wanted).mean(), limit, int8)
+
+
 def _pictures(height: int, width: int, channels: int) -> np.ndarray:
     random = np.random.default_rng(0)
     grids = [random.integers(0, 256, (side, side, 3), np.uint8) for side in _PICTURE_GRIDS]
@@ -69,18 +87,22 @@ def _pictures(height: int, width: int, channels: int) -> np.ndarray:
 
 def _run(model: bytes, rows: np.ndarray) -> list[np.ndarray]:
     """Run the first row alone and the others together, which tries two batch sizes."""
+    parts = _outputs(model, (rows[:1], rows[1:]))
+    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+
+
+def _outputs(model: bytes, inputs: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # Errors only.
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         name = session.get_inputs()[0].name
-        parts = [session.run(None, {name: batch}) for batch in (rows[:1], rows[1:])]
+        return [session.run(None, {name: x}) for x in inputs]
     except Exception as error:  # Its errors have no other common base.
         raise KnoweError(
             f"ONNX Runtime {onnxruntime.__version__} cannot run the graph, so nothing was written: "
             f"{str(error).strip()}\nUpgrade onnxruntime and knowe_jax."
         ) from error
-    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 
 
 def _compare_answers(found: Sequence[np.ndarray], wanted: Sequence[jax.Array | np.ndarray]) -> None:

@@ -1,11 +1,13 @@
 """What a program needs to know beside the graph. `docs/using/export.md` describes each key."""
 
+import base64
 import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.detection.closer import Usual
 from knowe_jax.encoders.preprocessing import _LONGEST, Preprocessing
 from knowe_jax.storage.files import Json
 
@@ -24,6 +26,14 @@ def metadata(
     about |= {name: json.dumps(x) for name, x in scale.stored().items()} if scale else {}
     resizing = json.dumps(_resizing(encoder.preprocessing))
     return about | {"encoder": encoder.settings.name, "resizing": resizing}
+
+
+def finder_metadata(
+    graph: bytes, threshold: float, usual: Usual, warning: str | None
+) -> dict[str, str]:
+    """The finder is a graph of its own, so that the file's inputs and outputs stay the same."""
+    finding = {"threshold": threshold, "warning": warning} | usual._asdict()
+    return {"finder": base64.b64encode(graph).decode(), "finding": json.dumps(finding)}
 
 
 def preprocessing_in(about: Mapping[str, str]) -> Preprocessing:

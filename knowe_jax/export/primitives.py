@@ -1,4 +1,4 @@
-"""JAX's primitives in ONNX's operators: those that the encoders and the head `tree` use."""
+"""JAX's primitives in ONNX's operators: those that the encoders, `tree` and the finder use."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -22,6 +22,7 @@ _SAME = {
     "eq": "Equal",
     "erf": "Erf",
     "exp": "Exp",
+    "floor": "Floor",
     "ge": "GreaterOrEqual",
     "gt": "Greater",
     "le": "LessOrEqual",
@@ -42,9 +43,12 @@ _SAME = {
 }
 
 
-def translate(program: Program, graph: Graph, outputs: Sequence[str]) -> None:
-    """Add a program to the graph, and give its results these names."""
-    known: dict[Value, Operand] = {program.input: graph.source}
+def translate(
+    program: Program, graph: Graph, outputs: Sequence[str], sources: Sequence[str] = ()
+) -> None:
+    """Add a program to the graph, and give its results these names. It reads the graph's source,
+    or else the tensors `sources`."""
+    known: dict[Value, Operand] = dict(zip(program.inputs, sources or [graph.source], strict=True))
     for step in program.steps:
         inputs = [known[x] if x.constant is None else x.constant for x in step.inputs]
         if step.primitive.name in _SAME:
@@ -53,7 +57,9 @@ def translate(program: Program, graph: Graph, outputs: Sequence[str]) -> None:
             _require(step.primitive.name in _RULES, step)
             known[step.outputs[0]] = _RULES[step.primitive.name](graph, step, *inputs)
     for value, name in zip(program.outputs, outputs, strict=True):
-        graph.op("Identity", known[value], output=name)
+        graph.op(
+            "Identity", known[value] if value.constant is None else value.constant, output=name
+        )
 
 
 def _require(is_supported: bool, step: TracedStep) -> None:
@@ -168,6 +174,11 @@ def _reduce(kind: str) -> Rule:
     return rule
 
 
+def _cumulative_sum(graph: Graph, step: TracedStep, x: Operand) -> str:
+    axis = np.array(step.params["axis"], np.int64)
+    return graph.op("CumSum", x, axis, reverse=int(step.params["reverse"]))
+
+
 def _product(graph: Graph, step: TracedStep, left: Operand, right: Operand) -> Operand:
     """Bring both to [*batch, rows, columns], which is what `MatMul` takes."""
     summed, batch = step.params["dimension_numbers"]
@@ -224,8 +235,12 @@ def _places(step: TracedStep, axes: Sequence[int], window: Sequence[int]) -> tup
     return axes[0], places
 
 
-def _gather(graph: Graph, step: TracedStep, x: Operand, _: Operand) -> str:
+def _gather(graph: Graph, step: TracedStep, x: Operand, indices: Operand) -> str:
     numbers, shape = step.params["dimension_numbers"], step.inputs[0].shape
+    if isinstance(indices, str):  # Rows of a table, which the caller keeps within it.
+        _require(step.params["slice_sizes"] == (1, *shape[1:]) and len(shape) == 2, step)
+        _require(numbers.start_index_map == (0,) and numbers.offset_dims == (1,), step)
+        return graph.op("GatherND", x, graph.cast(indices, np.dtype(np.int64)))
     axis, places = _places(step, numbers.start_index_map, numbers.offset_dims)
     _require(step.outputs[0].shape == (*shape[:axis], len(places), *shape[axis + 1 :]), step)
     return graph.op("Gather", x, places, axis=axis)
@@ -251,6 +266,7 @@ _RULES: dict[str, Rule] = {
     "conv_general_dilated": _convolve,
     "convert_element_type": _convert,
     "copy": _unchanged,
+    "cumsum": _cumulative_sum,
     "dot_general": _product,
     "expm1": _expm1,
     "gather": _gather,

@@ -36,7 +36,7 @@ class TracedStep:
 
 @dataclass(frozen=True)
 class Program:
-    input: Value
+    inputs: list[Value]
     steps: list[TracedStep]
     outputs: list[Value]
 
@@ -48,10 +48,14 @@ def grows(size: int) -> bool:
 
 def trace(function: Callable[[jax.Array], Any], row: Sequence[int], dtype: DTypeLike) -> Program:
     """Trace a function of [n, *row]. The arrays that it closes over become constants."""
-    source, steps = Value((BATCH, *row), np.dtype(dtype)), list[TracedStep]()
-    closed = jax.make_jaxpr(function)(jax.ShapeDtypeStruct(source.shape, dtype))
-    outputs = _flatten(closed, [source], steps)
-    return _folded(Program(source, _needed(steps, outputs), outputs))
+    return trace_whole(function, [Value((BATCH, *row), np.dtype(dtype))])
+
+
+def trace_whole(function: Callable[..., Any], inputs: list[Value]) -> Program:
+    """Trace a function of arrays of these very shapes."""
+    closed = jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in inputs))
+    outputs = _flatten(closed, inputs, steps := list[TracedStep]())
+    return _folded(Program(inputs, _needed(steps, outputs), outputs))
 
 
 def _flatten(closed: Any, arguments: list[Value], steps: list[TracedStep]) -> list[Value]:
@@ -90,7 +94,7 @@ def _needed(steps: list[TracedStep], outputs: list[Value]) -> list[TracedStep]:
 
 def _folded(program: Program) -> Program:
     """Let JAX work out the steps that do not depend on the input, in one compilation."""
-    varying, fixed, left = {program.input}, [], []
+    varying, fixed, left = {*program.inputs}, [], []
     for step in program.steps:
         is_batch = any(grows(size) for value in step.outputs for size in value.shape)
         if is_batch or not varying.isdisjoint(step.inputs):

@@ -1,8 +1,9 @@
 """The export from start to end: convert, check, and only then write."""
 
+import functools
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ from knowe_jax.export.assembly import (
     picture_shape,
     serialised,
 )
-from knowe_jax.export.checking import Inexact, check_head, check_whole
+from knowe_jax.export.checking import Inexact, check_finder, check_head, check_whole
+from knowe_jax.export.finder import FinderParts, finder_graph
 from knowe_jax.export.graph import Graph
 from knowe_jax.export.int8 import Int8Graph, IntegerGraph
-from knowe_jax.export.metadata import metadata
+from knowe_jax.export.metadata import finder_metadata, metadata
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import atomic_file
 from knowe_jax.storage.folders import remove
@@ -40,6 +42,7 @@ def write_onnx(
     classes: Sequence[Sequence[str]],
     probes: np.ndarray,
     scale: Scale | None,
+    finder: FinderParts | None,
     *,
     int8: bool,
 ) -> None:
@@ -57,23 +60,37 @@ def write_onnx(
     model = head_alone = serialised([head], batch_of(EMBEDDINGS, [dim]), outputs, about)
     check_head(head_alone, scoring, probes, int8)
 
+    def of_finder(parts: FinderParts, kind: type[Graph]) -> bytes:
+        log.info("Converting the finder")
+        check_finder(graph := finder_graph(parts, kind, len(classes)), parts, int8)
+        return graph
+
+    more = {}
+    if finder:
+        graph = _fastest(functools.partial(of_finder, finder), int8, "finder")
+        more = finder_metadata(graph, finder.detector.threshold, finder.usual, finder.warning)
+
     def whole(encoder: Encoder, kind: type[Graph]) -> bytes:
         log.info("Converting the encoder")
         source = batch_of(PIXELS, picture_shape(encoder), np.uint8)
-        model = serialised([encoder_graph(encoder, kind), head], source, outputs, about)
+        model = serialised([encoder_graph(encoder, kind), head], source, outputs, about | more)
         log.info("Checking the graph in ONNX Runtime")
         check_whole(model, head_alone, encoder, scoring, dim, int8)
         return model
 
     if encoder is not None:
-        try:
-            model = whole(encoder, IntegerGraph if int8 else Graph)
-        except Inexact:
-            if not int8:
-                raise
-            log.warning("This encoder cannot compute in 8 bits, so its file will be no faster.")
-            model = whole(encoder, Int8Graph)
+        model = _fastest(functools.partial(whole, encoder), int8, "encoder")
     _replace(path, model)
+
+
+def _fastest(converted: Callable[[type[Graph]], bytes], int8: bool, part: str) -> bytes:
+    try:
+        return converted(IntegerGraph if int8 else Graph)
+    except Inexact:
+        if not int8:
+            raise
+        log.warning("This %s cannot compute in 8 bits, so its file will be no faster.", part)
+        return converted(Int8Graph)
 
 
 def _require_writable(path: Path) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import workshop
 from catalogues import TREE_RUN, lesson, shown, states
+from owlvit_support import assert_same_sums
 from released import COMMANDS, MODELS, answers, going_on, interface, keys, outputs
 from support import frame, png, tiff
 
@@ -203,7 +204,8 @@ def test_it_knows_its_photos_boxes_and_frames_again_and_gives_them_back(stored_w
     for files in (["clips", "deep"], ["trays/0.png", "trays/2.png"]):
         ours, theirs = (x.forget_photos([root / y for y in files]) for x in (before, today))
         assert ours.photo_counts == theirs.photo_counts
-        np.testing.assert_allclose(ours._state.scenes.total, theirs._state.scenes.total, atol=1e-3)
+        sums = (x._state.scenes.total["proposals"] for x in (ours, theirs))
+        np.testing.assert_allclose(*sums, atol=1e-3)
 
 
 def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_workshop):
@@ -221,7 +223,20 @@ def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_works
     today = today.teach(root / "trays/boxes.csv").teach(
         root / "trays/0.png", [None], boxes=[(120, 90, 170, 125)]
     )
-    np.testing.assert_allclose(anew._state.scenes.total, today._state.scenes.total, atol=1e-3)
+    assert_same_sums(anew, today)
+
+
+def test_it_keeps_its_finder_and_says_how_to_gain_the_new_one(stored_workshop, tmp_path, caplog):
+    root, model = stored_workshop, Classifier.load(stored_workshop / "model")
+    photo = root / "trays/4.png"
+    more = model.teach(photo, ["nut"], boxes=workshop.PLACES[:1])
+    assert "earlier-finder" in [x.kind for x in more.notes] and len(more.find(photo)) == 4
+    assert "--replace" in next(more.find_each(photo)).warning and not more.estimate().finding
+    more.export(tmp_path / "m.onnx")
+    assert "but not find objects" in caplog.text
+    anew = more.teach(root / "trays/boxes.csv", add=False)
+    assert anew.estimate().finding.recall == 100 and not next(anew.find_each(photo)).warning
+    assert anew.undo().find(photo) == more.find(photo)
 
 
 @pytest.mark.parametrize("release", RELEASES[2:])

@@ -16,16 +16,19 @@ from knowe_jax.classifier.state.names import Name
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.errors import KnoweError, UnreadablePhoto, all_readable, first_line
 from knowe_jax.heads.head import Head
-from knowe_jax.numerics import pad_rows
+from knowe_jax.numerics import PyTree, pad_rows
 
 _ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
+    """`other_state` of the head has the same columns, but is for other features."""
+
     contents: Contents
     head: Head
     answering: Answering
+    other_state: PyTree | None = None
 
     @classmethod
     def of(
@@ -68,9 +71,8 @@ class Question:
     ) -> Iterator[Prediction | UnreadablePhoto]:
         blank = np.zeros(self.contents.dim, np.float32)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
-            scores = self._scores(
-                np.stack([x if isinstance(x, np.ndarray) else blank for x, _ in batch])
-            )
+            rows = [x if isinstance(x, np.ndarray) else blank for x, _ in batch]
+            scores = self._scores(np.array(rows, np.float32))
             for (outcome, sample), logits, familiarity in zip(batch, *scores, strict=False):
                 yield (
                     outcome
@@ -80,7 +82,8 @@ class Question:
 
     def _scores(self, features: np.ndarray) -> tuple[np.ndarray, list[float | None]]:
         model = self.contents
-        return model.choice.scores(self.head, model.pytree, pad_rows(features, _ROWS_AT_ONCE))
+        state = model.pytree if self.other_state is None else self.other_state
+        return model.choice.scores(self.head, state, pad_rows(features, _ROWS_AT_ONCE))
 
 
 def require_answers(contents: Contents) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowe_jax.classifier.answers.evaluation import ClassScore
+from knowe_jax.classifier.state.finder import FindingEstimate
 from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.estimate import expected_answers
@@ -33,6 +34,7 @@ class Estimate:
         confused: the commonest first.
         unmeasured: the classes without children that have under two different photos.
         need_photos: those of `classes` that are under 90%.
+        finding: how many boxes it finds, once two photos have some.
     """
 
     accuracy: float | None
@@ -40,6 +42,7 @@ class Estimate:
     confused: tuple[ExpectedConfusion, ...]
     unmeasured: tuple[str, ...]
     need_photos: tuple[str, ...]
+    finding: FindingEstimate | None = None
 
 
 def estimated(contents: Contents) -> Estimate:
@@ -66,4 +69,5 @@ def estimated(contents: Contents) -> Estimate:
         tuple(sorted(confused, key=lambda x: (-x.share, x.truth, x.predicted))),
         tuple(sorted(map(str, few))),
         tuple(x.label for x in classes if x.accuracy < ENOUGH),
+        contents.finder.estimate if contents.finder else None,
     )

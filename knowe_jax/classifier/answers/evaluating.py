@@ -8,7 +8,7 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.evaluation import Evaluation, evaluation
-from knowe_jax.classifier.answers.objects.finding import Finder
+from knowe_jax.classifier.answers.objects.finding import finder_of
 from knowe_jax.classifier.answers.objects.scoring import object_scores
 from knowe_jax.classifier.answers.pages import check_writable, write_review
 from knowe_jax.classifier.embedding.batch import Batch
@@ -71,9 +71,9 @@ def evaluated(
         taught_accuracy=scored(taught).total,
     )
     if boxed := [x for photo, x in batch.boxed.items() if photo not in state.scenes.photos]:
-        result = replace(result, objects=object_scores(Finder.of(question, embedder), boxed))
+        result = replace(result, objects=object_scores(finder_of(question, embedder), boxed))
     if report is not None:
-        write_review(report, result, untaught)
+        write_review(report, result, untaught, boxed)
     return result
 
 
@@ -96,7 +96,7 @@ def _scorable(labels: Collection[Label], names: Names) -> set[Label]:
     absent = sorted({Label(label.coarse) for label in labels} - set(names.known))
     known = {label for label in labels if label[:1] in names.known}
     mistyped = [new for new, old in lookalikes(absent, names.known).items() if old in names.known]
-    if mistyped or not known:
+    if mistyped or (labels and not known):
         raise unknown("class", (mistyped or absent)[0].coarse, (x[-1] for x in names.known))
     if absent:
         log.warning("Leaving out the photos of %s, which the model lacks.", first_few(absent))

@@ -1,31 +1,42 @@
 """Answers from an exported file, by ONNX Runtime. Nothing here imports JAX."""
 
+import base64
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from knowe_jax.classifier.answers.answering import Answering
+from knowe_jax.classifier.answers.objects.drawing import Album
+from knowe_jax.classifier.answers.objects.finder import Finder, at_any_distance
+from knowe_jax.classifier.answers.objects.found import Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
+from knowe_jax.detection.boxes import Detections
+from knowe_jax.detection.closer import Usual
 from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto, first_line
 from knowe_jax.export.metadata import FORMAT, preprocessing_in
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
+from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label
 
 _BATCH = 4
 _SCALES = ("range", "earlier_rule")
+_FINDING = ("threshold", "warning", *Usual._fields)
 
 
 class Exported:
     def __init__(self, path: Path) -> None:
-        self._session = _opened(path)
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Write it with `knowe export`.")
+        self._path, self._session = path, _opened(path, path)
         about = self._session.get_modelmeta().custom_metadata_map
         if not {"format", "classes"} <= about.keys():
             raise InputError(f"{path} was not written by `knowe export`. Give one that was.")
@@ -41,23 +52,61 @@ class Exported:
         self.names = Names(set(self._classes))
 
     def predict_each(
+        self, samples: Sequence[Sample], **options: Any
+    ) -> Iterator[Prediction | UnreadablePhoto]:
+        """As `Classifier.predict_each`."""
+        return self._answers(samples, self._answering(**options))
+
+    def find_each(
         self,
         samples: Sequence[Sample],
         *,
-        top: int,
-        caution: float,
-        complete: bool,
-        within: Name | None,
-        min_confidence: float,
-    ) -> Iterator[Prediction | UnreadablePhoto]:
-        """As `Classifier.predict_each`."""
+        words: str | None,
+        min_objectness: float | None,
+        draw: str | None,
+        **options: Any,
+    ) -> Iterator[Sighting | UnreadablePhoto]:
+        """As `Classifier.find_each`."""
+        about, answering = (
+            self._session.get_modelmeta().custom_metadata_map,
+            self._answering(**options),
+        )
+        if words is not None:
+            raise InputError("An exported file cannot read --words. Give the model's folder.")
+        if "finder" not in about:
+            raise InputError(
+                f"{self._path} has no finder. Teach the model boxes, and export it again. Or give "
+                "its folder."
+            )
+        session = _opened(base64.b64decode(about.pop("finder")), self._path)
+        threshold, warning, *usual = map(json.loads(about["finding"]).get, _FINDING)
+
+        def detect(image: Image.Image) -> Detections:
+            boxes, scores, *named = session.run(None, {"photo": np.asarray(image.convert("RGB"))})
+            found = Detections(boxes, scores, threshold, np.c_[*named] if named else None)
+            return found.take(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
+
+        def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
+            scores = (next(self._scores([self._shape.prepare(crop)])) for crop in crops)
+            return [answering.answer(logits, sample, familiarity) for logits, familiarity in scores]
+
+        def by_details(rows: np.ndarray, sample: Sample | None) -> list[Prediction]:
+            return [answering.answer(_logits(x[:-1]), sample, float(x[-1])) for x in rows]
+
+        album = None if draw is None else Album(user_path(draw), samples, self._classes)
+        detector = at_any_distance(detect, Usual(*usual))
+        finder = Finder(detector, by_crops, by_details, self._scale, min_objectness, warning)
+        return finder.sightings(samples, album)
+
+    def _answering(
+        self, top: int, caution: float, complete: bool, within: Name | None, min_confidence: float
+    ) -> Answering:
         if caution or complete:
             raise InputError(
                 "An exported file holds the answers without --caution and --complete. Leave them "
                 "out, or give the model's folder."
             )
-        answering = Answering.of(self._classes, self.names, top, within, min_confidence)
-        return self._answers(samples, answering)
+        return Answering.of(self._classes, self.names, top, within, min_confidence)
 
     def _answers(
         self, samples: Sequence[Sample], answering: Answering
@@ -82,23 +131,24 @@ class Exported:
 
     def _scores(self, pixels: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
         probabilities, familiarities = self._session.run(None, {"pixels": np.stack(pixels)})
-        # A branch whose probabilities all round to 0 must still have an answer.
-        logits = np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
-        yield from zip(logits, familiarities.tolist(), strict=True)
+        yield from zip(_logits(probabilities), familiarities.tolist(), strict=True)
 
 
-def _opened(path: Path) -> Any:
+def _logits(probabilities: np.ndarray) -> np.ndarray:
+    """A branch whose probabilities all round to 0 must still have an answer."""
+    return np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
+
+
+def _opened(graph: Path | bytes, path: Path) -> Any:
     try:
         import onnxruntime
     except ImportError as error:
         raise KnoweError("An ONNX file needs ONNX Runtime: pip install onnxruntime") from error
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Write it with `knowe export`.")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # Errors only.
     # Decoding needs a core.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors have no other common base.
         raise InputError(f"Cannot open {path}: {first_line(error)}. Export it again.") from error

@@ -1,4 +1,4 @@
-"""What the exporter needs of a model: its encoder, its classes, and its head as a function."""
+"""What the exporter needs of a model: its encoder and classes, and its head and finder."""
 
 import importlib.util
 from pathlib import Path
@@ -7,18 +7,22 @@ from typing import cast
 import jax
 import numpy as np
 
+from knowe_jax.classifier.lessons.words import finder_warning
 from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.encoders import patches
+from knowe_jax.encoders.owlvit import detector
 from knowe_jax.errors import KnoweError
 from knowe_jax.heads.tree.head import Tree
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import Array, host_unit
+from knowe_jax.runtime.progress import log
 
 _PACKAGES = ("onnx", "onnxruntime")
 _PROBES = 64
 
 
 def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
-    """Write the model as one ONNX graph, which answers as `predict` does without options."""
+    """Write the model as one ONNX file, which answers as `predict` and `find` do by default."""
     contents.choice.require_tree("be exported")
     if missing := [name for name in _PACKAGES if importlib.util.find_spec(name) is None]:
         raise KnoweError(
@@ -26,27 +30,37 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
             'pip install "knowe_jax[export]", or in the source folder, pip install ".[export]"'
         )
 
+    from knowe_jax.export.assembly import Scoring
+    from knowe_jax.export.finder import FinderParts
     from knowe_jax.export.writing import write_onnx
 
-    head, sums, column_of = (
-        cast(Tree, contents.choice.head),
-        contents.state.sums,
-        contents.state.column_of,
-    )
-    classes = sorted(column_of)
-    columns = np.array([column_of[label] for label in classes])
+    head, state = cast(Tree, contents.choice.head), contents.state
+    classes = sorted(state.column_of)
+    columns = np.array([state.column_of[label] for label in classes])
 
     @jax.jit
     def among_classes(logits: jax.Array) -> jax.Array:
         return jax.nn.softmax(logits[:, columns])
 
-    def scoring(features: Array) -> tuple[jax.Array, jax.Array]:
-        logits, familiarity = head.scores(sums, features)
-        return among_classes(logits), familiarity
+    def scoring_by(own: Sums) -> Scoring:
+        # The head keeps what it derives at its first call, which must not be a trace.
+        head.scores(own, _probes(own))
 
-    probes = _probes(sums)
-    scoring(probes)  # The head keeps what it derives at its first call, which must not be a trace.
-    write_onnx(path, contents.encoder, scoring, classes, probes, contents.state.scale, int8=int8)
+        def scoring(features: Array) -> tuple[jax.Array, jax.Array]:
+            logits, familiarity = head.scores(own, features)
+            return among_classes(logits), familiarity
+
+        return scoring
+
+    finder, warning = None, finder_warning(state)
+    if taught := contents.finder:
+        naming = taught.patch_head and scoring_by(taught.patch_head)
+        networks = patches.published(), detector.published()
+        finder = FinderParts(taught.detector, *networks, naming, taught.usual, warning)
+    elif warning:
+        log.warning("The file will name photos, but not find objects. %s", warning)
+    parts = contents.encoder, scoring_by(state.sums), classes, _probes(state.sums), state.scale
+    write_onnx(path, *parts, finder, int8=int8)
 
 
 def _probes(sums: Sums) -> np.ndarray:

@@ -4,19 +4,27 @@ import base64
 import collections
 import dataclasses
 import io
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+from PIL import Image, ImageDraw
+
 from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.objects.found import BoxMistake
 from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.cropping import Boxed
 from knowe_jax.classifier.sample import Sample
+from knowe_jax.data.photos.crops import Corners
 from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.detection.boxes import box_centres, box_sides, boxes_around
 from knowe_jax.errors import InputError
 from knowe_jax.report.review.page import review_page
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import log
-from knowe_jax.storage.files import write_text
+from knowe_jax.storage.files import Json, write_text
 from knowe_jax.storage.paths import require_room_for
 
 Key = TypeVar("Key")
@@ -41,13 +49,12 @@ def thumbnails(samples: Mapping[Key, Sample], scale: Scale | None) -> dict[Key, 
         except InputError:  # Or its file has gone since it was embedded.
             return ""
         image.thumbnail((_SIDE, _SIDE))
-        image.save(content := io.BytesIO(), "JPEG", quality=75)
-        return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
+        return _as_url(image)
 
     return dict(zip(samples, map_ahead(of_sample, samples.values()), strict=True))
 
 
-def write_review(page: Path, result: Evaluation, scored: Batch) -> None:
+def write_review(page: Path, result: Evaluation, scored: Batch, boxed: Sequence[Boxed]) -> None:
     by_name = {sample.name: sample for sample in scored.samples}
     wrong, of_pair = {x.path for x in result.mistakes}, collections.defaultdict(list)
     for mistake in result.mistakes:
@@ -60,5 +67,45 @@ def write_review(page: Path, result: Evaluation, scored: Batch) -> None:
         confusions.append(vars(pair) | {"paths": paths, "rival": rival})
         shown += [*paths, rival] if rival else paths
     pictures = thumbnails({path: by_name[path] for path in shown}, scored.scale)
-    write_text(page, review_page(dataclasses.asdict(result), confusions, _WORST_SHOWN, pictures))
+    boxes = _box_mistakes(result.objects.mistakes if result.objects else (), boxed, scored.scale)
+    content = review_page(dataclasses.asdict(result), confusions, _WORST_SHOWN, pictures, boxes)
+    write_text(page, content)
     log.info("Wrote %s.", page)
+
+
+def _box_mistakes(
+    mistakes: Sequence[BoxMistake], boxed: Sequence[Boxed], scale: Scale | None
+) -> dict[str, Json]:
+    """Return for each kind its `count`, and the surest as `shown`, each with its `picture`."""
+    by_kind = collections.defaultdict[str, list[BoxMistake]](list)
+    for mistake in sorted(mistakes, key=lambda x: -(x.objectness or 0)):
+        by_kind[mistake.kind].append(mistake)
+    photos, shown = {x.whole.name: x for x in boxed}, (x[:_WORST_SHOWN] for x in by_kind.values())
+    in_order = sorted(itertools.chain(*shown), key=lambda x: x.path)  # Each is decoded once.
+    pictures = {x: _in_its_surroundings(x.box, photos[x.path], scale) for x in in_order}
+    return {
+        kind: {
+            "count": len(own),
+            "shown": [vars(x) | {"picture": pictures[x]} for x in own[:_WORST_SHOWN]],
+        }
+        for kind, own in by_kind.items()
+    }
+
+
+def _in_its_surroundings(box: Corners, photo: Boxed, scale: Scale | None) -> str:
+    """The box is red, and the labelled ones around it are green."""
+    image, corners = photo.whole.decoded(scale).image, np.array([box])
+    area = boxes_around(box_centres(corners), np.full((1, 2), 2 * box_sides(corners).max()))
+    area = area[0].round().clip(0, image.size * 2)
+    factor = _SIDE / max(sides := area[2:] - area[:2])
+    size = np.maximum(sides * factor, 1).round().astype(int).tolist()
+    pen = ImageDraw.Draw(part := image.resize(size, box=tuple(area.tolist())))
+    labelled = photo.scene.corners[photo.scene.is_object]
+    for own, colour in (*((x, "#1fd16b") for x in labelled), (corners[0], "#ff2d20")):
+        pen.rectangle((factor * (own - np.tile(area[:2], 2))).tolist(), outline=colour, width=3)
+    return _as_url(part)
+
+
+def _as_url(image: Image.Image) -> str:
+    image.save(content := io.BytesIO(), "JPEG", quality=75)
+    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()

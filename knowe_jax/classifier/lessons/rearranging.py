@@ -40,11 +40,8 @@ def forgotten(model: Contents, name: Name) -> Outcome:
         state = two_levels.without_class(model, state, label)
     mixed = (x for x in model.state.scenes.photos.values() if COMMON in x.weights)
     lasting = sorted({x for scene in mixed for x in scene.labels if x.is_within(label)})
-    notes = (
-        [Note.of("still-found", lasting)]
-        if lasting and state.scenes.labels and COMMON in state.scenes.sums
-        else []
-    )
+    is_kept = state.scenes.labels and any(owner == COMMON for owner, _ in state.scenes.sums)
+    notes = [Note.of("still-found", lasting)] if lasting and is_kept else []
     return Outcome(model.followed_by(Change.now("forget", [label]), state), notes)
 
 

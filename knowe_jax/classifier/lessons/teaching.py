@@ -9,6 +9,7 @@ import numpy as np
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
 from knowe_jax.classifier.lessons import boxes, clips, learning, review, two_levels
+from knowe_jax.classifier.lessons.box_review import box_notes
 from knowe_jax.classifier.lessons.comparing import Comparison, Update, compared
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.notes import Note
@@ -124,8 +125,9 @@ def _applied(
     state, notes = learning.with_photos(model.state, clips.reweighed(update, model.state, embedder))
     if model.encoder and model.reads_names:
         state = learning.with_names(state, model.encoder, set(update.added.labels), listed)
-    scenes, boxed = boxes.learned(batch, state.scenes, update.replaced)
-    return tidied(replace(state, scenes=scenes)), boxed, notes
+    state, names = boxes.learned(batch, state, update.replaced)
+    state = tidied(state)
+    return state, box_notes(model.state, state, batch, names, update.replaced), notes
 
 
 def _taking_back(state: State, update: Update) -> Change:

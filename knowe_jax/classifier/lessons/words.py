@@ -6,9 +6,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from knowe_jax.classifier.notes import Note
+from knowe_jax.classifier.state.finder import TaughtFinder
+from knowe_jax.classifier.state.state import State
 from knowe_jax.errors import first_few
 
 _MOST_OF_A_KIND = 10
+
+UNMEASURED = "It cannot tell yet how many objects it misses. Box another photo."
+EARLIER_FINDER = (
+    "This model finds as an earlier release did, and may miss small or unusual things. For the "
+    "new finder, teach all of its classes' photos and boxes once with {replace}."
+)
 
 
 class Remedies(NamedTuple):
@@ -34,6 +42,29 @@ def in_words(notes: Iterable[Note], remedies: Remedies = ON_THE_COMMAND_LINE) ->
 
 def photos_in_words(count: int) -> str:
     return f"{count:,} photo{'s' * (count != 1)}"
+
+
+def finder_warning(state: State) -> str | None:
+    """Say why the finder that boxes taught cannot be trusted to see everything, if it cannot."""
+    if not (finder := TaughtFinder.of(state)):
+        earlier = EARLIER_FINDER.format(replace=ON_THE_COMMAND_LINE.replace)
+        return earlier if state.scenes.labels else None
+    if not (own := finder.estimate):
+        return UNMEASURED
+    return blindness_in_words(own.found, own.boxes) if own.is_poor else None
+
+
+def found_in_words(found: int, boxes: int) -> str:
+    return (
+        f"In photos that it held out, it found {found:,} of {boxes:,} boxes ({found / boxes:.0%})."
+    )
+
+
+def blindness_in_words(found: int, boxes: int) -> str:
+    return (
+        f"It misses many objects: in photos that it held out, it found {found:,} of {boxes:,} "
+        f"({found / boxes:.0%}). Do not rely on it to say that a thing is absent. Box more photos."
+    )
 
 
 def _sentence(note: Note, remedies: Remedies) -> str:
@@ -62,6 +93,24 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             return f"{classes} had been forgotten, but the lesson holds nothing else."
         case "boxed":
             return f"Learned what to find from {count}. Each box counts as a photo of its class."
+        case "finds":
+            return found_in_words(note.found, note.count)
+        case "blind":
+            return blindness_in_words(note.found, note.count)
+        case "unmeasured":
+            return UNMEASURED
+        case "earlier-finder":
+            return EARLIER_FINDER.format(replace=remedies.replace)
+        case "worse":
+            return (
+                f"This lesson makes the model worse at {classes}. If its photos have objects that "
+                "are not boxed, or boxes that are unlike their class, undo it and correct them."
+            )
+        case "not-empty":
+            return (
+                f"{files} {are} labelled as empty, but may show objects. If so, box those, or they "
+                "will count as background."
+            )
         case "shared":
             return f"Both models had {count}. Each counts once."
         case "recognised":

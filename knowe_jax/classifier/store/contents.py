@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from knowe_jax.classifier.state.finder import TaughtFinder
 from knowe_jax.classifier.state.head import HeadChoice
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.history import Change, History
@@ -24,6 +25,10 @@ class Contents:
     @functools.cached_property
     def pytree(self) -> PyTree:
         return self.choice.pytree(self.state, self.dim)
+
+    @functools.cached_property
+    def finder(self) -> TaughtFinder | None:
+        return TaughtFinder.of(self.state)
 
     @functools.cached_property
     def packed(self) -> Packed:

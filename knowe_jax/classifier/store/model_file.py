@@ -41,7 +41,7 @@ def holds_model(folder: Path) -> bool:
 def require_model(folder: Path) -> None:
     if folder.suffix.lower() == ".onnx" and folder.is_file():
         raise InputError(
-            f"Only `predict` takes an exported file. Give the folder of {folder.name}."
+            f"Only `predict` and `find` take an exported file. Give the folder of {folder.name}."
         )
     if not holds_model(folder):
         raise InputError(f"There is no model in {folder}. Make one with `knowe new`.")

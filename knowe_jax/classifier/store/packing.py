@@ -1,17 +1,17 @@
 """A state as named arrays, which is how it is stored and compared. Unpacking needs no JAX."""
 
 import functools
-import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from knowe_jax.classifier.state.ledger import Ledger
 from knowe_jax.classifier.state.redirects import Redirects
-from knowe_jax.classifier.state.scenes import COMMON, FORGOTTEN, NO_CROP, Scene, Scenes, TaughtBox
+from knowe_jax.classifier.state.scenes import Scenes
 from knowe_jax.classifier.state.state import Columns, State
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.classifier.store.migrations.unclassed_boxes import with_classes
+from knowe_jax.classifier.store.packing_scenes import scene_arrays, scenes_in
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.storage.arrays import Arrays, below
 from knowe_jax.storage.files import digest
@@ -33,7 +33,7 @@ def packed(state: State) -> Packed:
     parts = {
         "ledger": state.ledger._asdict(),
         "state": state.head_arrays,
-        "objects": _scene_arrays(state),
+        "objects": scene_arrays(state),
         "redirects": _redirect_arrays(state),
     }
     arrays = {f"{part}/{name}": x for part, own in parts.items() for name, x in own.items()}
@@ -49,7 +49,7 @@ def unpacked(stored: Packed, is_tree: bool) -> State:
         columns,
         ledger,
         arrays["photos"] - ledger.counts(len(columns)),
-        _scenes(with_classes(own, ledger), columns)
+        scenes_in(with_classes(own, ledger), columns)
         if (own := below("objects/", arrays))
         else Scenes(),
         _redirects(own, columns) if (own := below("redirects/", arrays)) else Redirects(),
@@ -65,45 +65,6 @@ def unpacked(stored: Packed, is_tree: bool) -> State:
 
 def scale_arrays(scale: Scale | None) -> Arrays:
     return {name: np.array(x, ndmin=1) for name, x in scale.stored().items()} if scale else {}
-
-
-def _scene_arrays(state: State) -> Arrays:
-    """There is a row for each box, which repeats what holds for its photo."""
-    scenes = state.scenes
-    if not (rows := [(photo, x, box) for photo, x in scenes.photos.items() for box in x.boxes]):
-        return {}
-    photos, own, boxes = zip(*rows, strict=True)
-    apart, total = {x: y for x, y in scenes.sums.items() if x != COMMON}, scenes.total
-    return {
-        "photos": np.array(photos, np.uint64),
-        "files": np.array([x.file for x in own], np.uint64),
-        "sizes": np.array([x.size for x in own], np.int32),
-        "weights": np.array([x.common for x in own], np.float32),
-        "class_weights": np.array([x.apart for x in own], np.float32),
-        "boxes": np.array([x.corners for x in boxes], np.int32),
-        "columns": np.array([state.column_of.get(x.label, _NONE) for x in boxes], np.int32),
-        "crops": np.array([x.crop for x in boxes], np.uint64),
-        "sums": scenes.sums.get(COMMON, total[:0]),
-        "class_sums": np.array([*apart.values()], np.float32).reshape(-1, *total.shape),
-        "class_columns": np.array([state.column_of[x] for x in apart], np.int32),
-    }
-
-
-def _scenes(arrays: Arrays, columns: Columns) -> Scenes:
-    own = {name: x.tolist() for name, x in arrays.items() if not name.endswith("sums")}
-    classes, photos = [*(x or FORGOTTEN for x in columns), FORGOTTEN], {}
-    boxes = [
-        TaughtBox(tuple(corners), None if crop == NO_CROP else classes[column], crop)
-        for corners, column, crop in zip(own["boxes"], own["columns"], own["crops"], strict=True)
-    ]
-    for photo, group in itertools.groupby(range(len(boxes)), own["photos"].__getitem__):
-        rows = [*group]
-        file, size, *weights = (
-            own[x][rows[0]] for x in ("files", "sizes", "weights", "class_weights")
-        )
-        photos[photo] = Scene(file, tuple(size), tuple(boxes[row] for row in rows), *weights)
-    sums = {classes[x]: y for x, y in zip(own["class_columns"], arrays["class_sums"], strict=True)}
-    return Scenes(photos, sums | ({COMMON: arrays["sums"]} if arrays["sums"].size else {}))
 
 
 def _redirect_arrays(state: State) -> Arrays:

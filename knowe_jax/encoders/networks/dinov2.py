@@ -55,7 +55,11 @@ class Dinov2Block(nn.Module):
 
 
 class Dinov2(nn.Module):
+    """`after` numbers blocks from 1. With any, it gives their tokens [n, tokens, blocks, width],
+    the class token first, and then the patches row by row."""
+
     width: int
+    after: tuple[int, ...] = ()
 
     @nn.compact
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
@@ -70,10 +74,13 @@ class Dinov2(nn.Module):
         patches = PatchProjection(width, PATCH, name="patch_embeddings.projection")(images) + grid
         first = jnp.broadcast_to(class_token + places[:, :1], (count, 1, width))
         x = jnp.concatenate([first, patches.reshape(count, -1, width)], 1).astype(images.dtype)
+        states = [x]
         for layer in range(_DEPTH):
-            block = Dinov2Block(class_token_only=layer == _DEPTH - 1, parent=None)
-            x = apply_block(self, f"layer.{layer}", block, x)
-        return layer_norm(x.astype(jnp.float32), "layernorm")[:, 0]
+            block = Dinov2Block(layer == _DEPTH - 1 and not self.after, parent=None)
+            states.append(apply_block(self, f"layer.{layer}", block, states[-1]))
+        x = jnp.stack([states[number] for number in self.after], 2) if self.after else states[-1]
+        x = layer_norm(x.astype(jnp.float32), "layernorm")
+        return x if self.after else x[:, 0]
 
 
 def _weight_names(name: str) -> tuple[str, ...] | None:

@@ -59,6 +59,10 @@ class Detector:
         """Return what it sees in one prepared picture, as NumPy arrays without a batch's axis."""
         return Outputs(*(np.array(x)[0] for x in self._compiled(self.variables, pixels[None])))
 
+    def outputs(self, pixels: jax.Array) -> Outputs:
+        """`look` as a function of JAX's, for prepared pictures [n, side, side, 3]."""
+        return _look(self.image_tower, self._preprocessing, self.variables, pixels)
+
     def load(self) -> None:
         """Do it now, or two threads that first look at the same time would each do it."""
         _ = self._compiled

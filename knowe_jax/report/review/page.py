@@ -35,9 +35,16 @@ def taught_in_words(result: Json) -> str:
 
 
 def review_page(
-    result: Json, confusions: Sequence[Json], worst: int, pictures: Mapping[str, str]
+    result: Json,
+    confusions: Sequence[Json],
+    worst: int,
+    pictures: Mapping[str, str],
+    boxes: Mapping[str, Json],
 ) -> str:
-    """`result` is the JSON of `evaluate`, and `pictures` has a URL for each photo that is shown."""
+    """`result` is the JSON of `evaluate`, and `pictures` has a URL for each photo that is shown.
+
+    `boxes` has the mistakes of finding, by their kinds.
+    """
     advice = {wanted: threshold_in_words(wanted, x) for wanted, x in result["thresholds"].items()}
     lowest = min(min((x["accuracy"] for x in result["coverage"]), default=0) // 10 * 10, 90)
     return _rendered(
@@ -46,6 +53,7 @@ def review_page(
         confusions=confusions,
         worst=worst,
         pictures=pictures,
+        boxes=boxes,
         advice=advice,
         lowest=lowest,
         taught=taught_in_words(result),

@@ -30,6 +30,8 @@ const NEWS = {
   already: ({ photos }) => `${photos} already taught.`,
   moved: ({ photos, one, other }) => `${photos} moved from ${one} to ${other}.`,
   boxed: () => "Each box counts as a photo of its class.",
+  finds: ({ found, boxes }) => `In photos that it held out, it found ${found} of ${boxes}.`,
+  unmeasured: () => "Box another photo, and it can tell how many objects it misses.",
   recognised: ({ photos }) => `${photos} already taught.`,
 };
 const DOUBTS = {
@@ -40,6 +42,10 @@ const DOUBTS = {
   "no-range": () => "This model is from an older release, to which a dark and a bright 16-bit picture may look alike. Make it again from its photos.",
   "beyond-range": ({ files }) => `Beyond the model's range of samples, and compressed to fit: ${files}.`,
   "still-found": ({ one }) => `What ${one} taught the finder is mixed with other classes, so such objects are still found.`,
+  blind: ({ found, boxes }) => `It misses many objects: in photos that it held out, it found ${found} of ${boxes}. Box more photos.`,
+  worse: ({ one }) => `This makes the model worse at ${one}. If the photo has objects without boxes, or boxes unlike their class, undo it.`,
+  "not-empty": ({ files }) => `Taught as empty, but may show objects: ${files}.`,
+  "earlier-finder": () => "This model finds as an earlier release did. For the new finder, teach all of its photos and boxes again with knowe teach --replace.",
   code: ({ one }) => `${one} may say too little to be found. Add a description or photos.`,
   "catch-all": ({ one }) => `A name cannot mean none of the rest, so add photos to ${one}, or forget it.`,
   copies: ({ one, files }) => `${one} has copies or burst shots, which count as one photo: ${files}.`,
@@ -53,7 +59,8 @@ export function inWords(notes) {
   const worded = (table) => notes.filter((note) => table[note.kind]).map((note) => {
     const [[one, other, third], rest] = [note.classes.map(readable), note.count - note.photos.length];
     const files = note.photos.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-    return table[note.kind]({ one, other, third, files, photos: count(note.count, "photo"), cause: note.cause });
+    const held = { found: note.found.toLocaleString("en"), boxes: count(note.count, "box", "boxes") };
+    return table[note.kind]({ one, other, third, files, photos: count(note.count, "photo"), cause: note.cause, ...held });
   });
   return { news: worded(NEWS), doubts: worded(DOUBTS) };
 }

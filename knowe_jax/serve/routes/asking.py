@@ -10,6 +10,7 @@ from fastapi import APIRouter, File, Request
 
 from knowe_jax import __version__
 from knowe_jax.classifier.answers.estimate import Estimate
+from knowe_jax.classifier.lessons.words import finder_warning
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.access import Access
 from knowe_jax.serve.limits import Limits
@@ -59,6 +60,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             reads_names=model.reads_names,
             read_only=access.read_only,
             problem=live.problem,
+            finder_warning=finder_warning(model._state),
             classes=[
                 schemas.KnownClass(lineage=lineage, photos=count, named=lineage in named)
                 for lineage, count in model.photo_counts.items()

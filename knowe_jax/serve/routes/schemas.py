@@ -56,7 +56,9 @@ class LabelledBox(_Request):
 
 class BoxLesson(_Changing):
     files: list[UploadFile] = Field(description="One photo.", max_length=1)
-    boxes: str = Field(description='JSON, as [{"box": [0, 5, 40, 90], "label": "can"}].')
+    boxes: str = Field(
+        description='JSON, as [{"box": [0, 5, 40, 90], "label": "can"}]. [] for no object.'
+    )
     force: bool = Field(False, description="Accept a new name that looks mistyped.")
 
 
@@ -179,6 +181,7 @@ class ClassList(BaseModel):
     reads_names: bool
     read_only: bool
     problem: str | None = Field(description="Why the folder's newest model cannot be served.")
+    finder_warning: str | None = Field(description="Why `/find` may miss objects, if it may.")
     classes: list[KnownClass]
     history: list[Entry] = Field(description="The last changes, the newest at the end.")
     next_undo: Entry | None

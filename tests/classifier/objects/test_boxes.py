@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from owlvit_support import scene
+from owlvit_support import assert_same_sums, scene
 from PIL import Image
 
 from knowe_jax import Classifier, InputError, Manifest
@@ -21,7 +21,7 @@ def counts(model):
 
 def assert_same(one, other):
     assert counts(one) == counts(other) and one.boxed_photos == other.boxed_photos
-    np.testing.assert_allclose(*(x._state.scenes.total for x in (one, other)), atol=1e-4)
+    assert_same_sums(one, other)
     assert len({frozenset(x._state.ledger.photos) for x in (one, other)}) == 1
 
 
@@ -139,7 +139,7 @@ def test_only_so_many_classes_have_sums_of_their_own(new, sorts, monkeypatch):
     whole = new(sorts(bool))
     monkeypatch.setattr("knowe_jax.classifier.lessons.boxes._MOST_APART", 1)
     assert_same(model := new(sorts(bool)), whole)
-    assert [len(x._state.scenes.sums) for x in (model, whole)] == [2, 3]
+    assert [sum(y == "patches" for _, y in x._state.scenes.sums) for x in (model, whole)] == [2, 3]
 
 
 def test_a_relabelled_box_is_forgotten_with_its_new_class(new, sorts, tmp_path):

@@ -108,7 +108,9 @@ def test_tiles_cover_the_photo_and_overlap():
     random = np.random.default_rng(0)
     for size in random.integers(900, 9000, (30, 2)).tolist():
         small = np.array([[0, 0, 1, 1]]) * random.integers(5, 50)
-        tiles = np.array(tiling.tiles(size, tiling.tile_side(small, size, np.array([0, 0, *size]))))
+        tiles = np.array(
+            tiling.tiles(size, (tiling.tile_side(small, size, np.array([0, 0, *size])),) * 2)
+        )
         assert (
             tiles[:, :2].min() == 0 and tiles[:, 2:].max(0).tolist() == size and len(tiles) <= 100
         )

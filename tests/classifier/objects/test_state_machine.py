@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from owlvit_support import scene
+from owlvit_support import assert_same_sums, scene
 from PIL import Image
 from support import picture, unit, write_video
 
@@ -88,7 +88,7 @@ class Workshop(RuleBasedStateMachine):
         else:
             assert plain == self.plain
         if has_forgotten:
-            self.is_exact &= COMMON not in self.model._state.scenes.sums
+            self.is_exact &= (COMMON, "patches") not in self.model._state.scenes.sums
         self.model, self.plain = model, plain
 
     @rule(lesson=lessons, add=st.sampled_from([True, True, True, False]))
@@ -174,8 +174,7 @@ class Workshop(RuleBasedStateMachine):
         assert sorted(stored) == sorted((x.box, y) for x, y in boxes.items())
         assert self.model.boxed_photos == len({x.file for x in boxes})
         if boxes and self.is_exact:
-            at_once = self.first.teach(self.manifest(boxes))._state.scenes
-            np.testing.assert_allclose(scenes.total, at_once.total, atol=1e-3)
+            assert_same_sums(self.model, self.first.teach(self.manifest(boxes)))
 
 
 def test_boxes_bursts_and_clips_follow_a_plain_dictionary(tiny_encoder, tmp_path):

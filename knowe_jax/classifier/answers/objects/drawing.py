@@ -3,8 +3,10 @@
 import colorsys
 import importlib.util
 import os
+import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import cast
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -17,6 +19,7 @@ from knowe_jax.taxonomy import Label
 
 _SHORTEST, _LONGEST = 1000, 3000  # The longer side of a drawing.
 _LONGEST_NAME = 48
+_WARNING_WIDTH, _WARNING_COLOUR = 32, "#b3261e"
 _LONGEST_STEM = 200  # Bytes. A file's name has 255, and gains a time, a number and an ending.
 
 
@@ -39,18 +42,25 @@ class Album:
         if {x.resolve() for x in self._paths} & {x.path.resolve() for x in samples if x.path}:
             raise InputError(f"The drawings would replace photos in {folder}. Give another folder.")
 
-    def draw(self, row: int, image: Image.Image, objects: Sequence[Found]) -> None:
+    def draw(
+        self, row: int, image: Image.Image, objects: Sequence[Found], warning: str | None
+    ) -> None:
         with atomic_file(self._paths[row]) as file:
-            self._drawn(image, objects).save(file, "JPEG", quality=90, subsampling=0)
+            self._drawn(image, objects, warning).save(file, "JPEG", quality=90, subsampling=0)
 
-    def _drawn(self, image: Image.Image, objects: Sequence[Found]) -> Image.Image:
+    def _drawn(
+        self, image: Image.Image, objects: Sequence[Found], warning: str | None
+    ) -> Image.Image:
         scale = min(max(max(image.size), _SHORTEST), _LONGEST) / max(image.size)
         photo = image.resize([max(round(scale * side), 1) for side in image.size])
         unit, counts = max(photo.size) // 100, counts_of(objects)
         font, small = _font(2 * unit), _font(round(1.5 * unit))
         lines = {x: f"{_name(x)}: {count}" for x, count in counts.items()} or {(): "No objects"}
-        width = photo.width + 7 * unit + int(max(map(font.getlength, lines.values())))
-        sheet = Image.new("RGB", (width, max(photo.height, 3 * unit * (len(lines) + 1))), "white")
+        doubt = textwrap.wrap(warning or "", _WARNING_WIDTH)
+        widths = [*map(font.getlength, lines.values()), *map(small.getlength, doubt)]
+        height = unit * (3 * len(lines) + 2 * len(doubt) + 3)
+        size = photo.width + 7 * unit + int(max(widths)), max(photo.height, height)
+        sheet = Image.new("RGB", size, "white")
         sheet.paste(photo)
         pen = ImageDraw.Draw(sheet)
 
@@ -72,6 +82,9 @@ class Album:
             if objects:
                 tag((photo.width + unit, top), lineage, font)
             pen.text((photo.width + 6 * unit, top), line, "black", font)
+        for place, line in enumerate(doubt):
+            top = unit * (3 * len(lines) + 2 * place + 2)
+            pen.text((photo.width + 6 * unit, top), line, _WARNING_COLOUR, small)
         return sheet
 
     def _colour(self, lineage: tuple[str, ...]) -> tuple[int, ...]:
@@ -92,6 +105,7 @@ def _name(lineage: tuple[str, ...]) -> str:
 
 def _font(size: int) -> _Font:
     """Matplotlib's has many more scripts than Pillow's own. Importing it would take a second."""
-    package = importlib.util.find_spec("matplotlib")
-    folder = Path((package and package.origin) or "").parent
+    if not (package := importlib.util.find_spec("matplotlib")):  # As in the smallest install.
+        return cast(_Font, ImageFont.load_default(size))
+    folder = Path(package.origin or "").parent
     return ImageFont.truetype(folder / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -10,7 +10,7 @@ from knowe_jax.classifier.answers.prediction import Prediction
 
 @dataclass(frozen=True)
 class Found(Prediction):
-    """An object, and the prediction for its crop.
+    """An object, and the prediction for it.
 
     Attributes:
         box: left, top, right and bottom, in pixels of the upright photo.
@@ -23,12 +23,16 @@ class Found(Prediction):
 
 @dataclass(frozen=True)
 class Sighting:
-    """The objects of one photo, or of a video's frame, the surest first. `size` is upright."""
+    """The objects of one photo, or of a video's frame, the surest first. `size` is upright.
+
+    `warning` says so if the model is known to miss many objects, or has not been measured.
+    """
 
     path: Path | None
     seconds: float | None
     size: tuple[int, int]
     objects: tuple[Found, ...]
+    warning: str | None = None
 
     @property
     def counts(self) -> dict[tuple[str, ...], int]:
@@ -46,13 +50,27 @@ def counts_of(objects: Iterable[Found]) -> dict[tuple[str, ...], int]:
 
 
 @dataclass(frozen=True)
+class BoxMistake:
+    """`kind` is `missed`, `false` or `misnamed`. `box` is the found one, unless it was missed."""
+
+    kind: str
+    path: str
+    box: tuple[int, int, int, int]
+    truth: str | None
+    predicted: str | None
+    objectness: float | None
+
+
+@dataclass(frozen=True)
 class ObjectScores:
     """In percent.
 
     Attributes:
-        average_precision: of all candidates, whatever their classes.
+        average_precision: of all candidates, whatever their classes, at an IoU of 0.5.
         precision, recall, f1: of the objects that `find` gives, whatever their classes.
         f1_with_class: the same, where a hit also needs the right class.
+        average_precision_50_95: the mean of the first over IoUs from 0.5 to 0.95.
+        empty_photos: those of `photos` that are labelled as showing nothing.
     """
 
     photos: int
@@ -63,3 +81,6 @@ class ObjectScores:
     recall: float
     f1: float
     f1_with_class: float
+    average_precision_50_95: float
+    empty_photos: int
+    mistakes: tuple[BoxMistake, ...]

@@ -1,52 +1,75 @@
 """How well a model finds the boxed objects of photos."""
 
-import collections
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from knowe_jax.classifier.answers.objects.finding import Finder
-from knowe_jax.classifier.answers.objects.found import ObjectScores
+from knowe_jax.classifier.answers.objects.finder import Finder
+from knowe_jax.classifier.answers.objects.found import BoxMistake, Found, ObjectScores
 from knowe_jax.classifier.embedding.cropping import Boxed
-from knowe_jax.detection.metrics import average_precision, true_positives
+from knowe_jax.detection.boxes import box_iou
+from knowe_jax.detection.metrics import IOUS, average_precision, matches
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
+from knowe_jax.taxonomy import Label
+
+
+class _Scored(NamedTuple):
+    """Of one photo: all `scores` [n], whether each is true at each IoU [IoUs, n], and counts."""
+
+    scores: np.ndarray
+    is_true: np.ndarray
+    found: int
+    right: int
+    named: int
+    mistakes: list[BoxMistake]
 
 
 def object_scores(finder: Finder, truth: Sequence[Boxed]) -> ObjectScores:
-    def look(photo: Boxed) -> dict[str, np.ndarray]:
-        image = photo.whole.decoded(finder.question.contents.state.scale).image
-        found, wanted = finder.detect(image), photo.scene.corners
-        objects, placed = finder.named(image, found), found.boxes.round()
-        is_same = np.array([[x.lineage == y for y in photo.scene.labels] for x in objects], bool)
-        return {
-            "scores": found.scores,
-            "hits": true_positives(placed, wanted),
-            "found": true_positives(placed[: len(objects)], wanted),
-            "named": true_positives(
-                placed[: len(objects)], wanted, is_same.reshape(-1, len(wanted))
-            ),
-        }
-
-    parts = collections.defaultdict(list)
+    photos = []
     with Progress("Finding", len(truth), "photos") as progress:
-        for own in map_ahead(look, truth, 2, threads=2):
+        for own in map_ahead(lambda photo: _scored(finder, photo), truth, 2, threads=2):
             progress.advance()
-            for name, values in own.items():
-                parts[name].append(values)
-    scores, is_hit, is_found, is_named = map(np.concatenate, parts.values())
-    wanted, count, right = (
-        sum(len(x.scene.boxes) for x in truth),
-        len(is_found),
-        int(is_found.sum()),
-    )
+            photos.append(own)
+    wanted = sum(len(x.scene.labels) for x in truth)
+    scores = np.concatenate([x.scores for x in photos])
+    is_true = np.concatenate([x.is_true for x in photos], 1)
+    precisions = [100 * average_precision(scores, x, max(wanted, 1)) for x in is_true]
+    count, right, named = np.sum([(x.found, x.right, x.named) for x in photos], 0).tolist()
     return ObjectScores(
         photos=len(truth),
         boxes=wanted,
         found=count,
-        average_precision=100 * average_precision(scores, is_hit, wanted),
+        average_precision=precisions[0],
         precision=100 * right / max(count, 1),
-        recall=100 * right / wanted,
-        f1=200 * right / (count + wanted),
-        f1_with_class=200 * int(is_named.sum()) / (count + wanted),
+        recall=100 * right / max(wanted, 1),
+        f1=200 * right / max(count + wanted, 1),
+        f1_with_class=200 * named / max(count + wanted, 1),
+        average_precision_50_95=float(np.mean(precisions)),
+        empty_photos=sum(not x.scene.labels for x in truth),
+        mistakes=tuple(y for x in photos for y in x.mistakes),
     )
+
+
+def _scored(finder: Finder, photo: Boxed) -> _Scored:
+    image, scene = photo.whole.decoded(finder.scale).image, photo.scene
+    objects = finder.named(image, found := finder.detect(image))
+    ious = box_iou(found.boxes, scene.corners[scene.is_object])
+    claimed = np.array([matches(ious, least) for least in IOUS])
+    own, count = claimed[0, : len(objects)], len(objects)
+    is_same = np.array([[x.lineage == y for y in scene.labels] for x in objects], bool)
+    named = matches(ious[:count] * is_same.reshape(count, len(scene.labels)))
+    right, mistakes = int(np.sum(own >= 0)), [*_mistakes(photo, objects, own)]
+    return _Scored(found.scores, claimed >= 0, count, right, int(np.sum(named >= 0)), mistakes)
+
+
+def _mistakes(photo: Boxed, objects: Sequence[Found], claimed: np.ndarray) -> Iterator[BoxMistake]:
+    path, boxes = photo.whole.name, [box for box in photo.scene.boxes if box.label]
+    for found, row in zip(objects, claimed.tolist(), strict=True):
+        truth, name = None if row < 0 else str(boxes[row].label), str(Label(*found.lineage))
+        if truth != name:
+            kind = "false" if row < 0 else "misnamed"
+            yield BoxMistake(kind, path, found.box, truth, name, found.objectness)
+    for row in np.setdiff1d(np.arange(len(boxes)), claimed):
+        yield BoxMistake("missed", path, boxes[row].corners, str(boxes[row].label), None, None)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from knowe_jax.classifier.state.ledger import Ledger, places_in
+from knowe_jax.classifier.state.scenes import NO_ZOOM
 from knowe_jax.storage.arrays import Arrays
 
 
@@ -13,6 +14,5 @@ def with_classes(objects: Arrays, ledger: Ledger) -> Arrays:
     return objects | {
         "columns": np.append(ledger.columns, -1)[places_in(ledger.photos, objects["crops"])],
         "class_weights": np.zeros(len(objects["crops"])),
-        "class_sums": np.zeros(0),
-        "class_columns": np.zeros(0, int),
+        "zooms": np.full(len(objects["crops"]), NO_ZOOM),
     }

@@ -92,9 +92,21 @@ class Folder:
             elif own.rows and own.kind == "export":
                 faults.insert(0, InputError(f"{missing_photos(path)} {_or_without(path)}"))
                 is_needed = True
+        if any(row.box and row.box.is_share for own in found.values() for row in own.rows):
+            found |= self._blank_sidecars()
         if faults and not found and (is_needed or columns):
             raise faults[0]
         return found
+
+    def _blank_sidecars(self) -> dict[Path, ParsedLabels]:
+        """YOLO's file for a photo without objects has no lines."""
+        locator = self.reader.locator
+        return {
+            path: ParsedLabels([Row(photo, Label(), path)], "export")
+            for path in self.others
+            if path.suffix.lower() == ".txt" and not locator.files.start(path, 64).strip()
+            if (photo := locator.described_by(path))
+        }
 
     def _hides_labels(self, path: Path, error: InputError, by_folders: dict[Path, Row]) -> bool:
         if path.suffix.lower() in TABLES:
@@ -157,9 +169,11 @@ class Folder:
         known = {by_folders[path].label for path in listed if path in by_folders}
         left = [x for x in by_folders.values() if x.path not in listed and x.split in splits]
         is_export = all(own.kind == "export" for own in found.values())
-        is_whole = len({x.label for x in labelled}) > 1 and all(x.label in known for x in left)
+        is_whole = len({x.label for x in labelled if x.label}) > 1 and all(
+            x.label in known for x in left
+        )
         if rivals and first and not self.source.columns and not (is_export and is_whole):
-            differing = (x for x in labelled if x.path in by_folders)
+            differing = (x for x in labelled if x.label and x.path in by_folders)
             row = next((x for x in differing if x.label != by_folders[x.path].label), labelled[0])
             raise InputError(
                 f"The folders in {self.root} and {first} give different classes: {row.path} is "

@@ -106,8 +106,12 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inven
     inventories = []
     for own, rows in found.items():
         if are_classes and own.files.is_folder(own.path):
-            rows = [row._replace(label=Label(own.name, *row.label)) for row in rows]
+            rows = [
+                x._replace(label=Label(own.name, *x.label)) for x in rows if x.label or not x.box
+            ]
         rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
+        if empty := [row.path for row in rows if row.box and not row.label]:
+            log.info("Taking the photos that have no box for empty: %s.", first_few(empty, 3))
         rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
         is_above = not (are_classes or purpose.under_a_class or any(row.file for row in rows))
         folder = (*map(clean_name, own.path.absolute().parent.parts), own.name) * is_above
@@ -183,7 +187,7 @@ class _Opened(NamedTuple):
             reading = (reader := self.reader(purpose)).read(path, source.columns)
         except NoHeader as error:
             raise NoHeader(f"{error} A list of classes alone goes after --names.") from error
-        if not (rows := labelled_rows(reader.named([reading]), self._takes_boxes(purpose))):
+        if not (rows := labelled_rows([*reader.named([reading])], self._takes_boxes(purpose))):
             raise InputError(f"{path} gives no photo a class. Label them first.")
         is_lost = not any(files.is_file(row.path) for row in rows)
         for doubt in (*reading.doubts, *[missing_photos(path)] * is_lost):
@@ -231,12 +235,12 @@ def _warn_of_splits(folders: list[_Opened]) -> None:
 
 def _in_classes(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
     """A few loose photos are a dataset's banner, and a loose test split has no labels."""
-    classed = [row for row in rows if row.label or purpose.under_a_class]
+    classed = [row for row in rows if row.label or row.box or purpose.under_a_class]
     splits = {row.split for row in classed} | {None}
     loose = [
         row.path
         for row in rows
-        if not row.label and not purpose.under_a_class and row.split in splits
+        if not (row.label or row.box or purpose.under_a_class) and row.split in splits
     ]
     if not classed or len(loose) >= len(classed):
         shown = first_few(loose or [row.path for row in rows] or [source], 3)
@@ -265,6 +269,8 @@ def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
         log.warning("%s. No other split has labels.", news)
     else:
         log.info("%s%s.", news, rest and f", and not {rest}")
-    if not purpose.is_test and (lost := {x.label for x in rows} - {x.label for x in kept}):
+    if not purpose.is_test and (
+        lost := {x.label for x in rows if x.label} - {x.label for x in kept}
+    ):
         log.warning("The %s split has no photo of %s.", kind, first_few(sorted(lost)))
     return kept

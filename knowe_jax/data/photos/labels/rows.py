@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from knowe_jax.data.photos.videos import is_video_name
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
@@ -76,8 +77,12 @@ class Box(NamedTuple):
         return self._replace(drawn_on=size if min(size) > 0 else None)
 
 
+WHOLE_PHOTO = Box(0, 0, 1, 1, is_share=True)
+
+
 class Row(NamedTuple):
-    """The class of a photo, or of a `box` in it. It is empty if the photo is only listed.
+    """The class of a photo, or of a `box` in it. It is empty if the photo is only listed or, with
+    the box `WHOLE_PHOTO`, if it shows no object.
 
     Attributes:
         file, place: where it is written, such as `line 7`. A folder's name has neither.
@@ -101,12 +106,13 @@ class Row(NamedTuple):
         return f"{self.file}, {self.place}," if self.place else str(self.file)
 
 
-def labelled_rows(rows: Iterable[Row], takes_boxes: bool) -> list[Row]:
+def labelled_rows(rows: Sequence[Row], takes_boxes: bool) -> list[Row]:
     """Return one row for each whole photo, and one for each box if those are taken.
 
     Otherwise a label of the whole photo counts. Without one, its boxes must agree.
     """
     found: dict[object, Row] = {}
+    empty = _empty_photos(rows) if takes_boxes else []
     rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
     for row in rows:
         key = row.path, row.seconds, (row.box, row.label) if row.box and takes_boxes else None
@@ -116,7 +122,17 @@ def labelled_rows(rows: Iterable[Row], takes_boxes: bool) -> list[Row]:
         if row.split and not first.split:  # One file may list all the photos.
             found[key] = first._replace(split=row.split)
     _check_spelling(found.values())
-    return [row if takes_boxes else row._replace(box=None) for row in found.values()]
+    return [row if takes_boxes else row._replace(box=None) for row in found.values()] + empty
+
+
+def _empty_photos(rows: Sequence[Row]) -> list[Row]:
+    """Among labels that are all boxes, a photo that is listed without any shows no object."""
+    if not any(row.box for row in rows) or any(row.label and not row.box for row in rows):
+        return []
+    filled = {row.path for row in rows if row.label or row.box}
+    listed = (x for x in rows if x.path not in filled and x.seconds is None)
+    own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video_name(x.path.name)}
+    return [*own.values()]
 
 
 def _conflict(one: Row, other: Row) -> str:

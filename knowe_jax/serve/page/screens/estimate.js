@@ -22,7 +22,7 @@ export async function showEstimate() {
   showEstimate();
 }
 
-function draw({ accuracy, classes, confused, unmeasured, need_photos: needy }) {
+function draw({ accuracy, classes, confused, unmeasured, need_photos: needy, finding }) {
   const called = (path) => shortly(splitPath(path));
   const weak = new Set(needy);
   const wanting = [
@@ -37,6 +37,7 @@ function draw({ accuracy, classes, confused, unmeasured, need_photos: needy }) {
         make("p", {}, make("b", { class: "figure" }, percent(accuracy / 100)), " right, on photos like the taught ones"),
         make("small", {}, "Photos of another day or camera will do worse."),
       ],
+    finding && make("p", {}, `It found ${finding.found.toLocaleString("en")} of ${count(finding.boxes, "box", "boxes")} in photos that it held out.`),
     listed("Confused", confused, ({ truth, predicted, share }) => [
       make("span", {}, called(truth), make("span", { class: "muted" }, " taken for "), called(predicted)),
       make("span", { class: "tag" }, percent(share / 100)),

@@ -29,10 +29,11 @@ export function findObjects(files) {
 function sheetFor(photo) {
   const [picture, state, side] = [thumbnail(photo), make("p", { class: "muted", role: "status" }, "Looking…"), make("div", { class: "side" })];
   const [counts, actions] = [make("ul", { class: "counts", "aria-label": "Counts" }), make("div", { class: "buttons changes" })];
+  const warning = make("p", { class: "warning", hidden: true });
   const view = board(picture, { onChoose: choose, onDraw: add, onRemove: remove });
   const close = button(icon("close"), "small quiet", dismiss, { "aria-label": `Close ${photo.name}` });
   const heading = make("div", { class: "heading" }, make("h2", {}, photo.name), close);
-  const element = make("article", { class: "panel scene", "aria-label": photo.name }, view.element, fill(side, heading, state, actions, counts));
+  const element = make("article", { class: "panel scene", "aria-label": photo.name }, view.element, fill(side, heading, state, warning, actions, counts));
   const numbers = new Map();
   let [boxes, falseFinds, chosen, size, sent, taught] = [[], []];
 
@@ -42,6 +43,7 @@ function sheetFor(photo) {
       [sent] = await asTaken([photo]); // Small objects need all of its pixels.
       const rows = photo.fault ? [{ error: photo.fault }] : await upload("find", [sent], words ? { words } : {});
       if (rows[0]?.error) throw new Refusal(`It cannot be read: ${rows[0].error}.`);
+      fill(warning, model.finder_warning).hidden = Boolean(words) || !model.finder_warning;
       size = rows[0]?.size ?? (sent.blob === photo.file && photo.size ? photo.size : [picture.naturalWidth, picture.naturalHeight]);
       boxes = rows.map(({ box, lineage, unfamiliar }) =>
         ({ corners: box.map((x, i) => x / size[i % 2]), lineage: unfamiliar ? null : lineage, wasFound: true }));
@@ -73,7 +75,7 @@ function sheetFor(photo) {
     const isDrawing = view.element.matches(".drawing");
     fill(actions, size[0] > 0 && [
       button("Draw a box", "small", startDrawing, { "aria-pressed": isDrawing }),
-      (boxes.length || falseFinds.length) && button("Teach these boxes", "small primary", teach),
+      boxes.length ? button("Teach these boxes", "small primary", teach) : button("Teach as empty", "small", teach),
       stands(taught) && make("span", { class: "tag good" }, icon("check"), "Taught"),
     ]);
     view.show(boxes, chosen, lookOf);
@@ -129,9 +131,12 @@ function sheetFor(photo) {
     const named = boxes.filter((box) => box.lineage);
     const fields = [...named, ...falseFinds].map(({ corners, lineage }) =>
       ({ box: corners.map((x, i) => Math.round(x * size[i % 2])), label: lineage && wholePath(lineage) }));
+    if (!boxes.length) fields.push({ box: [0, 0, ...size], label: null });
     const fresh = [...new Set(named.filter((x) => !find(x.lineage)).map((x) => spoken(x.lineage)))];
     byId("boxes-text").textContent = [
-      `This teaches ${count(named.length, "box", "boxes")} as they are now named, so check each.`,
+      boxes.length
+        ? `This teaches ${count(named.length, "box", "boxes")} as they are now named, so check each.`
+        : "This teaches that the photo shows nothing to find. If it shows something, draw a box around that.",
       fresh.length && `New: ${fresh.join(", ")}.`,
       falseFinds.length && `${count(falseFinds.length, "false find")} will count against what is like it.`,
       named.length < boxes.length && `Left out, with no name: ${boxes.length - named.length}.`,
@@ -140,7 +145,7 @@ function sheetFor(photo) {
       if (!fields.length) throw new Refusal("No box has a name yet. Press one, and type what it is.");
       return upload("teach-boxes", [sent], { boxes: JSON.stringify(fields), ...extra }, options);
     };
-    taught = (await askToChange(byId("boxes"), "Teach these boxes?", send))?.change ?? taught;
+    taught = (await askToChange(byId("boxes"), boxes.length ? "Teach these boxes?" : "Teach it as empty?", send))?.change ?? taught;
     if (taught) for (const box of named) box.wasFound = true; // Deleting it must now take it back.
     redraw();
   }

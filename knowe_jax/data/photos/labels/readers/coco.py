@@ -34,8 +34,10 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
                 box = box.turned(float(extra.get("rotation") or 0))
         label = labels[str(own["category_id"])]
         place = f"annotation {own['id']}" if box and "id" in own else f"image {image}"
-        if not (box and own.get("iscrowd")):  # A crowd's box holds many objects.
-            row = Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
+        row = Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
+        if box and own.get("iscrowd"):  # Its box holds many objects, so it has no class.
+            yield row._replace(label=Label())
+        else:
             yield row._replace(is_guess=is_coco_guess(own, categories[str(own["category_id"])]))
 
 

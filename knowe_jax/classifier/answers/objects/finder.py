@@ -1,0 +1,93 @@
+"""From photos to their named objects, whatever detects and names them. It needs no JAX."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from knowe_jax.classifier.answers.objects.drawing import Album
+from knowe_jax.classifier.answers.objects.found import Found, Sighting
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.data.photos.crops import cut_out
+from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.detection.boxes import Detections
+from knowe_jax.detection.closer import Usual, searched
+from knowe_jax.detection.tiles import whole_area
+from knowe_jax.errors import InputError, UnreadablePhoto
+from knowe_jax.runtime.parallel import map_ahead
+from knowe_jax.runtime.progress import Progress
+
+Detect = Callable[[Image.Image], Detections]
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """Attributes:
+    detector: answers in the photo's pixels.
+    by_crops, by_details: name the objects of a sample. The second takes `Detections.details`.
+    threshold: replaces the detector's own.
+    warning: why what it does not find may be there all the same.
+    """
+
+    detector: Detect
+    by_crops: Callable[[Iterable[Image.Image], Sample | None], list[Prediction]]
+    by_details: Callable[[np.ndarray, Sample | None], list[Prediction]]
+    scale: Scale | None
+    threshold: float | None
+    warning: str | None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"The least objectness must be from 0 to 1, not {self.threshold}.")
+
+    def detect(self, image: Image.Image) -> Detections:
+        found = self.detector(image)
+        found = found._replace(boxes=found.boxes.round())
+        found = found.take((found.boxes[:, 2:] > found.boxes[:, :2]).all(1))
+        return found if self.threshold is None else found._replace(threshold=self.threshold)
+
+    def named(
+        self, image: Image.Image, found: Detections, sample: Sample | None = None
+    ) -> tuple[Found, ...]:
+        boxes = [tuple(x) for x in found.objects.astype(int).tolist()]
+        if found.details is None:
+            answers = self.by_crops((cut_out(image, x) for x in boxes), sample)
+        else:
+            answers = self.by_details(found.details[: len(boxes)], sample)
+        return tuple(
+            Found(**vars(answer), box=box, objectness=float(score))
+            for answer, box, score in zip(answers, boxes, found.scores, strict=False)
+        )
+
+    def sightings(
+        self, samples: Sequence[Sample], album: Album | None
+    ) -> Iterator[Sighting | UnreadablePhoto]:
+        """Yield one for each photo or frame, in order. Two are in memory at a time."""
+
+        def look(sample: Sample) -> Sighting | UnreadablePhoto:
+            try:
+                image = sample.decoded(self.scale).image
+            except UnreadablePhoto as error:  # Its traceback would hold the pixels.
+                return UnreadablePhoto(error.path, error.cause)
+            objects = self.named(image, self.detect(image), sample)
+            if album:
+                album.draw(sample.number, image, objects, self.warning)
+            return Sighting(sample.path, sample.seconds, image.size, objects, self.warning)
+
+        with Progress("Finding", len(samples), "photos") as progress:
+            for outcome in map_ahead(look, samples, 2, threads=2):
+                progress.advance()
+                yield outcome
+
+
+def at_any_distance(detect: Detect, usual: Usual) -> Detect:
+    """Have a detector of whole photos look closer where it must."""
+
+    def look(image: Image.Image, area: np.ndarray) -> Detections:
+        is_whole = (area == whole_area(image.size)).all()
+        found = detect(image if is_whole else image.crop(tuple(area.tolist())))
+        return found._replace(boxes=found.boxes + np.tile(area[:2], 2))
+
+    return lambda image: searched(lambda area: look(image, area), image.size, usual)
