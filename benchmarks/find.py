@@ -1,218 +1,172 @@
-"""How well, how fast and in how much memory `find` finds objects.
+"""How well and how fast `find` finds what was boxed, in several domains.
 
-    python benchmarks/find.py BOARDS [--torch PYTHON]     # The table of docs/using/find.md
-    python benchmarks/find.py BOARDS --domains DATA       # Training boards and composed scenes
+    python benchmarks/find.py DATA --release FOLDER     # The tables of docs/using/find.md
 
-BOARDS has `train/` and `test/`, each with photos and `boxes.csv`. PYTHON has `transformers`.
-DATA is that of `domains.py`. With it, no test board is used.
+DATA has a folder for each domain, with `train/` and `test/`, each with photos and `boxes.csv`.
+FOLDER is a checkout of `26cea86`, whose time is taken in turns with ours.
 """
 
 import argparse
 import collections
-import contextlib
 import csv
-import functools
-import hashlib
+import json
 import logging
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from parts.find_scenes import CUT_OUTS, compose
-from PIL import Image
 
 from knowe_jax.runtime.allocator import keep_freed_memory
 
 keep_freed_memory()  # As the command does.
 
-from knowe_jax.classifier.embedding.proposals import propose, scene_sums  # noqa: E402
+from parts.find_memory import remembering  # noqa: E402
 
 from knowe_jax import Classifier  # noqa: E402
-from knowe_jax.classifier.state import scenes as ledger  # noqa: E402
-from knowe_jax.detection import metrics, selection  # noqa: E402
-from knowe_jax.encoders.owlvit.detector import Detector, published  # noqa: E402
-from knowe_jax.encoders.owlvit.network import Outputs  # noqa: E402
-from knowe_jax.taxonomy import Label  # noqa: E402
+from knowe_jax.classifier.answers.asking import Question  # noqa: E402
+from knowe_jax.classifier.answers.objects.finding import finder_of  # noqa: E402
+from knowe_jax.classifier.answers.objects.found import ObjectScores  # noqa: E402
+from knowe_jax.classifier.answers.objects.scoring import object_scores  # noqa: E402
+from knowe_jax.classifier.embedding.batch import Batch  # noqa: E402
+from knowe_jax.classifier.lessons import boxes  # noqa: E402
+from knowe_jax.classifier.lessons.plan import planned  # noqa: E402
+from knowe_jax.classifier.state.scenes import NO_ZOOM  # noqa: E402
 
-Scene = tuple[Image.Image, np.ndarray]
-Rows = Iterator[tuple[str, str]]
-
-DRAWS, TURNS = 10, 15
-
-
-class Remembering:
-    """The detector, but it looks at each picture once."""
-
-    def __init__(self, detector: Detector) -> None:
-        self.prepare, self._look, self._seen = detector.prepare, detector.look, {}
-
-    def look(self, pixels: np.ndarray) -> Outputs:
-        if (key := hashlib.sha256(pixels.tobytes()).digest()) not in self._seen:
-            self._seen[key] = self._look(pixels)
-        return self._seen[key]
+POOL = 20  # The training photos that lessons are drawn from.
 
 
-@functools.cache
-def remembering() -> Remembering:
-    return Remembering(published())
+@dataclass(frozen=True)
+class Domain:
+    """`rows` has the lines of `boxes.csv` for each photo of either split."""
+
+    name: str
+    train: list[Path]
+    test: list[Path]
+    rows: dict[Path, list[list[str]]]
+    scratch: Path
+
+    def manifest(self, photos: Sequence[Path]) -> Path:
+        with (path := self.scratch / "boxes.csv").open("w", newline="") as file:
+            lines = ([photo, *row] for photo in photos for row in self.rows[photo])
+            csv.writer(file).writerows(
+                [["path", "label", "left", "top", "right", "bottom"], *lines]
+            )
+        return path
+
+    def lessons(self, count: int, draws: int) -> list[list[Path]]:
+        """No two share a photo."""
+        return [self.train[x : x + count] for x in range(0, POOL, count)][:draws]
 
 
-def with_memory() -> contextlib.AbstractContextManager:
-    return mock.patch("knowe_jax.encoders.owlvit.detector.published", remembering)
+def domain_in(folder: Path, tested: int, scratch: Path) -> Domain:
+    rows, splits = collections.defaultdict(list), []
+    for split in (folder.absolute() / "train", folder.absolute() / "test"):
+        with (split / "boxes.csv").open() as file:
+            for name, *row in [*csv.reader(file)][1:]:
+                rows[split / name].append(row)
+        own = sorted(photo for photo in rows if photo.parent == split)
+        splits.append([own[row] for row in np.random.default_rng(0).permutation(len(own))])
+    return Domain(folder.name, splits[0][:POOL], splits[1][:tested], rows, scratch)
 
 
-def scenes_in(folder: Path) -> list[Scene]:
-    boxes = collections.defaultdict(list)
-    with (folder / "boxes.csv").open() as file:
-        for row in csv.DictReader(file):
-            boxes[row["path"]].append([int(row[x]) for x in ("left", "top", "right", "bottom")])
-    return [(Image.open(folder / x).convert("RGB"), np.array(y)) for x, y in boxes.items()]
+def scored(model: Classifier, domain: Domain, is_named: bool) -> ObjectScores:
+    """As `evaluate`, without the time that goes into crops which no figure here needs."""
+    finder = finder_of(question := Question.of(model._contents), model._embedder)
+    if not is_named or len(model.photo_counts) == 1:
+        (anything,) = question.answers([np.ones(model._contents.dim, np.float32)])
+        finder = replace(finder, by_crops=lambda crops, _: [anything for _ in crops])
+    samples = planned(None, domain.manifest(domain.test), None, force=True).samples
+    return object_scores(finder, [*Batch.of(samples, model._state).boxed.values()])
 
 
-def mosaic(scenes: list[Scene], side: int) -> Scene:
-    (width, height), boxes = scenes[0][0].size, []
-    whole = Image.new("RGB", (side * width, side * height))
-    for place, (image, own) in enumerate(scenes[: side**2]):
-        corner = place % side * width, place // side * height
-        whole.paste(image, corner)
-        boxes.append(own + np.tile(corner, 2))
-    return whole, np.concatenate(boxes)
+def accuracy(domain: Domain, count: int, draws: int) -> list[float | str]:
+    """Only the first lesson's objects are named."""
+    figures, named, recipes = [], 0.0, []
+    for number, photos in enumerate(domain.lessons(count, draws)):
+        model = Classifier.new(domain.manifest(photos), force=True)
+        ours, finder = scored(model, domain, is_named=not number), model._contents.finder
+        with mock.patch.object(boxes, "_zoom", return_value=NO_ZOOM):
+            theirs = scored(Classifier.new(domain.manifest(photos), force=True), domain, False)
+        own = finder.estimate.recall if finder.estimate else np.nan
+        ours_and_own = ours.average_precision, ours.f1, ours.recall, own, abs(own - ours.recall)
+        figures.append((*ours_and_own, theirs.average_precision, theirs.f1))
+        named, (zoom, proposes) = named if number else ours.f1_with_class, finder.choice.recipe
+        recipes.append(f"{zoom}{'p' * proposes}{'n' * (finder.patch_head is not None)}")
+    return [*np.mean(figures, 0), named, " ".join(recipes)]
 
 
-def taught(
-    scenes: list[Scene], random: np.random.Generator, share: float = 1
-) -> selection.Selector:
-    """Learn what an object is, from a `share` of each scene's boxes."""
-    known = ledger.Scenes()
-    for number, (image, boxes) in enumerate(scenes):
-        boxes = random.permutation(boxes)[: max(round(share * len(boxes)), 1)].tolist()
-        own = ledger.Scene(0, image.size, tuple(ledger.TaughtBox(x, Label("any")) for x in boxes))
-        with with_memory():
-            known = known.plus(replace(scene_sums(image, own, 1), photos={number: own}))
-    return selection.ByBoxes(known.total, known.relative_corners())
+def times(domains: list[Domain], options: argparse.Namespace) -> Iterator[tuple[float, float]]:
+    """Yield our seconds for a photo and the release's, after five boxed ones."""
+    command = [sys.executable, Path(__file__).parent / "parts/find_peer.py"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = os.environ | {"PYTHONPATH": str(options.release)}
+    with subprocess.Popen(command, env=environment, **pipes) as peer:
 
+        def theirs(given: object) -> float:
+            print(json.dumps(given, default=str), file=peer.stdin, flush=True)
+            return float(peer.stdout.readline())
 
-def measured(selector: selection.Selector, scenes: list[Scene]) -> np.ndarray:
-    """Return the average precision and the F1, in percent."""
-    with with_memory():
-        found = [(selector.detect(functools.partial(propose, x), x.size), y) for x, y in scenes]
-    is_hit = np.concatenate([metrics.true_positives(x.boxes, boxes) for x, boxes in found])
-    is_found = np.concatenate([x.scores >= x.threshold for x, _ in found])
-    scores, wanted = np.concatenate([x.scores for x, _ in found]), sum(len(x) for _, x in scenes)
-    f1 = 2 * is_hit[is_found].sum() / (is_found.sum() + wanted)
-    return 100 * np.array([metrics.average_precision(scores, is_hit, wanted), f1])
-
-
-def objects(train: list[Scene], test: list[Scene], words: str, draws: int) -> Rows:
-    for count, share, title in ((1, 1, "one photo"), (5, 1, "five"), (5, 0.3, "five, 30% boxed")):
-        figures = []
-        for random in map(np.random.default_rng, range(draws)):
-            lesson = [train[row] for row in random.permutation(len(train))[:count]]
-            figures.append(measured(taught(lesson, random, share), test))
-        yield f"AP / F1 of objects, from {title}", "{:.1f} / {:.1f}".format(*np.mean(figures, 0))
-    by_words = selection.ByWords(published().read([f"a photo of a {words}"]))
-    yield f'F1 from the words "{words}"', f"{measured(by_words, test)[1]:.1f}"
-
-
-def crowded(train: list[Scene], test: list[Scene]) -> Rows:
-    selector, scene = taught(train[:5], np.random.default_rng(0)), mosaic(test, 4)
-    tiled = measured(selector, [scene])[1]
-    with mock.patch.object(selection, "tile_side", return_value=0):
-        whole = measured(selector, [scene])[1]
-    title = f"F1 on 16 boards as one photo of {len(scene[1])} pieces: tiled / in one pass"
-    yield title, f"{tiled:.1f} / {whole:.1f}"
-
-
-def classes(boards: Path, folder: Path) -> Rows:
-    model = Classifier.new(boards / "train/boxes.csv")
-    model.save(folder / "model")
-    scores = model.evaluate(boards / "test/boxes.csv").objects
-    yield "AP / F1 of objects, from all", f"{scores.average_precision:.1f} / {scores.f1:.1f}"
-    yield "F1 with the right class, from all", f"{scores.f1_with_class:.1f}"
-
-
-def speed(image: Image.Image, python: str, folder: Path) -> Rows:
-    """The two take turns, so that a busy machine slows both alike."""
-    detector, files = published(), [folder / "pixels.npy", folder / "peer.npz"]
-    np.save(files[0], pixels := detector.prepare(image))
-    command, turns = [python, Path(__file__).parent / "parts/torch_owlvit.py", *files], []
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, text=True, **pipes) as peer:
-        seen, _ = detector.look(pixels), peer.stdout.readline()
-        for _ in range(TURNS):
+        for domain in domains:
+            lesson, photos = domain.manifest(domain.train[:5]), domain.test[: options.timed]
+            with remembering(options.cache):
+                model = Classifier.new(lesson, force=True)
+            # The first photo pays for loading and compiling.
+            theirs(lesson), theirs(domain.test[-1:]), model.find(domain.test[-1:])
             start = time.perf_counter()
-            detector.look(pixels)
-            ours = time.perf_counter() - start
-            print(file=peer.stdin, flush=True)
-            turns.append((ours, float(peer.stdout.readline())))
-            time.sleep(0.3)  # Its threads spin a while.
-    ours, theirs = np.median(turns, 0)
-    yield "The network's speed against PyTorch's", f"{theirs / ours:.2f}, at {ours:.2f} s"
-    expected, text = np.load(files[1]), detector.read(["a photo of a chess piece"])[0]
-    centres, halves = expected["boxes"][:, :2], expected["boxes"][:, 2:] / 2
-    boxes = np.abs(seen.boxes - np.c_[centres - halves, centres + halves]).max()
-    logits = np.abs((seen.vectors @ text + seen.shifts) * seen.scales - expected["logits"]).max()
-    yield "Its largest difference in a box / in a logit", f"{boxes:.0e} / {logits:.0e}"
+            model.find(photos)
+            yield (time.perf_counter() - start) / len(photos), theirs(photos) / len(photos)
+        peer.stdin.close()
 
 
-def memory(scenes: list[Scene], folder: Path, count: int) -> Rows:
-    (folder / "large").mkdir()
-    for number in range(count):
-        scenes[number % len(scenes)][0].resize((4000, 3000)).save(folder / f"large/{number}.jpg")
-    command = [sys.executable, "-m", "knowe_jax", "find", "large", "--model=model", "--counts"]
-    start = time.perf_counter()
-    process = subprocess.Popen([*command, "--quiet"], cwd=folder, stdout=subprocess.DEVNULL)
-    most = 0
-    while process.poll() is None:  # A child's own peak would include its parent's.
-        lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-        most = max([most, *(int(x.split()[1]) for x in lines if x.startswith("VmHWM"))])
-        time.sleep(0.2)
-    assert not process.returncode
-    each = (time.perf_counter() - start) / count
-    title = f"Peak memory, for {count} photos of 12 million pixels"
-    yield title, f"{most * 1024 / 1e9:.2f} GB, at {each:.1f} s each"
+def row(*cells: float | str) -> None:
+    shown = (x if isinstance(x, str) else "" if np.isnan(x) else f"{x:.1f}" for x in cells)
+    print("|", " | ".join(shown), "|", flush=True)
 
 
-def tables(options: argparse.Namespace, folder: Path) -> Rows:
-    train = scenes_in(options.boards / "train")
-    if options.domains:
-        compose(options.domains, folder)
-        yield from objects(train[:20], train[20:], "chess piece", 3)
-        yield from crowded(train[:20], train[20:])
-        for name, (_, _, words) in CUT_OUTS.items():
-            scenes = scenes_in(folder / name)
-            yield from ((f"{name}: {x}", y) for x, y in objects(scenes[:8], scenes[8:], words, 3))
-        return
-    test = scenes_in(options.boards / "test")
-    if options.torch:
-        yield from speed(test[0][0], options.torch, folder)
-    yield from objects(train, test, "chess piece", DRAWS)
-    yield from crowded(train, test)
-    yield from classes(options.boards, folder)
-    yield from memory(test, folder, options.large)
+def tables(domains: list[Domain], options: argparse.Namespace) -> None:
+    for count in options.photos:
+        print(f"\nFrom {count}. A recipe is a zoom, p for proposals and n for naming by patches.")
+        ours = "AP", "F1", "Recall", "Its own figure", "Off by"
+        row("", *ours, "AP, format 4", "F1, format 4", "F1 with the class", "Recipes")
+        found = []
+        for domain in domains:
+            with remembering(options.cache):
+                found.append(accuracy(domain, count, options.draws))
+            row(domain.name, *found[-1])
+        row("Mean", *np.mean([x[:-1] for x in found], 0), "")
+    if options.release:
+        row("", "Seconds for a photo", "The release's", "Times as fast")
+        gains = []
+        for domain, (our_time, their_time) in zip(domains, times(domains, options), strict=True):
+            gains.append(their_time / our_time)
+            row(domain.name, our_time, their_time, f"{gains[-1]:.2f}")
+        row("Geometric mean", "", "", f"{np.exp(np.mean(np.log(gains))):.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("boards", type=Path)
-    parser.add_argument("--domains", type=Path, metavar="DATA")
-    parser.add_argument("--torch", metavar="PYTHON")
-    parser.add_argument("--large", type=int, default=100, help="photos, for the peak of memory")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--domains", nargs="+", help="by default, every folder in DATA")
+    parser.add_argument("--release", type=Path, metavar="FOLDER")
+    parser.add_argument("--photos", type=int, nargs="*", default=[1, 5, 20], help="of a lesson")
+    parser.add_argument("--draws", type=int, default=4, help="at most")
+    parser.add_argument("--tested", type=int, default=20, help="photos of each domain")
+    parser.add_argument("--timed", type=int, default=4, help="photos of each domain")
+    parser.add_argument("--cache", type=Path, default=Path("runs/find"), help="of features")
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
-    print(f"| On {os.cpu_count()} cores | |\n|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for title, figure in tables(options, Path(folder)):
-            print(f"| {title} | {figure} |", flush=True)
+    names = options.domains or sorted(path.name for path in options.data.iterdir())
+    with tempfile.TemporaryDirectory() as scratch:
+        tables([domain_in(options.data / x, options.tested, Path(scratch)) for x in names], options)
 
 
 if __name__ == "__main__":

@@ -150,7 +150,7 @@ def tiny_siglip(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def blobs(monkeypatch):
-    """In place of OWL-ViT and DINOv2, which no test downloads."""
+    """In place of OWL-ViT, which no test downloads, and of DINOv2, which is slow."""
     detector = BlobDetector()
     monkeypatch.setattr("knowe_jax.encoders.owlvit.detector.published", lambda: detector)
     monkeypatch.setattr("knowe_jax.encoders.patches.published", colour_patches)

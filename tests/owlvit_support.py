@@ -58,6 +58,20 @@ def write_owlvit(folder):
     return tensors
 
 
+def tiny_owlvit(folder):
+    from knowe_jax.encoders.owlvit import network
+    from knowe_jax.encoders.owlvit.detector import Detector
+    from knowe_jax.encoders.weights.checkpoint import Checkpoint, tower_sha256
+    from knowe_jax.storage.files import file_sha256
+
+    tensors = write_owlvit(folder)
+    own = tower_sha256({x: y for x, y in tensors.items() if network.image_weight_names(x)})
+    checkpoint = Checkpoint({x.name: file_sha256(x) for x in folder.iterdir()}, own, folder=folder)
+    images, texts = (network.clip_sizes(x, 48, LAYERS, HEADS) for x in (WIDTH, TEXT_WIDTH))
+    towers = network.OwlImageTower(images, PATCH, TEXT_WIDTH), network.OwlTextTower(texts)
+    return Detector(checkpoint, *towers, SIDE)
+
+
 GREY, BLACK = (128, 128, 128), (10, 10, 10)
 
 
@@ -130,3 +144,34 @@ def assert_same_sums(one, other):
     assert ours.keys() == theirs.keys()
     for name, sums in ours.items():
         np.testing.assert_allclose(sums, theirs[name], atol=1e-4, rtol=1e-5)
+
+
+def board(seed, flaws=(), size=240, spread=2):
+    """Stripes, with a small spot of each colour, too faint to be a blob. And their boxes."""
+    random = np.random.default_rng(seed)
+    stripes = 6 * np.sin(np.arange(size) / 5 + random.uniform(0, 6))[:, None, None]
+    pixels, boxes = GREY + stripes + random.normal(0, 2, (size, size, 3)), []
+    for cell, colour in zip(random.permutation(25), flaws, strict=False):
+        left, top = np.array(divmod(cell, 5)) * size // 5 + random.integers(5, 25, 2)
+        width, height = random.integers(11, 17, 2)
+        pixels[top : top + height, left : left + width] = colour + random.uniform(
+            -spread, spread, 3
+        )
+        boxes.append([int(x) for x in (left, top, left + width, top + height)])
+    return Image.fromarray(pixels.round().astype(np.uint8)), boxes
+
+
+FLAWS = {"rust": (158, 118, 100), "mould": (104, 152, 110)}
+
+
+def write_boards(folder, seeds, names=(*FLAWS,) * 3, empty=(), spread=2):
+    """Return the manifest of a board for each seed. Those of `empty` are flawless."""
+    folder.mkdir()
+    rows = ["path,label,left,top,right,bottom", *(f"{seed}.png,,,,," for seed in empty)]
+    for seed in (*seeds, *empty):
+        own = () if seed in empty else names
+        image, boxes = board(seed, [FLAWS[x] for x in own], spread=spread)
+        image.save(folder / f"{seed}.png")
+        rows += [f"{seed}.png,{x},{','.join(map(str, y))}" for x, y in zip(own, boxes, strict=True)]
+    (folder / "boxes.csv").write_text("\n".join(rows))
+    return folder / "boxes.csv"

@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from knowe_jax.data.dataset import Dataset, Split
@@ -191,3 +192,13 @@ def write_video(path, images, rate=4, rotation=0, **flips):
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     return path
+
+
+def weights_of(name):
+    from knowe_jax.encoders.catalogue import PUBLISHED
+    from knowe_jax.encoders.weights.hub import HubError
+
+    try:
+        return PUBLISHED[name].sources[name].fetch()
+    except HubError as error:
+        pytest.skip(f"the Hugging Face Hub is out of reach: {error}")

@@ -1,4 +1,4 @@
-"""The peer of `find.py`: OWL-ViT in `transformers`. It needs neither JAX nor this package.
+"""The peer of `owlvit.py`: OWL-ViT in `transformers`. It needs neither JAX nor this package.
 
 For each line of its input, it looks at the pixels in PIXELS.npy and prints the seconds. At first it
 writes its outputs to OUT.npz.

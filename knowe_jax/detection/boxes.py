@@ -24,6 +24,10 @@ class Detections(NamedTuple):
     def objects(self) -> np.ndarray:
         return self.boxes[self.scores >= self.threshold]
 
+    def ranked(self) -> "Detections":
+        """Put the best first, and drop those that score 0."""
+        return self.take(np.argsort(-self.scores, kind="stable")[: np.count_nonzero(self.scores)])
+
     def take(self, rows: np.ndarray) -> "Detections":
         details = None if self.details is None else self.details[rows]
         return Detections(self.boxes[rows], self.scores[rows], self.threshold, details)

@@ -13,8 +13,9 @@ HALVES = (0.15, 0.05, 0.85, 0.5), (0.15, 0.5, 0.85, 0.95)  # Of a box, less its 
 # The sums of the proposals.
 PROPOSAL_FIT = 0.4, 0.7
 PROPOSAL_ALIKE = 0.7  # A cosine with a boxed object.
+NEAR = 0.3, 0.5  # A proposal is of an object from this IoU, and this share of its best one.
 
-PATCH_RIDGE, PROPOSAL_RIDGE, SIDES_RIDGE = 7e-4, 0.3, 1.0
+PATCH_RIDGE, PROPOSAL_RIDGE, SIDES_RIDGE = 7e-4, 0.3, 20.0
 
 # Anchors. Lengths are in patches.
 SHAPE_STEP, SIZE_STEPS = 0.3, (-1, 0, 1)  # Of their logarithms, and around each taught shape.
@@ -24,8 +25,8 @@ ZOOMS, PIXELS_PER_TILE = (2, 4, 8), 200
 
 # From candidates to detections. Pairs are for anchors, and for proposals.
 LEAST_SCORE = 0.1
-NMS_IOU, VOTE_IOU, VOTE_SOFTNESS = (0.25, 0.35), 0.5, (0.2, 0.1)
-PART = 0.45
+NMS_IOU = 0.25, 0.35
+VOTING = (0.35, 0.2), (0.5, 0.1)  # The least IoU, and the fall in score that costs a factor of e.
 
 # Choosing by held-out photos. Costs are in tiles, and doubts in boxes.
 PROPOSALS_COST, AS_GOOD, ANCHORS_DOUBT = 3.3, 0.05, 0.3

@@ -8,7 +8,7 @@ import numpy as np
 
 from knowe_jax.detection import constants
 from knowe_jax.detection.anchors import Anchors
-from knowe_jax.detection.boxes import Detections, box_area, box_iou, containment, namespace, nms
+from knowe_jax.detection.boxes import Detections, box_iou, namespace, nms
 from knowe_jax.detection.pooling import pooled
 from knowe_jax.detection.sums import (
     PATCHES,
@@ -82,7 +82,7 @@ class BoxDetector:
         found = Detections(
             *self.voted((boxes[kept], scores[kept]), (boxes, scores)), self.threshold
         )
-        return found.take(np.argsort(-found.scores, kind="stable"))
+        return found.ranked()
 
     def candidates(self, patches: np.ndarray, seen: Proposals | None) -> Scored:
         weights = self.weights
@@ -98,16 +98,12 @@ class BoxDetector:
         return boxes, (core[:, 0] + rest[:, 1] + surround[:, 2] + bias + by_vectors) / 2
 
     def voted(self, kept: Scored, candidates: Scored) -> Scored:
-        """Move each kept box to the mean of those that it overlaps, as in Gidaris and Komodakis's
-        box voting. A box that is a large part of a better one, or holds it, is doubted."""
+        """Move each kept box to the mean of those that it overlaps: Gidaris and Komodakis's box
+        voting. One that then overlaps a better one scores 0."""
         (boxes, scores), (others, theirs), xp = kept, candidates, namespace(kept[0])
-        if not len(boxes):
-            return kept
-        margins = (theirs - scores[:, None]).clip(max=0)
-        votes = xp.exp(margins / constants.VOTE_SOFTNESS[self.recipe.proposes]) + 1e-30
-        votes = xp.where(box_iou(boxes, others) > constants.VOTE_IOU, votes, 1e-30)
+        iou, softness = constants.VOTING[self.recipe.proposes]
+        votes = xp.exp((theirs - scores[:, None]).clip(max=0) / softness)
+        votes = xp.where(box_iou(boxes, others) > iou, votes, 0) + 1e-30
         boxes = votes @ others / votes.sum(1, keepdims=True)
-        # A small thing on a large one, such as a dent on a can, may be an object of its own.
-        is_part = containment(boxes) & (5 * box_area(boxes) > box_area(boxes)[:, None])
-        is_beaten = (is_part | is_part.T) & (scores > scores[:, None])
-        return boxes, scores.clip(0, 1) * xp.where(is_beaten, constants.PART, 1).min(1)
+        is_beaten = (box_iou(boxes, boxes) > iou) & (scores > scores[:, None])
+        return boxes, xp.where(xp.where(is_beaten, 1.0, 0.0).sum(1) > 0, 0, scores.clip(0, 1))

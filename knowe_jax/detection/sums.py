@@ -4,7 +4,7 @@ A photo's sums follow from it and its boxes alone, so they can be taken out agai
 keeps XᵀX above YᵀX, where X has a column of ones.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from knowe_jax.detection.boxes import (
     box_sides,
     boxes_around,
     namespace,
+    typical_side,
 )
 from knowe_jax.detection.pooling import pooled
 from knowe_jax.detection.tiles import Proposals
@@ -42,10 +43,19 @@ def solved(sums: np.ndarray, ridge: float) -> np.ndarray:
     return weights.astype(np.float32)
 
 
-def patch_sums(patches: np.ndarray, marks: Marks, seed: int) -> np.ndarray:
-    """Regress how well a box fits an object on its rings in patches [grid, grid, dim]."""
+def patch_sums(views: Sequence[np.ndarray], marks: Marks, seed: int) -> np.ndarray:
+    """Regress how well a box fits an object on its rings, in views [grid, grid, dim] of a photo.
+
+    All but the last, which is the finest, count only if the objects are large enough in them.
+    """
+    side = typical_side(marks.objects) if len(marks.objects) else 1
+    views = [*(x for x in views[:-1] if side * len(x) >= constants.USUAL_SIDE), views[-1]]
+    return np.mean([_view_sums(x, marks, seed + len(x)) for x in views], 0)
+
+
+def _view_sums(patches: np.ndarray, marks: Marks, seed: int) -> np.ndarray:
     # The stream of `RandomState` never changes, so a later release draws the same boxes.
-    boxes = _drawn(marks, len(patches), np.random.RandomState(seed % 2**32))
+    boxes = _drawn(marks, patches, np.random.RandomState(seed % 2**32))
     rings, ious = pooled(patches, boxes), box_iou(boxes, marks.objects).max(1, initial=0)
     is_kept = ~_is_unmarked(boxes, marks) | marks.is_empty
     if len(marks.objects):
@@ -70,7 +80,8 @@ def proposal_sums(seen: Proposals, marks: Marks) -> np.ndarray:
 def side_sums(seen: Proposals, marks: Marks) -> np.ndarray:
     """Regress how a proposal must move and stretch on its size. People draw looser or tighter."""
     ious = box_iou(marks.objects, seen.boxes)
-    objects, near = np.nonzero(ious >= 0.3)
+    least, share = constants.NEAR
+    objects, near = np.nonzero(ious >= np.maximum(share * ious.max(1, keepdims=True), least))
     boxes, wanted = seen.boxes[near], marks.objects[objects]
     sides = box_sides(boxes)
     moves = (box_centres(wanted) - box_centres(boxes)) / sides, np.log(box_sides(wanted) / sides)
@@ -105,13 +116,18 @@ def _is_unmarked(boxes: np.ndarray, marks: Marks) -> np.ndarray:
     return is_free & (inside < box_area(boxes) / 2)
 
 
-def _drawn(marks: Marks, grid: int, random: np.random.RandomState) -> np.ndarray:
-    """Return boxes [n, 4] near the marks, and of about their sizes anywhere."""
+def _drawn(marks: Marks, patches: np.ndarray, random: np.random.RandomState) -> np.ndarray:
+    """Return boxes [n, 4] near the marks, and of about their sizes anywhere.
+
+    In an empty photo, what stands out takes the place of marks, since that may be falsely found.
+    """
     count, known = constants.DRAWS, np.unique(np.r_[marks.objects, marks.others], axis=0)
     near, far = known[random.randint(len(known), size=(2, count))]
     if marks.is_empty:
-        sides = np.exp(random.uniform(np.log(1 / grid), np.log(0.5), (count, 1))) * np.ones(2)
-        far = boxes_around(random.rand(count, 2), sides)
+        grid, odd = len(patches), np.sum((patches - patches.mean((0, 1))) ** 2, 2, float) ** 2
+        places = np.searchsorted(odd.cumsum(), random.rand(count) * odd.sum())
+        sides = (grid / 2) ** random.rand(count, 1) ** 2 * np.ones(2) * constants.USUAL_SIDE / grid
+        far = boxes_around((np.c_[places % grid, places // grid] + 0.5) / grid, sides)
         near = np.where(box_area(near)[:, None] < 1, near, far)
     sides, reach = box_sides(near), random.rand(count, 1)
     centres = box_centres(near) + 0.4 * reach * sides * random.randn(count, 2)

@@ -21,7 +21,7 @@ from knowe_jax.encoders.weights.pytorch import Variables
 from knowe_jax.numerics import unit
 
 _BLOCKS = (6, 12)  # The middle one sees flaws, and the last whole things.
-_WIDTH, _DIM = 384, 256
+_WIDTH, _DIM = 384, 384
 _GRID = 24  # Attention costs the square of a tile's patches, so a larger view is more tiles.
 
 

@@ -10,10 +10,7 @@ from PIL import Image
 from support import REFERENCE, flip_a_bit
 
 from knowe_jax.encoders.owlvit import network
-from knowe_jax.encoders.owlvit.detector import Detector
-from knowe_jax.encoders.weights.checkpoint import Checkpoint, tower_sha256
 from knowe_jax.errors import DamagedError
-from knowe_jax.storage.files import file_sha256
 
 EXPECTED = dict(np.load(Path(__file__).with_name("owlvit.npz")))
 PICTURE = Image.fromarray(np.load(REFERENCE / "encoders.npz")["picture"])
@@ -21,16 +18,7 @@ PICTURE = Image.fromarray(np.load(REFERENCE / "encoders.npz")["picture"])
 
 @pytest.fixture
 def detector(tmp_path):
-    tensors = tiny.write_owlvit(tmp_path)
-    own = tower_sha256({x: y for x, y in tensors.items() if network.image_weight_names(x)})
-    checkpoint = Checkpoint(
-        {x.name: file_sha256(x) for x in tmp_path.iterdir()}, own, folder=tmp_path
-    )
-    images, texts = (
-        network.clip_sizes(x, 48, tiny.LAYERS, tiny.HEADS) for x in (tiny.WIDTH, tiny.TEXT_WIDTH)
-    )
-    towers = network.OwlImageTower(images, tiny.PATCH, tiny.TEXT_WIDTH), network.OwlTextTower(texts)
-    return Detector(checkpoint, *towers, tiny.SIDE)
+    return tiny.tiny_owlvit(tmp_path)
 
 
 def test_boxes_texts_and_their_fits_are_those_of_transformers(detector):

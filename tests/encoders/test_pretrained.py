@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from PIL import Image
-from support import REFERENCE, flip_a_bit, picture
+from support import REFERENCE, flip_a_bit, picture, weights_of
 
 from knowe_jax import Classifier, InputError
 from knowe_jax.data.photos.pictures.decoding import open_picture
@@ -15,13 +15,6 @@ from knowe_jax.encoders.embed import embed, embed_each
 from knowe_jax.encoders.pretrained import open_encoder
 from knowe_jax.encoders.weights.hub import HubError, HubFile
 from knowe_jax.storage.files import file_sha256
-
-
-def weights_of(name):
-    try:
-        return PUBLISHED[name].sources[name].fetch()
-    except HubError as error:
-        pytest.skip(f"the Hugging Face Hub is out of reach: {error}")
 
 
 def check_against_pytorch(encoder, name):

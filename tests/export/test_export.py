@@ -250,7 +250,7 @@ def test_the_file_answers_as_the_folder_does(narrow, knowe, tmp_path, options):
     assert found.status == 2 and len(found.out.splitlines()) == 4
 
 
-def test_the_file_is_run_without_jax_and_only_by_predict(narrow, knowe, tmp_path):
+def test_the_file_is_run_without_jax_and_only_to_answer(narrow, knowe, tmp_path):
     path = narrow[1] / "shop.onnx"
     Image.fromarray(pictures(1, seed=5)[0]).save("a.png")
     program = (
@@ -259,7 +259,7 @@ def test_the_file_is_run_without_jax_and_only_by_predict(narrow, knowe, tmp_path
     command = [sys.executable, "-c", program, "predict", "a.png", "--model", path]
     assert "a.png" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
     knowe("predict", "a.png", "--model", path, "--complete").refused("model's folder")
-    knowe("info", "--model", path).refused("Only `predict`")
+    knowe("info", "--model", path).refused("Only `predict` and `find`")
     (tmp_path / "cut.onnx").write_bytes(path.read_bytes()[:1000])
     knowe("predict", "a.png", "--model=cut.onnx").refused("Export it again")
 

@@ -83,8 +83,7 @@ class Exported:
 
         def detect(image: Image.Image) -> Detections:
             boxes, scores, *named = session.run(None, {"photo": np.asarray(image.convert("RGB"))})
-            found = Detections(boxes, scores, threshold, np.c_[*named] if named else None)
-            return found.take(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)])
+            return Detections(boxes, scores, threshold, np.c_[*named] if named else None).ranked()
 
         def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
             scores = (next(self._scores([self._shape.prepare(crop)])) for crop in crops)

@@ -2,19 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-import numpy as np
-
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.state.finder import TaughtFinder
 from knowe_jax.classifier.state.state import State
 from knowe_jax.detection import constants, held_out
-from knowe_jax.detection.sums import PATCHES, PROPOSALS
 from knowe_jax.heads.tree.estimate import expected_answers
 from knowe_jax.taxonomy import Label
 
-_LOST_SCORE = 0.15  # Of the mean score of a class's earlier objects.
-_LOST_ACCURACY = 0.15
+_LOST_ACCURACY = 0.15  # By the model's own estimate.
 
 
 def box_notes(
@@ -33,7 +29,7 @@ def box_notes(
     filled = (x.whole.name for photo, x in batch.boxed.items() if _shows_objects(finder, photo))
     if filled_names := [name for name in filled if name in names]:
         notes.append(Note.of("not-empty", photos=filled_names))
-    if worse := (_found_less(before, finder) | _named_worse(before, after)) - {*replaced}:
+    if worse := _named_worse(before, after) - {*replaced}:
         notes.append(Note.of("worse", sorted(worse)))
     return notes
 
@@ -44,28 +40,6 @@ def _shows_objects(finder: TaughtFinder, photo: int) -> bool:
         return False
     recipes, is_sure = held_out.recipes(scene.zoom), threshold + constants.SURE <= held_out.SCORES
     return recipe in recipes and scene.trial.tally[recipes.index(recipe)][:, is_sure].any()
-
-
-def _found_less(before: State, finder: TaughtFinder) -> set[Label]:
-    """The sums hold the mean of the earlier objects, and so what each finder scores them."""
-    if not (earlier := TaughtFinder.of(before)):
-        return set()
-    names = [PATCHES, *[PROPOSALS] * finder.choice.recipe.proposes]
-
-    def score(owner: Label, own: TaughtFinder) -> float:
-        weights = own.detector.weights._asdict()
-        means = [(x := before.scenes.sums[owner, name][-1]) / max(x[-1], 1e-9) for name in names]
-        return float(np.mean([x @ weights[name] for x, name in zip(means, names, strict=True)]))
-
-    return {
-        label
-        for owner in {x for x, name in before.scenes.sums if name == PATCHES}
-        if score(owner, finder) < score(owner, earlier) - _LOST_SCORE
-        for scene in before.scenes.photos.values()
-        if owner in scene.weights
-        for label in scene.labels
-        if label in finder.state.column_of
-    }
 
 
 def _named_worse(before: State, after: State) -> set[Label]:

@@ -25,7 +25,7 @@ def scene_sums(image: Image.Image, sight: Sight, photo: int, scene: Scene, sign:
         marks, views = scene.marks, [sight.patches[zoom] for zoom in zooms_of(scene)]
         rows = np.concatenate([descriptions(x, marks.objects) for x in views]).astype(np.float32)
         own = {
-            sums.PATCHES: np.mean([sums.patch_sums(x, marks, photo + len(x)) for x in views], 0),
+            sums.PATCHES: sums.patch_sums(views, marks, photo),
             sums.PROPOSALS: sums.proposal_sums(sight.proposals, marks),
             sums.SIDES: sums.side_sums(sight.proposals, marks),
             SQUARES: rows.T @ rows / len(views),
@@ -34,5 +34,6 @@ def scene_sums(image: Image.Image, sight: Sight, photo: int, scene: Scene, sign:
         totals = summed(zip(scene.labels * len(views), counted, strict=True))
     weights = scene.weights
     parts = {(owner, name): weights[owner] * x for owner in weights for name, x in own.items()}
-    parts |= {(label, TOTALS): sum(weights.values()) * x for label, x in totals.items()}
+    times = max(sum(weights.values()), 1)  # Its classes keep it when another is forgotten.
+    parts |= {(label, TOTALS): times * x for label, x in totals.items()}
     return Scenes({}, {part: (sign * x).astype(np.float32) for part, x in parts.items()})

@@ -72,11 +72,11 @@ def _named(state: State, fold: Mapping[int, Held], batch: Batch) -> dict[int, np
     scenes, embedded = state.scenes, batch.take(np.flatnonzero(batch.places >= 0))
     objects = [(x, box) for x in fold for box in scenes.photos[x].boxes if box.label]
     crops = np.array([box.crop for _, box in objects], np.uint64)
-    rows, owners = places_in(crops, embedded.photos), np.array([x for x, _ in objects], np.uint64)
+    rows, owners = places_in(embedded.photos, crops), np.array([x for x, _ in objects], np.uint64)
     if not 0 < len(objects) < state.photos.sum() or (rows < 0).any():
         return {}
     columns = columns_of([box.label for _, box in objects if box.label], state.columns)
-    entries = places_in(entry_keys(crops, columns), state.ledger.keys)
+    entries = places_in(state.ledger.keys, entry_keys(crops, columns))
     distinct = np.unique(entries, return_index=True)[1]
     by_crops = without_entries(state, entries[distinct], embedded.features[rows[distinct]]).sums
     for own in fold.values():

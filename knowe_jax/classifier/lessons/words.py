@@ -103,8 +103,8 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             return EARLIER_FINDER.format(replace=remedies.replace)
         case "worse":
             return (
-                f"This lesson makes the model worse at {classes}. If its photos have objects that "
-                "are not boxed, or boxes that are unlike their class, undo it and correct them."
+                f"This lesson makes the model worse at naming {classes}. If it has boxes that are "
+                "unlike their class, or hold several things, undo it and correct them."
             )
         case "not-empty":
             return (

@@ -16,7 +16,8 @@ from support import COLOURS
 
 from knowe_jax import Classifier
 from knowe_jax.detection import tiles as tiling
-from knowe_jax.detection.metrics import average_precision, true_positives
+from knowe_jax.detection.boxes import box_iou
+from knowe_jax.detection.metrics import IOUS, average_precision, matches, true_positives
 from knowe_jax.detection.selection import ByWords
 
 
@@ -145,9 +146,8 @@ def test_average_precision_is_that_of_pycocotools(seed):
         own = {"image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
         truth += [own | {"bbox": [*x]} for x in wanted]
         found += [own | {"bbox": [*x], "score": y} for x, y in zip(boxes, scores, strict=True)]
-        is_hit += [
-            *true_positives(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))
-        ]
+        ious = box_iou(*(np.c_[x[:, :2], x[:, :2] + x[:, 2:]] for x in (boxes, wanted)))
+        is_hit += [[matches(ious, least) >= 0 for least in IOUS]]
     coco = COCO()
     coco.dataset = {"info": {}, "images": [{"id": x} for x in range(4)], "categories": [{"id": 1}]}
     coco.dataset["annotations"] = [x | {"id": number} for number, x in enumerate(truth, 1)]
@@ -155,7 +155,8 @@ def test_average_precision_is_that_of_pycocotools(seed):
     peer = COCOeval(coco, coco.loadRes(found), "bbox")
     peer.evaluate(), peer.accumulate(), peer.summarize()
     scores = np.array([x["score"] for x in found])
-    assert average_precision(scores, np.array(is_hit), 32) == pytest.approx(peer.stats[1])
+    ours = [average_precision(scores, x, 32) for x in np.concatenate(is_hit, 1)]
+    assert [np.mean(ours), ours[0]] == pytest.approx(peer.stats[:2])
     assert 0.1 < peer.stats[1] < 0.9
 
 

@@ -4,6 +4,7 @@ import io
 import json
 
 from owlvit_support import scene
+from PIL import Image
 from playwright.sync_api import expect
 from support import COLOURS
 
@@ -66,3 +67,21 @@ def test_boxes_are_corrected_deleted_drawn_and_taught(serve, visit):
 
     Classifier.update(server.folder, lambda model: model.move("orange", "mandarin"))
     expect(counts.last).to_contain_text("Unfamiliar")
+
+
+def test_a_finder_that_misses_much_says_so_and_a_photo_is_taught_as_empty(serve, visit):
+    server = serve()
+    for seed in range(2):
+        scene([], seed=seed).save(content := io.BytesIO(), "PNG")
+        boxes = json.dumps([{"box": BOXES[seed], "label": "dent"}])
+        server.send("/teach-boxes", [("bare.png", content.getvalue())], boxes=boxes)
+    user = visit(server, "find")
+    Image.new("RGB", (200, 150), (90, 128, 128)).save(content := io.BytesIO(), "PNG")
+    user.drop([("empty.png", content.getvalue())])
+    expect(user.page.locator(".scene")).to_contain_text("0 objects")
+    expect(user.page.locator(".scene .warning")).to_contain_text("It misses many objects")
+    user.press("Teach as empty")
+    user.press("Teach")
+    expect(user.page.locator(".scene")).to_contain_text("Taught")
+    *_, last = Classifier.load(server.folder)._state.scenes.photos.values()
+    assert last.marks.is_empty

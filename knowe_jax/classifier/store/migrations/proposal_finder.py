@@ -9,12 +9,12 @@ import numpy as np
 
 from knowe_jax.classifier.state.scenes import Scene, Scenes
 from knowe_jax.detection.boxes import Detections, box_area, containment, suppressed
-from knowe_jax.detection.constants import PART, PROPOSAL_RIDGE
+from knowe_jax.detection.constants import PROPOSAL_RIDGE
 from knowe_jax.detection.selection import Selector
 from knowe_jax.detection.sums import PROPOSALS, Marks, Regressions, proposal_sums, solved
 from knowe_jax.detection.tiles import Proposals, Proposer, Size, tile_side, tiles, whole_area
 
-_THRESHOLD = 0.5
+_THRESHOLD, _PART = 0.5, 0.45  # A part or a group of a better box keeps this share of its score.
 
 
 def earlier_sums(propose: Proposer, scene: Scene) -> Regressions:
@@ -37,8 +37,8 @@ class ByProposals(Selector):
 
     def sifted(self, boxes: np.ndarray, scores: np.ndarray) -> Detections:
         is_part = containment(boxes) & (5 * box_area(boxes) > box_area(boxes)[:, None])
-        scores = scores.clip(max=1) * np.where(suppressed(is_part | is_part.T), PART, 1)
-        return Detections(boxes, scores, _THRESHOLD).take(np.argsort(-scores, kind="stable"))
+        scores = scores.clip(max=1) * np.where(suppressed(is_part | is_part.T), _PART, 1)
+        return Detections(boxes, scores, _THRESHOLD).ranked()
 
     def expected(self, size: Size) -> np.ndarray:
         return self._taught * np.tile(size, 2)

@@ -1,0 +1,77 @@
+"""The exported finder in ONNX Runtime, against `Classifier.find`."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from owlvit_support import FLAWS, board, tiny_owlvit, write_boards
+from support import ROOT
+
+from knowe_jax import Classifier
+from knowe_jax.detection.boxes import box_iou
+from knowe_jax.detection.detector import Recipe
+
+EXAMPLE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/using/export.md").read_text(), re.S)[1]
+
+
+def without(modules, program, *arguments):
+    script = f"import sys; sys.modules.update(dict.fromkeys({modules}))\n{program}"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def assert_same_objects(rows, found):
+    assert len(rows) == len(found) > 2
+    ious = box_iou(np.array([x["box"] for x in rows]), np.array([x.box for x in found]))
+    assert ious.max(1).min() > 0.8
+    for row, own in zip(rows, (found[place] for place in ious.argmax(1)), strict=True):
+        assert row["label"] == own.label
+        assert row["objectness"] == pytest.approx(own.objectness, abs=0.03)
+
+
+@pytest.fixture
+def lesson(knowe, tmp_path):
+    board(10, [*FLAWS.values()] * 2)[0].resize((300, 260)).save("photo.jpg", quality=98)
+    return write_boards(tmp_path / "train", range(5))
+
+
+def test_the_file_finds_in_the_smallest_install_and_in_the_example(knowe, lesson, tiny_encoder):
+    (model := Classifier.new(lesson, encoder=tiny_encoder)).save("m")
+    assert model._contents.finder.patch_head is not None
+    assert "their finder" in knowe("export", "--model=m", "--out=shop.onnx", "--int8").out
+    found, absent = model.find("photo.jpg"), ["jax", "flax", "onnx", "scipy", "matplotlib"]
+    program = "from knowe_jax.main import main; sys.exit(main())"
+    arguments = "find", "photo.jpg", "--model=shop.onnx", "--format=jsonl", "--draw=out"
+    assert_same_objects([*map(json.loads, without(absent, program, *arguments))], found)
+    lines = without([*absent, "knowe_jax"], EXAMPLE)
+    assert len(lines) == len(found) and len(EXAMPLE.splitlines()) <= 13
+    knowe("find", "photo.jpg", "--model=shop.onnx", "--words=rust").refused("folder")
+
+
+def test_a_file_with_proposals_names_by_crops_and_one_without_boxes_says_so(
+    knowe, lesson, tiny_encoder, tmp_path, monkeypatch
+):
+    (tmp_path / "owl").mkdir()
+    proposer = tiny_owlvit(tmp_path / "owl")
+    monkeypatch.setattr("knowe_jax.encoders.owlvit.detector.published", lambda: proposer)
+    plain = Classifier.new([board(20)[0]], ["bare"], encoder=tiny_encoder)
+    # A random network would never be chosen, and its boxes score little.
+    monkeypatch.setattr("knowe_jax.detection.held_out.recipes", lambda _: [Recipe(2, True)] * 4)
+    model = plain.teach(lesson)
+    weights = model._contents.finder.detector.weights
+    weights.proposals[:] = np.random.default_rng(0).normal(0, 0.2, weights.proposals.shape)
+    weights.proposals[-1] = 1
+    model.export("shop.onnx")
+    lines = knowe(
+        "find", "photo.jpg", "--model=shop.onnx", "--format=jsonl", "--min-objectness=0.1"
+    )
+    found = model.find("photo.jpg", min_objectness=0.1)
+    assert_same_objects([*map(json.loads, lines.out.splitlines())], found)
+    plain.export("plain.onnx")
+    knowe("find", "photo.jpg", "--model=plain.onnx").refused("no finder")
