@@ -9,7 +9,7 @@ from knowe_jax.detection.boxes import box_sides, boxes_around, namespace
 from knowe_jax.detection.pooling import ring_means, ring_sides
 
 
-class Axis(NamedTuple):
+class _Lattice(NamedTuple):
     """Where boxes of one length lie along one side.
 
     Attributes:
@@ -42,7 +42,7 @@ class Anchors:
         return namespace(maps).concatenate([_scores(own, *axes) for axes in self._axes])
 
 
-def _scores(maps: list[np.ndarray], x: Axis, y: Axis) -> np.ndarray:
+def _scores(maps: list[np.ndarray], x: _Lattice, y: _Lattice) -> np.ndarray:
     """Boxes of one shape lie on a lattice, so their sums are two small matrix products."""
     areas = y.covers.sum(2)[..., None] * x.covers.sum(2)[:, None]
     core, rest, surround = ring_means(
@@ -51,10 +51,10 @@ def _scores(maps: list[np.ndarray], x: Axis, y: Axis) -> np.ndarray:
     return (core + rest + surround).reshape(-1)
 
 
-def _axis(length: float, grid: int) -> Axis:
+def _axis(length: float, grid: int) -> _Lattice:
     stride, margin = max(constants.STRIDE * length, constants.LEAST_STRIDE), 0.4 * length
     centres = np.linspace(margin, grid - margin, round((grid - 2 * margin) / stride) + 1)
     halves, starts = np.array(ring_sides(np.array(length)))[:, None, None] / 2, np.arange(grid)
     covers = np.minimum(centres[:, None] + halves, starts + 1)
     covers -= np.maximum(centres[:, None] - halves, starts)
-    return Axis(centres, covers.clip(0).astype(np.float32))
+    return _Lattice(centres, covers.clip(0).astype(np.float32))

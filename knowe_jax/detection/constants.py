@@ -36,6 +36,8 @@ USUAL_THRESHOLD, THRESHOLD_DOUBT, SOFTNESS = 0.45, 10, 0.03
 # Words.
 WORDS_NMS_IOU = 0.4
 SHARE_OF_BEST, LEAST_FIT = 0.3, 0.01  # Of the probability that a box shows the words.
+LEAST_BEST = 0.02  # With no likelier box, a photo shows nothing of the kind.
+WHOLE, LEAST_WHOLE = 0.9, 0.1  # A box of this share of a view fits any words this well.
 CROWD = 3  # A box around this many others, that are together this much likelier, is their group.
 
 # Looking closer. Sizes are shares of the side that the detector sees, of which a patch is 1/24.

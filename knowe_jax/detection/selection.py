@@ -8,7 +8,7 @@ from typing import final
 import numpy as np
 
 from knowe_jax.detection import constants
-from knowe_jax.detection.boxes import Detections, box_sides, containment, nms, suppressed
+from knowe_jax.detection.boxes import Detections, box_area, box_sides, containment, nms, suppressed
 from knowe_jax.detection.tiles import (
     MOST_DETECTIONS,
     OVERLAP,
@@ -71,11 +71,15 @@ class ByWords(Selector):
 
     def scores(self, seen: Proposals) -> np.ndarray:
         cosines = (seen.vectors @ self.texts.T).max(1)
-        return 0.5 + 0.5 * np.tanh((cosines + seen.shifts) * seen.scales / 2)
+        fits = 0.5 + 0.5 * np.tanh((cosines + seen.shifts) * seen.scales / 2)
+        is_whole = box_area(seen.boxes) > constants.WHOLE * box_area(seen.area[None])
+        return np.where(is_whole & (fits < constants.LEAST_WHOLE), 0, fits)
 
     def sifted(self, boxes: np.ndarray, scores: np.ndarray) -> Detections:
         inside, many = containment(boxes), constants.CROWD
         rows = np.flatnonzero((inside.sum(1) < many) | (inside @ scores <= many * scores))
         rows = rows[~suppressed((inside | inside.T)[np.ix_(rows, rows)])]
-        threshold = max(constants.SHARE_OF_BEST * scores[rows].max(initial=0), constants.LEAST_FIT)
+        best = scores[rows].max(initial=0)
+        least = constants.LEAST_FIT if best >= constants.LEAST_BEST else constants.LEAST_BEST
+        threshold = max(constants.SHARE_OF_BEST * best, least)
         return Detections(boxes[rows], scores[rows], threshold)

@@ -90,6 +90,19 @@ def test_words_keep_neither_a_group_nor_a_part():
     assert found.objects.tolist() == [[*x] for x in singles]
 
 
+@pytest.mark.parametrize(
+    ("whole", "corner", "found"), [(0.08, 0.014, []), (0.08, 0.04, [20]), (0.7, 0.04, [99])]
+)
+def test_words_find_nothing_in_an_empty_scene(whole, corner, found):
+    """The first are OWL-ViT's probabilities on an empty road, and the last on a close-up."""
+    boxes, fits = np.array([(0, 0, 99, 100), (0, 0, 20, 20)], float), np.array([whole, corner])
+    seen = np.zeros((2, 1)), np.log(fits / (1 - fits)), np.ones(2)
+    objects = ByWords(np.ones((1, 1))).detect(
+        lambda x: tiling.Proposals(x, boxes, *seen), (100, 100)
+    )
+    assert objects.objects[:, 2].tolist() == found
+
+
 def test_a_crowd_is_tiled_and_each_thing_is_found_once(shop, blobs):
     corners = itertools.product(range(20, 1500, 150), range(20, 1000, 150))
     boxes = np.array([(x, y, x + 50, y + 60) for x, y in corners])
