@@ -32,37 +32,24 @@ Rows = Iterator[tuple[str, Sequence[str]]]
 OF_THE_SUMS = ("photos_per_centroid", "most_centroids", "fewest_photos")
 OF_THE_SUMS += ("most_directions", "fewest_directions", "withheld_directions")
 OF_THE_SUMS += ("burst_distance", "burst_share", "burst_dimensions")
-# The value of a constant that switches its mechanism off.
+# The value of a constant that switches its mechanism off, by the measures that it is meant for.
 OFF = {
-    "most_centroids": 1,
-    "most_directions": 0,
-    "standardising": 0,
-    "least_shaped": 1,
-    "lone_ridge": 0,
-    "lift": 1e-3,
-    "attenuation": 0,
-    "centroid_prior": 0,
-    "tails": 0,
-    "most_spread": 1,
-    "name_overlap": 0,
-    "trust_power": 1,
-    "code_slack": 1e3,
-    "lone_typical": 0,
-    "vouching_trust": 1,
-    "most_stretch": 1,
-    "photos_first": 0,
-    "turning": 0,
-    "host_worth": 0,
-    "host_say": 1,
-    "noise_margin": 1e6,
-    "other_families": 0,
-    "untaught_focus": 0,
-    "limit_gap": 0,
-    "farthest": 1e6,
-    "untaught": 1e-9,
-    "above_strangers": -1e3,
-    "below_known": 1e3,
+    "few photos": {
+        "standardising": 0,
+        "least_shaped": 1,
+        "lift": 1e-3,
+        "tails": 0,
+        "most_spread": 1,
+    },
+    "many photos": {"most_centroids": 1, "centroid_prior": 0, "attenuation": 0, "lone_ridge": 0},
+    "one photo": {"name_overlap": 0, "lone_typical": 0, "vouching_trust": 1, "most_stretch": 1},
+    "names": {"trust_power": 1, "code_slack": 1e3, "photos_first": 0},
+    "parents": {"turning": 0, "host_worth": 0, "host_say": 1, "noise_margin": 1e6}
+    | {"other_families": 0, "untaught_focus": 0, "most_directions": 0},
+    "doubt": {"limit_gap": 0, "farthest": 1e6, "untaught": 1e-9}
+    | {"above_strangers": -1e3, "below_known": 1e3},
 }
+SWITCHES = {name: (group, value) for group, own in OFF.items() for name, value in own.items()}
 
 
 @contextlib.contextmanager
@@ -252,53 +239,50 @@ def choose(domains: list[Domain], options: argparse.Namespace) -> Rows:
 
 
 def measures(
-    domain: Domain, domains: list[Domain], options: argparse.Namespace
+    group: str, domain: Domain, domains: list[Domain], options: argparse.Namespace
 ) -> dict[str, float]:
-    """What a mechanism could be good for, in points."""
-    draws, found = draws_for(domain, options), {}
-    for kind in LESSONS:
+    """What a group of mechanisms could be good for, in points."""
+    draws, found = options.draws, {}
+
+    def add(titles: Sequence[str], trial: Callable, *arguments: object) -> None:
+        found.update(zip(titles, mean_of(trial, draws, domain, *arguments), strict=True))
+
+    lessons = {"few photos": ("2", "5", "5 of two classes"), "many photos": ("16", "1 or 16")}
+    for kind in (lessons | {"one photo": ("1",), "doubt": ("5",)}).get(group, ()):
         scores = np.array(answered(domain, kind, draws)) * [1, 100, 1]
         titles = f"right at {kind}", f"calibration error at {kind}", f"known marked at {kind}"
         found |= dict(zip(titles, scores, strict=True))
-    rows = [
-        (("untaught marked", "untaught named"), trials.untaught, 2),
-        (("right by five photos", "right by name beside five"), trials.half_by_name, 5),
-        (("right by one photo", "right by name beside one"), trials.half_by_name, 1),
-        (("right with a code among names",), trials.code_among_names),
-    ]
-    if far := strangers(domain, domains):
-        rows += [
-            (
-                ("one class's own marked", "", "far from one class marked"),
-                trials.few_classes,
-                1,
-                far,
-            )
-        ]
-    if domain.has_kinds:
-        rows += [(("half taught right", "half taught unknown"), trials.kind_unknown)]
-        rows += [(("", "coarse first right", ""), trials.coarse_first)]
-    for titles, trial, *arguments in rows:
-        found |= dict(zip(titles, mean_of(trial, draws, domain, *arguments), strict=True))
-    if (scores := from_catalogue(domain, options)) is not None:
+    if group == "one photo" and (scores := from_catalogue(domain, options)) is not None:
         found |= {"catalogue right": scores[1], "catalogue marked": scores[2]}
+    if group == "names":
+        add(("right by five photos", "right by name beside five"), trials.half_by_name, 5)
+        add(("right with a code among names",), trials.code_among_names)
+    if group == "parents" and domain.has_kinds:
+        add(("half taught right", "half taught unknown"), trials.kind_unknown)
+        add(("", "coarse first right", ""), trials.coarse_first)
+    if group == "doubt":
+        add(("untaught marked", "untaught named"), trials.untaught, 2)
+        if far := strangers(domain, domains):
+            add(("own marked", "", "far from one class marked"), trials.few_classes, 1, far)
     return {title: score for title, score in found.items() if title}
 
 
 def ablate(domains: list[Domain], options: argparse.Namespace) -> None:
     """Print the measures that each mechanism moves most, in the mean over domains."""
 
-    def means() -> dict[str, float]:
-        found = [measures(domain, domains, options) for domain in domains]
+    def means(group: str) -> dict[str, float]:
+        found = [measures(group, domain, domains, options) for domain in domains]
         titles = {title for x in found for title in x}
         return {title: np.mean([x[title] for x in found if title in x]) for title in titles}
 
-    shipped = means()
+    shipped = functools.cache(means)
     print("| Switched off | What moves most |\n|---|---|")
-    for name in options.ablate or OFF:
-        with changed(name, OFF[name]):
-            moves = [(score - shipped[title], title) for title, score in means().items()]
-        most = sorted(moves, key=lambda x: -abs(x[0]))[:6]
+    for name in options.ablate or SWITCHES:
+        group, value = SWITCHES[name]
+        usual = shipped(group)
+        with changed(name, value):
+            moves = [(score - usual[title], title) for title, score in means(group).items()]
+        most = sorted(moves, key=lambda x: -abs(x[0]))[:4]
         print(f"| `{name}` |", ", ".join(f"{y} {x:+.1f}" for x, y in most if x), "|", flush=True)
 
 
@@ -317,7 +301,9 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5, help="four times as many for few classes")
     parser.add_argument("--validation", action="store_true", help="use no test photo")
     parser.add_argument("--choose", nargs="*", metavar="CONSTANT", help="implies --validation")
-    parser.add_argument("--ablate", nargs="*", choices=OFF, metavar="CONSTANT", help="likewise")
+    parser.add_argument(
+        "--ablate", nargs="*", choices=SWITCHES, metavar="CONSTANT", help="likewise"
+    )
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
     read_names_once(options.cache)

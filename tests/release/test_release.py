@@ -4,6 +4,7 @@ import dataclasses
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from released import COMMANDS, MODELS, answers, going_on, interface, keys, outpu
 from support import frame, png, tiff
 
 from knowe_jax import Classifier, InputError, UnreadablePhoto
+from knowe_jax.heads.tree.constants import CONSTANTS
 
 HERE = Path(__file__).parent
 RELEASES = ("5c6817d", "d5da03b", "3523425", "26cea86")
@@ -78,11 +80,15 @@ def test_a_stored_model_answers_undoes_and_goes_on_as_it_did(name, tmp_path):
     ]
     + [(release, name) for release in RELEASES[2:] for name in ("names", "both")],
 )
-def test_a_stored_catalogue_opens_whole_with_its_history(release, name, tmp_path, tiny_siglip):
+def test_a_stored_catalogue_opens_whole_with_its_history(
+    release, name, tmp_path, tiny_siglip, monkeypatch
+):
     folder = unpacked("models", tmp_path, release) / name
     expected = read(folder.parent / "expected.json")[name]
     encoder = unpacked("run", tmp_path) if name == "photos" else tiny_siglip
-    anew = list(states(name, encoder))[-len(expected) :]
+    with monkeypatch.context() as then:  # No release kept the directions that `forget` now uses.
+        then.setattr("knowe_jax.heads.tree.sums.CONSTANTS", replace(CONSTANTS, most_directions=0))
+        anew = list(states(name, encoder))[-len(expected) :]
     queries = lesson(name, range(9), 1, 50)[0]
 
     def check(model, place):

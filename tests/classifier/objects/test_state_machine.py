@@ -94,7 +94,7 @@ class Workshop(RuleBasedStateMachine):
     @rule(lesson=lessons, add=st.sampled_from([True, True, True, False]))
     def teach(self, lesson, add):
         kept = {x: y for x, y in self.plain.items() if add or y not in lesson.values()}
-        model = self.model.teach(self.manifest(lesson), add=add, restore=[*"abc"])
+        model = self.model.teach(self.manifest(lesson), add=add, restore={*lesson.values()})
         self.change(model, kept | lesson, not add)
 
     @rule(label=labels)
