@@ -31,7 +31,7 @@ VOTING = (0.35, 0.2), (0.5, 0.1)  # The least IoU, and the fall in score that co
 # Choosing by held-out photos. Costs are in tiles, and doubts in boxes.
 PROPOSALS_COST, AS_GOOD, ANCHORS_DOUBT = 3.3, 0.05, 0.3
 NAMING_DOUBT = 1
-USUAL_THRESHOLD, THRESHOLD_DOUBT, SOFTNESS = 0.45, 10, 0.03
+USUAL_THRESHOLD, THRESHOLD_DOUBT, SOFTNESS = 0.4, 30, 0.03
 
 # Words.
 WORDS_NMS_IOU = 0.4

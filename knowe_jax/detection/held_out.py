@@ -64,10 +64,8 @@ def _average_precision(counts: np.ndarray, boxes: int) -> float:
 
 
 def _threshold(counts: np.ndarray, boxes: int) -> float:
-    """That of the best F1, smoothed, and drawn to the usual one where the boxes are few."""
-    wrong, right = counts @ (
-        0.5 + 0.5 * np.tanh((SCORES[:, None] - SCORES) / 2 / constants.SOFTNESS)
-    )
-    best = SCORES[np.argmax(right / (right + wrong + boxes))] if counts[1].any() else 0.5
-    trust = boxes / (boxes + constants.THRESHOLD_DOUBT)
-    return round(float(trust * best + (1 - trust) * constants.USUAL_THRESHOLD), 2)
+    """That of the best F1, smoothed. Leaving the usual one must gain more, the fewer the boxes."""
+    is_above = 0.5 + 0.5 * np.tanh((SCORES[:, None] - SCORES) / 2 / constants.SOFTNESS)
+    wrong, right = counts @ is_above
+    cost = constants.THRESHOLD_DOUBT / boxes * (SCORES - constants.USUAL_THRESHOLD) ** 2
+    return round(float(SCORES[np.argmax(2 * right / (right + wrong + boxes) - cost)]), 2)

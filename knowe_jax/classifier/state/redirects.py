@@ -58,9 +58,8 @@ class Redirects:
         _, target, now = found[-1]
         if target and now and (later := self.of(now, known, least=len(target) + 1)):
             return Redirect(label, later.label, later.label)
-        return next(
-            x for x in found if x.label == now
-        )  # The outermost is the change that was made.
+        # The outermost is the change that was made.
+        return next(x for x in found if x.label == now)
 
     def completed(self, label: Label, known: Iterable[Label]) -> Label:
         """Put back the known parent of a former class that `label` starts with, if it has one."""

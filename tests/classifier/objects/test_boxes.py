@@ -49,7 +49,7 @@ def test_a_false_find_counts_against_what_is_like_it(new, trays):
     model = new(photo, ["thing"], boxes=boxes[:1])
     assert len(model.find(photo)) == 4
     model = model.teach(photo, [None] * 3, boxes=boxes[1:])
-    assert not model.find(photo) and counts(model) == {"thing": 1}
+    assert {x.box for x in model.find(photo)} <= {boxes[0]} and counts(model) == {"thing": 1}
     assert len(model.undo().find(photo)) == 4
 
 

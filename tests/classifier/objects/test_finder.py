@@ -79,11 +79,15 @@ def test_one_photo_cannot_be_held_out_and_the_next_one_can(new):
 def test_an_empty_photo_teaches_the_background_and_is_taken_back(line):
     stains = [board(seed, [(165, 112, 112)] * 12)[0] for seed in (20, 21, 22)]
     assert len(line.find(stains[2])) > 6
-    model = line.teach(stains[0], [], boxes=[])
-    assert "not-empty" in kinds(model) and model.boxed_photos == 6
-    model = model.teach(stains[1], [], boxes=[])
+    model = line.teach(stains[0], [], boxes=[]).teach(stains[1], [], boxes=[])
+    assert model.boxed_photos == 7
     assert not model.find(stains[2]) and model.photo_counts == line.photo_counts
     assert_same_sums(model.forget_photos(stains[:2]), line)
+
+
+def test_a_photo_that_was_not_labelled_yet_is_doubted_as_an_empty_one(line):
+    bare, flawed = (line.teach(board(20, [FLAWS["rust"]] * x)[0], [], boxes=[]) for x in (0, 6))
+    assert "not-empty" in kinds(flawed) - kinds(bare)
 
 
 def test_a_photo_with_objects_is_not_empty_whichever_is_said_first(line, tmp_path):
