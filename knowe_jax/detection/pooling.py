@@ -67,5 +67,5 @@ def descriptions(patches: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Return [n, 2 · dim], of length 1, to name objects by: the means of their two halves."""
     xp, total, boxes = namespace(patches, boxes), summing(patches), len(patches) * boxes
     start, sides = (xp.concatenate([x, x], 1) for x in (boxes[:, :2], box_sides(boxes)))
-    rows = xp.concatenate([total(start + sides * np.float32(x)) for x in HALVES], 1)
+    rows = xp.concatenate([total(start + sides * np.array(x, "f")) for x in HALVES], 1)
     return rows / xp.sqrt((rows * rows).sum(1, keepdims=True) + 1e-12)

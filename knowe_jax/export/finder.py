@@ -73,11 +73,8 @@ def finder_graph(parts: FinderParts, kind: type[Graph], classes: int) -> bytes:
         return detector.candidates(patches, proposals)
 
     chain.call(candidates, seen, ["places", CANDIDATES])
-    chain.call(
-        lambda *x: detector.voted(x[:2], x[2:]),
-        _suppressed(chain, detector),
-        ["shares", OBJECTNESS],
-    )
+    kept = _suppressed(chain, detector)
+    chain.call(lambda *x: detector.voted(x[:2], x[2:]), kept, ["shares", OBJECTNESS])
     sides = chain.op("Gather", chain.op("Shape", PHOTO), integers([1, 0, 1, 0]))
     chain.op("Mul", "shares", chain.op("Cast", sides, to=TensorProto.FLOAT), output=BOXES)
     shapes = {BOXES: [most, 4], OBJECTNESS: [most]}
@@ -109,7 +106,7 @@ def _squashed(chain: _Chain, side: int) -> str:
     cubic = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
     batch, sizes = chain.op("Unsqueeze", planes, integers([0])), integers([1, 3, side, side])
     planes = chain.op("Squeeze", chain.op("Resize", batch, "", "", sizes, **cubic), integers([0]))
-    levels = chain.op("Clip", chain.op("Round", planes), *map(np.asarray, np.float32([0, 255])))
+    levels = chain.op("Clip", chain.op("Round", planes), np.array(0, "f"), np.array(255, "f"))
     pixels = chain.op("Cast", chain.op("Transpose", levels, perm=[1, 2, 0]), to=TensorProto.UINT8)
     return chain.declare(pixels, side, side, 3, dtype=np.uint8)
 
@@ -117,7 +114,8 @@ def _squashed(chain: _Chain, side: int) -> str:
 def _suppressed(chain: _Chain, detector: BoxDetector) -> list[str]:
     """Return the kept boxes and their scores, padded with zeros, and the best candidates."""
     recipe, graph = detector.recipe, chain.graphs[-1]
-    count, most = min(recipe.most_candidates, *chain.values[CANDIDATES].shape), recipe.most_objects
+    most, (count,) = recipe.most_objects, chain.values[CANDIDATES].shape
+    count = min(count, recipe.most_candidates)
     size = chain.op("Identity", integers([count]))
     graph.nodes.append(helper.make_node("TopK", [CANDIDATES, size], ["best", "best-rows"]))
     boxes = chain.declare(chain.op("Gather", "places", "best-rows"), count, 4)
@@ -126,7 +124,7 @@ def _suppressed(chain: _Chain, detector: BoxDetector) -> list[str]:
         chain.op("Unsqueeze", boxes, integers([0])),
         chain.op("Unsqueeze", chain.declare("best", count), integers([0, 1])),
         integers([most]),
-        *np.float32([[recipe.nms_iou], [LEAST_SCORE]]),
+        *np.array([[recipe.nms_iou], [LEAST_SCORE]], "f"),
     )
     rows = chain.op("Gather", triples, np.array(2, np.int64), axis=1)
 

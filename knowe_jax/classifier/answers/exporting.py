@@ -54,7 +54,7 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
 
     finder, warning = None, finder_warning(state)
     if taught := contents.finder:
-        naming = taught.patch_head and scoring_by(taught.patch_head)
+        naming = scoring_by(taught.patch_head) if taught.patch_head else None
         networks = patches.published(), detector.published()
         finder = FinderParts(taught.detector, *networks, naming, taught.usual, warning)
     elif warning:

@@ -27,7 +27,7 @@ def redirects_for(
 
     Those of `endings` may lack their upper levels.
     """
-    former, known, found = state.redirects, state.column_of, {}
+    former, known, found = state.redirects, state.column_of, dict[Written, Redirect]()
     restored = _restored({*paths.values()}, [restore] if isinstance(restore, str) else restore)
     for written, path in paths.items() if former.targets else ():
         if written[1] and path not in restored:

@@ -29,7 +29,7 @@ def scene_arrays(state: State) -> Arrays:
     if not (rows := [(photo, x, box) for photo, x in scenes.photos.items() for box in x.boxes]):
         return {}
     photos, own, boxes = zip(*rows, strict=True)
-    arrays = {
+    arrays: Arrays = {
         "photos": np.array(photos, np.uint64),
         "files": np.array([x.file for x in own], np.uint64),
         "sizes": np.array([x.size for x in own], np.int32),

@@ -61,6 +61,7 @@ def test_every_format_has_the_same_objects(shop, tmp_path):
 @pytest.mark.parametrize("form", ["csv", "coco"])
 def test_what_was_found_can_be_taught(shop, tmp_path, form):
     path = tmp_path / ("found.csv" if form == "csv" else "found.json")
+    (tmp_path / "test/broken.png").write_bytes(b"?")
     path.write_text(shop("find", "test", f"--format={form}").out)
     assert "juice/orange, milk/oat from 8 photos" in shop("teach", path.name).out
 

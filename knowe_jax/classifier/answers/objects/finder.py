@@ -12,7 +12,7 @@ from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.data.photos.crops import cut_out
 from knowe_jax.data.photos.pictures.scales import Scale
-from knowe_jax.detection.boxes import Detections
+from knowe_jax.detection.boxes import Detections, box_area
 from knowe_jax.detection.closer import Usual, searched
 from knowe_jax.detection.tiles import whole_area
 from knowe_jax.errors import InputError, UnreadablePhoto
@@ -45,7 +45,7 @@ class Finder:
     def detect(self, image: Image.Image) -> Detections:
         found = self.detector(image)
         found = found._replace(boxes=found.boxes.round())
-        found = found.take((found.boxes[:, 2:] > found.boxes[:, :2]).all(1))
+        found = found.take(box_area(found.boxes) > 0)
         return found if self.threshold is None else found._replace(threshold=self.threshold)
 
     def named(

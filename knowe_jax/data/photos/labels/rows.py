@@ -129,7 +129,8 @@ def _empty_photos(rows: Sequence[Row]) -> list[Row]:
     """Among labels that are all boxes, a photo that is listed without any shows no object."""
     if not any(row.box for row in rows) or any(row.label and not row.box for row in rows):
         return []
-    filled = {row.path for row in rows if row.label or row.box}
+    # In the CSV of `find`, such a row is a photo that could not be read.
+    filled = {row.path for row in rows if row.label or row.box or row.is_answer}
     listed = (x for x in rows if x.path not in filled and x.seconds is None)
     own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video_name(x.path.name)}
     return [*own.values()]
