@@ -44,7 +44,7 @@ OFF = {
     "many photos": {"most_centroids": 1, "centroid_prior": 0, "attenuation": 0, "lone_ridge": 0},
     "one photo": {"name_overlap": 0, "lone_typical": 0, "vouching_trust": 1, "most_stretch": 1},
     "names": {"trust_power": 1, "code_slack": 1e3, "photos_first": 0},
-    "parents": {"turning": 0, "host_worth": 0, "host_say": 1, "noise_margin": 1e6}
+    "parents": {"turning": 0, "host_worth": 0, "noise_margin": 1e6}
     | {"other_families": 0, "untaught_focus": 0, "most_directions": 0},
     "doubt": {"limit_gap": 0, "farthest": 1e6, "untaught": 1e-9}
     | {"above_strangers": -1e3, "below_known": 1e3},

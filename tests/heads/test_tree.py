@@ -118,8 +118,8 @@ def plain_answers(features, columns, state, queries, caution):
         apart = mixture @ products @ mixture - noise * (mixture**2 @ (1 / counts) + 1 / total)
         return 3 * apart / (mixture @ (np.diag(products) - noise * (1 / counts + 1 / total)))
 
-    whitened = share(offsets @ space.precision @ offsets.T, 1.25 * space.noise * variance / usual)
-    unknown = max(5.5 * min(max(share(offsets @ offsets.T, variance), whitened), 1), 1e-4)
+    whitened = share(offsets @ space.precision @ offsets.T, 1.1 * space.noise * variance / usual)
+    unknown = max(3.5 * min(max(share(offsets @ offsets.T, variance), whitened), 1), 1e-4)
 
     def turned(c):
         ways = np.array([(x.mean(0) - means[0]) * len(x) ** 0.5 for x in groups[0]])
@@ -150,9 +150,8 @@ def plain_answers(features, columns, state, queries, caution):
                 )
                 odds[c] += weight / sum(x[2] for x in own) * np.exp(sharpness * cosine)
                 best, beyond = max(best, cosine), min(beyond, space.square(x - point) / reach)
-        best, say, below = min(best, limit / beyond), min(0.25 + unknown, 1), odds[1:5].sum()
-        each = 1 / max(3 + unknown, 3 * total / counts.sum()) + (1 - say) / 3
-        branch = say * odds[0] + each * below
+        best, sizes = min(best, limit / beyond), max(3 + unknown, 3 * total / counts.sum())
+        branch = odds[0] + odds[1:5].sum() / sizes
         odds[0] *= unknown * np.exp(caution)
         odds[:5] *= branch / odds[:5].sum()
 
@@ -253,14 +252,13 @@ def test_hosts_within_hosts_share_out_as_a_plain_recursion_does():
     parents, random = np.array([3, 0, 0, -1, 3, 4, 2, -1]), np.random.default_rng(0)
     state = learned(random.normal(size=(24, DIM)), np.arange(24) % 8, parents)
     hosts, own = derive_scorer(state).hosts, np.exp(random.normal(size=8))
-    weights = hosts.log_unknown, hosts.log_own, hosts.log_each
-    unknown, say, each = (np.exp(x[hosts.homes]) for x in weights)
+    unknown, sizes = (np.exp(x[hosts.homes]) for x in (hosts.log_unknown, hosts.log_sizes))
 
     def below(c):
         return sum(map(branch, np.flatnonzero(parents == c)))
 
     def branch(c):
-        return say[c] * own[c] + each[c] * below(c) if c in parents else own[c]
+        return own[c] + below(c) / sizes[c]
 
     def mass(c):
         above = parents[c]

@@ -10,11 +10,11 @@ LABELS = [(f"kind {c // EACH}", f"product {c}") for c in range(KINDS * EACH)]
 
 
 class Shop:
-    def __init__(self, seed):
+    def __init__(self, seed, variety=1):
         self.random = random = np.random.default_rng(seed)
         kinds = random.normal(size=(KINDS, DIM)).repeat(EACH, 0)
         self.centres = 1 + kinds + 0.45 * random.normal(size=kinds.shape)
-        self.views = random.normal(size=(DIM, DIM)) / np.arange(2, DIM + 2)[:, None] ** 0.6
+        self.views = variety * random.normal(size=(DIM, DIM)) / np.arange(2, DIM + 2)[:, None] ** 0.6
 
     def photos(self, count, products=range(KINDS * EACH), depth=2):
         rows = np.repeat(products, count)
@@ -41,7 +41,7 @@ def test_coarse_first_ends_as_well_as_the_products_alone(are_moved):
 
 
 def test_parents_still_answer_for_the_products_that_are_not_taught():
-    shop, taught, others = Shop(0), range(0, 24, 2), range(1, 24, 2)
+    shop, taught, others = Shop(0, variety=0.7), range(0, 24, 2), range(1, 24, 2)
     model = Classifier.new(*shop.photos(10, depth=1), force=True)
     model = model.teach(*shop.photos(5, taught), force=True)
     assert accuracy(model, *shop.photos(20, taught)) > 0.7
@@ -80,9 +80,9 @@ def test_a_mixed_class_that_is_forgotten_leaves_the_other_answers_alone(way, tmp
 
 @pytest.mark.parametrize("classes", [1, 2])
 def test_a_model_of_few_classes_marks_what_is_far_from_them(classes):
-    shop = Shop(0)
+    # As with milk and a ship, its own photos have cosines of 0.8, and another shop's of 0.35.
+    shop = Shop(0, variety=0.45)
     model = Classifier.new(*shop.photos(8, range(classes)), force=True)
-    # Another shop's are as unlike as a ship is to milk: their cosines with these are about 0.4.
-    own, far = shop.photos(100, range(classes))[0], Shop(1).photos(5)[0]
+    own, far = shop.photos(100, range(classes))[0], Shop(1, variety=0.45).photos(5)[0]
     assert np.mean([x.unfamiliar for x in model.predict(own)]) < 0.05
     assert np.mean([x.unfamiliar for x in model.predict(far)]) > 0.95

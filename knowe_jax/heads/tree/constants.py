@@ -61,7 +61,6 @@ class Constants:
         untaught_kinds: the weight of "kind unknown" against one child, if nothing else is taught.
         least_unknown: the same, if all is taught.
         untaught_focus: the power of its squared distance from the children that a centroid weighs.
-        host_say: the weight of a host's own photos in its branch, if all is taught.
         host_worth: how far a host with many more photos than its children outweighs them.
 
     Doubt, mostly in deviations:
@@ -118,11 +117,10 @@ class Constants:
     turning: float = 1.0
     other_photos: float = 4.0
     other_families: float = 3.0
-    noise_margin: float = 1.25
-    untaught_kinds: float = 5.5
+    noise_margin: float = 1.1
+    untaught_kinds: float = 3.5
     least_unknown: float = 1e-4
     untaught_focus: float = 2.0
-    host_say: float = 0.25
     host_worth: float = 1.0
 
     deviation: float = 0.13

@@ -50,7 +50,7 @@ class Hosts:
         homes: [capacity], its own place among the hosts, or else that of its nearest.
         is_nested, above: [h], whether each is below another, and the place of that.
         log_unknown: [h], the weight of a host's "kind unknown" against one child.
-        log_own, log_each: [h], the weights in its branch of its own photos, and of each child.
+        log_sizes: [h], of how many children its own photos weigh as: at least those that it has.
     """
 
     columns: Array
@@ -60,8 +60,7 @@ class Hosts:
     is_nested: Array
     above: Array
     log_unknown: Array
-    log_own: Array
-    log_each: Array
+    log_sizes: Array
     levels: int = struct.field(pytree_node=False)
 
 
@@ -147,9 +146,6 @@ def _hosts(classes: Classes, is_answer: np.ndarray, untaught: np.ndarray) -> Hos
     # Its own photos weigh as the children that they would fill, and at least as those that it has.
     below = np.bincount(hosts[depths > 0], classes.counts[depths > 0], len(hosts))
     worth = CONSTANTS.host_worth * classes.counts * photographed / np.maximum(below, 1)
-    # Children that show all that it does take over part of its say, since their photos are unmixed.
-    say = np.minimum(CONSTANTS.host_say + unknown + 1 - shown, 1)
-    each = 1 / np.maximum(sizes + unknown, worth) + (1 - say) / np.maximum(sizes, 1)
     columns, places = np.flatnonzero(sizes), np.maximum(np.cumsum(sizes > 0) - 1, 0)
     columns = pad_rows(columns, bucket(len(columns)))
     return Hosts(
@@ -160,8 +156,7 @@ def _hosts(classes: Classes, is_answer: np.ndarray, untaught: np.ndarray) -> Hos
         pad_rows(depths[sizes > 0] > 0, len(columns)),
         places[hosts[columns]],
         np.log(unknown)[columns],
-        np.log(say)[columns],
-        np.log(each)[columns],
+        np.log(np.maximum(sizes + unknown, worth))[columns],
         int(depths.max()),
     )
 

@@ -103,10 +103,10 @@ def _shared_out(hosts: Hosts, own: jax.Array, caution: jax.Array) -> jax.Array:
     below = leaves = segment_logsumexp(jnp.where(is_leaf, own, MASKED), homes, len(columns))
     of_hosts = own[:, columns]
     for _ in range(hosts.levels - 1):  # Each pass settles the hosts of one more level.
-        branches = jnp.logaddexp(of_hosts + hosts.log_own, below + hosts.log_each)
+        branches = jnp.logaddexp(of_hosts, below - hosts.log_sizes)
         nested = jnp.where(hosts.is_nested, branches, MASKED)
         below = jnp.logaddexp(leaves, segment_logsumexp(nested, above, len(columns)))
-    branches = jnp.logaddexp(of_hosts + hosts.log_own, below + hosts.log_each)
+    branches = jnp.logaddexp(of_hosts, below - hosts.log_sizes)
     gains = own_gains = branches - jnp.logaddexp(of_hosts + log_unknown, below)
     for _ in range(hosts.levels - 1):
         gains = own_gains + jnp.where(hosts.is_nested, gains[:, above], 0)
