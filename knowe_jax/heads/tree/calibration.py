@@ -60,7 +60,9 @@ def calibrated(classes: Classes, metric: Metric, naming: Naming | None) -> Calib
     measured, photos = len(measurable) / plain, np.sum(classes.counts[measurable] - 1)
     # Temperatures are averaged, so that a few photos that are all right prove no certainty.
     weight = measured * (1 - 1 / np.sqrt(photos + 1))
-    sharpness = 1 / (weight / _best_sharpness(held) + (1 - weight) / guess) if plain > 1 else guess
+    # The model has the photo that each stand-in's class had to do without.
+    best = _best_sharpness(held) * np.sqrt(1 + len(measurable) / photos)
+    sharpness = 1 / (weight / best + (1 - weight) / guess) if plain > 1 else guess
     known = measured * held.usual.max(1).mean() + (1 - measured) * CONSTANTS.lone_cosine
     known = max(float(known), CONSTANTS.lone_cosine)
     stranger = held.usual[:, 1:].max(1).mean() if plain > 1 else 0
