@@ -28,9 +28,9 @@ def scene_sums(image: Image.Image, sight: Sight, photo: int, scene: Scene, sign:
             sums.PATCHES: sums.patch_sums(views, marks, photo),
             sums.PROPOSALS: sums.proposal_sums(sight.proposals, marks),
             sums.SIDES: sums.side_sums(sight.proposals, marks),
-            SQUARES: rows.T @ rows / len(views),
+            SQUARES: rows.T @ rows,
         }
-        counted = np.c_[rows, np.ones(len(rows))] / len(views)
+        counted = np.c_[rows, np.ones(len(rows))]
         totals = summed(zip(scene.labels * len(views), counted, strict=True))
     weights = scene.weights
     parts = {(owner, name): weights[owner] * x for owner in weights for name, x in own.items()}
