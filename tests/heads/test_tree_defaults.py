@@ -14,7 +14,9 @@ class Shop:
         self.random = random = np.random.default_rng(seed)
         kinds = random.normal(size=(KINDS, DIM)).repeat(EACH, 0)
         self.centres = 1 + kinds + 0.45 * random.normal(size=kinds.shape)
-        self.views = variety * random.normal(size=(DIM, DIM)) / np.arange(2, DIM + 2)[:, None] ** 0.6
+        self.views = (
+            variety * random.normal(size=(DIM, DIM)) / np.arange(2, DIM + 2)[:, None] ** 0.6
+        )
 
     def photos(self, count, products=range(KINDS * EACH), depth=2):
         rows = np.repeat(products, count)

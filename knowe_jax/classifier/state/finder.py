@@ -106,7 +106,9 @@ def knows_only_boxes(state: State) -> bool:
     leaves = [column for x, column in state.column_of.items() if x not in state.names.parents]
     # An object counts at each of two zooms, in the trace too, where a forgotten one may stay.
     is_whole = abs(np.trace(state.scenes.total[SQUARES]) - counts.sum()) < 0.5
-    return bool(is_whole and np.allclose(counts, 2 * state.photos, atol=0.1) and counts[leaves].all())
+    return bool(
+        is_whole and np.allclose(counts, 2 * state.photos, atol=0.1) and counts[leaves].all()
+    )
 
 
 def patch_head(state: State, scenes: Scenes) -> "Sums":
