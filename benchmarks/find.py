@@ -35,7 +35,7 @@ from knowe_jax.classifier.answers.objects.finding import finder_of  # noqa: E402
 from knowe_jax.classifier.answers.objects.found import ObjectScores  # noqa: E402
 from knowe_jax.classifier.answers.objects.scoring import object_scores  # noqa: E402
 from knowe_jax.classifier.embedding.batch import Batch  # noqa: E402
-from knowe_jax.classifier.lessons import boxes  # noqa: E402
+from knowe_jax.classifier.lessons.objects import boxes  # noqa: E402
 from knowe_jax.classifier.lessons.plan import planned  # noqa: E402
 from knowe_jax.classifier.state.scenes import NO_ZOOM  # noqa: E402
 

@@ -96,6 +96,12 @@ def containment(boxes: np.ndarray) -> np.ndarray:
     return is_inside & ~np.eye(len(boxes), dtype=bool)
 
 
+def are_part_and_whole(boxes: np.ndarray) -> np.ndarray:
+    """Return [n, n]. A small thing on a large one, such as a dent on a can, is no part of it."""
+    is_part = containment(boxes) & (5 * box_area(boxes) > box_area(boxes)[:, None])
+    return is_part | is_part.T
+
+
 def suppressed(clashes: np.ndarray) -> np.ndarray:
     """Return [n]: which of boxes, the best first, clash [n, n] with a better one that is kept."""
     found = np.zeros(len(clashes), bool)

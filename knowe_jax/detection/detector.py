@@ -8,7 +8,7 @@ import numpy as np
 
 from knowe_jax.detection import constants
 from knowe_jax.detection.anchors import Anchors
-from knowe_jax.detection.boxes import Detections, box_iou, namespace, nms
+from knowe_jax.detection.boxes import Detections, are_part_and_whole, box_iou, namespace, nms
 from knowe_jax.detection.pooling import pooled
 from knowe_jax.detection.sums import (
     PATCHES,
@@ -105,5 +105,8 @@ class BoxDetector:
         votes = xp.exp((theirs - scores[:, None]).clip(max=0) / softness)
         votes = xp.where(box_iou(boxes, others) > iou, votes, 0) + 1e-30
         boxes = votes @ others / votes.sum(1, keepdims=True)
-        is_beaten = (box_iou(boxes, boxes) > iou) & (scores > scores[:, None])
+        clashes = box_iou(boxes, boxes) > iou
+        if self.recipe.proposes:  # Proposals are of parts and groups too.
+            clashes |= are_part_and_whole(boxes)
+        is_beaten = clashes & (scores > scores[:, None])
         return boxes, xp.where(xp.where(is_beaten, 1.0, 0.0).sum(1) > 0, 0, scores.clip(0, 1))

@@ -150,7 +150,10 @@ def plain_answers(features, columns, state, queries, caution):
                 )
                 odds[c] += weight / sum(x[2] for x in own) * np.exp(sharpness * cosine)
                 best, beyond = max(best, cosine), min(beyond, space.square(x - point) / reach)
-        best, sizes = min(best, limit / beyond), max(3 + unknown, 3 * total / counts.sum())
+        best, sizes = (
+            min(best, limit / min(beyond, 1.3)),
+            max(3 + unknown, 3 * total / counts.sum()),
+        )
         branch = odds[0] + odds[1:5].sum() / sizes
         odds[0] *= unknown * np.exp(caution)
         odds[:5] *= branch / odds[:5].sum()

@@ -8,9 +8,10 @@ import numpy as np
 
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
-from knowe_jax.classifier.lessons import boxes, clips, learning, review, two_levels
-from knowe_jax.classifier.lessons.box_review import box_notes
+from knowe_jax.classifier.lessons import clips, learning, review, two_levels
 from knowe_jax.classifier.lessons.comparing import Comparison, Update, compared
+from knowe_jax.classifier.lessons.objects import boxes
+from knowe_jax.classifier.lessons.objects.review import box_notes
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.sample import Sample

@@ -60,7 +60,7 @@ def _by_photos(seen: Prototypes, points: jax.Array, capacity: int) -> tuple[jax.
     # A cosine overlooks how far off a photo is, and is all the same to a class at the centre.
     distances = squares + seen.squares - 2 * seen.lengths * products
     beyond = jnp.min(distances / seen.reaches, 1, keepdims=True)
-    best = jnp.minimum(best, seen.calibration.limit / jnp.maximum(beyond, 1e-6))
+    best = jnp.minimum(best, seen.calibration.limit / beyond.clip(1e-6, CONSTANTS.most_beyond))
     if not len(seen.owners):
         return logits, best
     further = segment_logsumexp(logits[:, capacity:], seen.owners, capacity)

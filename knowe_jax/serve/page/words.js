@@ -59,7 +59,7 @@ export function inWords(notes) {
   const worded = (table) => notes.filter((note) => table[note.kind]).map((note) => {
     const [[one, other, third], rest] = [note.classes.map(readable), note.count - note.photos.length];
     const files = note.photos.join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-    const held = { found: note.found.toLocaleString("en"), boxes: count(note.count, "box", "boxes") };
+    const held = { found: note.found?.toLocaleString("en"), boxes: count(note.count, "box", "boxes") };
     return table[note.kind]({ one, other, third, files, photos: count(note.count, "photo"), cause: note.cause, ...held });
   });
   return { news: worded(NEWS), doubts: worded(DOUBTS) };

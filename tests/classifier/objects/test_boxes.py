@@ -137,7 +137,7 @@ def test_what_a_photo_of_two_classes_taught_goes_with_the_photo_or_with_replace(
 
 def test_only_so_many_classes_have_sums_of_their_own(new, sorts, monkeypatch):
     whole = new(sorts(bool))
-    monkeypatch.setattr("knowe_jax.classifier.lessons.boxes._MOST_APART", 1)
+    monkeypatch.setattr("knowe_jax.classifier.lessons.objects.boxes._MOST_APART", 1)
     assert_same(model := new(sorts(bool)), whole)
     assert [sum(y == "patches" for _, y in x._state.scenes.sums) for x in (model, whole)] == [2, 3]
 

@@ -8,6 +8,7 @@ from owlvit_support import FLAWS, assert_same_sums, board, write_boards
 from PIL import Image
 
 from knowe_jax import Classifier
+from knowe_jax.detection.metrics import true_positives
 
 
 @pytest.fixture
@@ -164,3 +165,11 @@ def test_boards_side_by_side_are_looked_at_closer_and_an_enlarged_one_is_not(lin
     for place in range(4):
         wide.paste(whole, (place % 2 * 480, place // 2 * 480))
     assert len(line.find(wide)) == 64 and len(line.find(photos[0][0].resize((960, 960)))) == 4
+
+
+def test_smaller_flaws_in_larger_photos_get_a_finer_zoom(new):
+    (photo, boxes), (other, wanted) = (board(x, [FLAWS["rust"]] * 5, size=800) for x in range(2))
+    model = new(photo, ["rust"] * 5, boxes=boxes)
+    found = np.array([x.box for x in model.find(other)])
+    assert model._contents.finder.choice.recipe.zoom == 4
+    assert true_positives(found, np.array(wanted)).sum() >= 4 and len(found) <= 6

@@ -8,7 +8,7 @@ from typing import final
 import numpy as np
 
 from knowe_jax.classifier.state.scenes import Scene, Scenes
-from knowe_jax.detection.boxes import Detections, box_area, containment, suppressed
+from knowe_jax.detection.boxes import Detections, are_part_and_whole, suppressed
 from knowe_jax.detection.constants import PROPOSAL_RIDGE
 from knowe_jax.detection.selection import Selector
 from knowe_jax.detection.sums import PROPOSALS, Marks, Regressions, proposal_sums, solved
@@ -36,8 +36,7 @@ class ByProposals(Selector):
         return seen.vectors @ self._weights[:-1] + self._weights[-1]
 
     def sifted(self, boxes: np.ndarray, scores: np.ndarray) -> Detections:
-        is_part = containment(boxes) & (5 * box_area(boxes) > box_area(boxes)[:, None])
-        scores = scores.clip(max=1) * np.where(suppressed(is_part | is_part.T), _PART, 1)
+        scores = scores.clip(max=1) * np.where(suppressed(are_part_and_whole(boxes)), _PART, 1)
         return Detections(boxes, scores, _THRESHOLD).ranked()
 
     def expected(self, size: Size) -> np.ndarray:

@@ -12,8 +12,8 @@ from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed, crops_of, identified
 from knowe_jax.classifier.embedding.looking import Sight, load_networks, sight_of
-from knowe_jax.classifier.lessons import trials
-from knowe_jax.classifier.lessons.summing import scene_sums, zooms_of
+from knowe_jax.classifier.lessons.objects import trials
+from knowe_jax.classifier.lessons.objects.summing import scene_sums, zooms_of
 from knowe_jax.classifier.state.scenes import (
     COMMON,
     FORGOTTEN,

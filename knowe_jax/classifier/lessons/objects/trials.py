@@ -9,7 +9,7 @@ import numpy as np
 
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.looking import Sight
-from knowe_jax.classifier.lessons.summing import zooms_of
+from knowe_jax.classifier.lessons.objects.summing import zooms_of
 from knowe_jax.classifier.state.columns import columns_of
 from knowe_jax.classifier.state.editing import without_entries
 from knowe_jax.classifier.state.finder import knows_only_boxes, patch_head

@@ -1,0 +1,1 @@
+"""What boxes teach the finder, and how well it then finds."""
