@@ -1,6 +1,7 @@
 """How well and how fast `find` finds what was boxed, in several domains.
 
     python benchmarks/find.py DATA --release FOLDER     # The tables of docs/using/find.md
+    python benchmarks/find.py DATA --choose             # The constants, with one domain left out
 
 DATA has a folder for each domain, with `train/` and `test/`, each with photos and `boxes.csv`.
 FOLDER is a checkout of `26cea86`, whose time is taken in turns with ours.
@@ -27,6 +28,7 @@ from knowe_jax.runtime.allocator import keep_freed_memory
 
 keep_freed_memory()  # As the command does.
 
+from parts.find_choosing import left_out_gains, validated  # noqa: E402
 from parts.find_memory import remembering  # noqa: E402
 
 from knowe_jax import Classifier  # noqa: E402
@@ -150,6 +152,22 @@ def tables(domains: list[Domain], options: argparse.Namespace) -> None:
         row("Geometric mean", "", "", f"{np.exp(np.mean(np.log(gains))):.2f}")
 
 
+def choose(domains: list[Domain], options: argparse.Namespace) -> None:
+    """Lessons of five photos are tried on other training photos, and never on the test's."""
+    found = []
+    for domain in domains:
+        lessons, own = domain.lessons(5, options.draws), []
+        for lesson, asked in zip(lessons, lessons[1:] + lessons[:1], strict=True):
+            with remembering(options.cache):
+                model = Classifier.new(domain.manifest(lesson), force=True)
+                boxes = {x: np.array(domain.rows[x])[:, 1:].astype(float) for x in asked}
+                own.append(validated(model._contents.finder, boxes))
+        found.append(np.mean(own, 0))
+    row("The factor that the others prefer: its gain in AP", *(x.name for x in domains), "Mean")
+    for cells in left_out_gains(np.array(found)):
+        row(*cells)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -162,11 +180,13 @@ def main() -> None:
     parser.add_argument("--tested", type=int, default=20, help="photos of each domain")
     parser.add_argument("--timed", type=int, default=4, help="photos of each domain")
     parser.add_argument("--cache", type=Path, default=Path("runs/find"), help="of features")
+    parser.add_argument("--choose", action="store_true")
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
     names = options.domains or sorted(path.name for path in options.data.iterdir())
     with tempfile.TemporaryDirectory() as scratch:
-        tables([domain_in(options.data / x, options.tested, Path(scratch)) for x in names], options)
+        domains = [domain_in(options.data / x, options.tested, Path(scratch)) for x in names]
+        (choose if options.choose else tables)(domains, options)
 
 
 if __name__ == "__main__":

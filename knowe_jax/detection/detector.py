@@ -95,7 +95,8 @@ class BoxDetector:
         boxes = corrected(seen.boxes.clip(0, 1), weights.sides)
         core, rest, surround = pooled(maps, boxes)
         by_vectors = seen.vectors @ weights.proposals[:-1, 0] + weights.proposals[-1]
-        return boxes, (core[:, 0] + rest[:, 1] + surround[:, 2] + bias + by_vectors) / 2
+        scores = (core[:, 0] + rest[:, 1] + surround[:, 2] + bias + by_vectors) / 2
+        return boxes, scores * (1 + constants.PRIOR * (seen.shifts - seen.shifts.mean())).clip(0)
 
     def voted(self, kept: Scored, candidates: Scored) -> Scored:
         """Move each kept box to the mean of those that it overlaps: Gidaris and Komodakis's box
@@ -105,8 +106,11 @@ class BoxDetector:
         votes = xp.exp((theirs - scores[:, None]).clip(max=0) / softness)
         votes = xp.where(box_iou(boxes, others) > iou, votes, 0) + 1e-30
         boxes = votes @ others / votes.sum(1, keepdims=True)
-        clashes = box_iou(boxes, boxes) > iou
+
+        def is_beaten(clashes: np.ndarray) -> np.ndarray:
+            return xp.where(clashes & (scores > scores[:, None]), 1.0, 0.0).sum(1) > 0
+
+        shares = xp.where(is_beaten(box_iou(boxes, boxes) > iou), 0.0, 1.0)
         if self.recipe.proposes:  # Proposals are of parts and groups too.
-            clashes |= are_part_and_whole(boxes)
-        is_beaten = clashes & (scores > scores[:, None])
-        return boxes, xp.where(xp.where(is_beaten, 1.0, 0.0).sum(1) > 0, 0, scores.clip(0, 1))
+            shares *= xp.where(is_beaten(are_part_and_whole(boxes)), constants.PART, 1.0)
+        return boxes, shares * scores.clip(0, 1)

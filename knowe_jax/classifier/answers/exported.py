@@ -37,7 +37,7 @@ class Exported:
         if not path.is_file():
             raise InputError(f"{path} does not exist. Write it with `knowe export`.")
         self._path, self._session = path, _opened(path, path)
-        about = self._session.get_modelmeta().custom_metadata_map
+        self._about = about = self._session.get_modelmeta().custom_metadata_map
         if not {"format", "classes"} <= about.keys():
             raise InputError(f"{path} was not written by `knowe export`. Give one that was.")
         if int(about["format"]) > FORMAT:
@@ -67,10 +67,7 @@ class Exported:
         **options: Any,
     ) -> Iterator[Sighting | UnreadablePhoto]:
         """As `Classifier.find_each`."""
-        about, answering = (
-            self._session.get_modelmeta().custom_metadata_map,
-            self._answering(**options),
-        )
+        about, answering = self._about, self._answering(**options)
         if words is not None:
             raise InputError("An exported file cannot read --words. Give the model's folder.")
         if "finder" not in about:
@@ -78,7 +75,7 @@ class Exported:
                 f"{self._path} has no finder. Teach the model boxes, and export it again. Or give "
                 "its folder."
             )
-        session = _opened(base64.b64decode(about.pop("finder")), self._path)
+        session = _opened(base64.b64decode(about["finder"]), self._path)
         threshold, warning, *usual = map(json.loads(about["finding"]).get, _FINDING)
 
         def detect(image: Image.Image) -> Detections:

@@ -34,8 +34,7 @@ def sight_of(image: Image.Image, zooms: Iterable[int], proposes: bool) -> Sight:
 
 def propose(image: Image.Image, area: np.ndarray) -> Proposals:
     """Look at an area [4] of a photo, and answer in its pixels."""
-    is_whole = (area == whole_area(image.size)).all()
-    seen = _proposals(part := image if is_whole else image.crop(tuple(area.tolist())))
+    seen = _proposals(part := image.crop(tuple(area.tolist())))
     return seen._replace(area=area, boxes=seen.boxes * np.tile(part.size, 2) + np.tile(area[:2], 2))
 
 

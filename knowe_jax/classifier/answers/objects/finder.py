@@ -14,7 +14,6 @@ from knowe_jax.data.photos.crops import cut_out
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.detection.boxes import Detections, box_area
 from knowe_jax.detection.closer import Usual, searched
-from knowe_jax.detection.tiles import whole_area
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
@@ -86,8 +85,7 @@ def at_any_distance(detect: Detect, usual: Usual) -> Detect:
     """Have a detector of whole photos look closer where it must."""
 
     def look(image: Image.Image, area: np.ndarray) -> Detections:
-        is_whole = (area == whole_area(image.size)).all()
-        found = detect(image if is_whole else image.crop(tuple(area.tolist())))
+        found = detect(image.crop(tuple(area.tolist())))
         return found._replace(boxes=found.boxes + np.tile(area[:2], 2))
 
     return lambda image: searched(lambda area: look(image, area), image.size, usual)
