@@ -1,5 +1,6 @@
 """Array helpers that heads and losses share."""
 
+import functools
 from typing import Any, TypeVar
 
 import jax
@@ -110,3 +111,11 @@ def pad_columns(tree: Tree, capacity: int) -> Tree:
 def clear_column(tree: Tree, column: int) -> Tree:
     """Zero one place of the last axis of every array."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf).at[..., column].set(False), tree)
+
+
+@functools.cache
+def orthonormal_columns(rows: int, columns: int) -> np.ndarray:
+    """Return a random projection [rows, columns] that is the same in every release."""
+    # The stream of `RandomState` never changes, and the signs make the factors unique.
+    axes, rest = np.linalg.qr(np.random.RandomState(0).randn(rows, columns))
+    return (axes * np.sign(rest.diagonal())).astype(np.float32)

@@ -154,4 +154,5 @@ def blobs(monkeypatch):
     detector = BlobDetector()
     monkeypatch.setattr("knowe_jax.encoders.owlvit.detector.published", lambda: detector)
     monkeypatch.setattr("knowe_jax.encoders.patches.published", colour_patches)
+    monkeypatch.setattr("knowe_jax.encoders.patches.for_flaws", colour_patches)
     return detector

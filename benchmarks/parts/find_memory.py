@@ -36,7 +36,7 @@ def remembering(cache: Path) -> Iterator[None]:
         return Outputs(*kept(cache / "proposals", pixels, lambda: propose(own, pixels)))
 
     def patches(own: PatchEncoder, image: Image.Image, zoom: int) -> np.ndarray:
-        folder = cache / f"patches-{zoom}"
+        folder = cache / f"patches-{own.grid}-{zoom}"
         return kept(folder, np.asarray(image), lambda: [look(own, image, zoom)])[0]
 
     def few(encoder: Encoder, images: Iterable[Image.Image]) -> Iterator[np.ndarray]:

@@ -78,6 +78,7 @@ class Classifier:
         *,
         boxes: Boxes | None = None,
         names: NameList | None = None,
+        normal: bool = False,
         encoder: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
         mirror: bool = False,
@@ -92,6 +93,8 @@ class Classifier:
                 manifest may give those of many photos.
             names: classes to know by their names, with photos or without: a file that lists
                 them, a list of labels, or a mapping from labels to descriptions.
+            normal: the photos show good parts, and `find` is to box what departs from them.
+                Their classes are the products, and a folder of photos names its own.
             encoder: a published encoder's name, a folder of weights, or the output folder of
                 `knowe run`, or two of these joined by `+`. By default `siglip2-base`, and none for
                 embeddings without `names`.
@@ -101,7 +104,7 @@ class Classifier:
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
-        plan = planned(None, images, labels, boxes, names, force=force)
+        plan = planned(None, images, labels, boxes, names, force=force, normal=normal)
         default = READER if plan.listed or plan.samples[0].has_pixels else None
         embedder = _embedder_for(plan, default if encoder is None else encoder, image_size, mirror)
         if plan.listed:
@@ -144,6 +147,7 @@ class Classifier:
         *,
         boxes: Boxes | None = None,
         names: NameList | None = None,
+        normal: bool = False,
         under: Name | None = None,
         add: bool = True,
         restore: Collection[Name] = (),
@@ -156,7 +160,7 @@ class Classifier:
         tells of both, and of doubtful photos, which are logged as warnings too.
 
         Args:
-            boxes, names: as for `new`. A known class keeps its photos, and its name is read anew.
+            boxes, names, normal: as for `new`. A known class's name is read anew.
             under: the class that the labels are read from. Photos without a label are its own.
             add: keep a known class's earlier photos. Otherwise they are replaced.
             restore: classes to teach under their old paths again. Otherwise the folders and files
@@ -166,7 +170,7 @@ class Classifier:
         if names is not None:
             require_reader(self._contents.encoder)
             self._contents.choice.require_tree("learn from names")
-        plan = planned(self._state, images, labels, boxes, names, under, restore, force)
+        plan = planned(self._state, images, labels, boxes, names, under, restore, force, normal)
         return self._with(
             *teaching.taught(self._contents, plan, self._embedder, skip_unreadable, add)
         )
@@ -279,7 +283,7 @@ class Classifier:
 
         Args:
             words: what to look for, such as "bottle, can". By default, what is like the taught
-                boxes or, without any, like the classes' names.
+                boxes or departs from the normal photos; without either, like the classes' names.
             min_objectness: in place of the default threshold.
             draw: a folder for copies of the photos with their boxes.
         """
@@ -357,6 +361,11 @@ class Classifier:
     def boxed_photos(self) -> int:
         """How many photos have taught it what to find."""
         return len(self._state.scenes.photos)
+
+    @property
+    def normal_photos(self) -> dict[tuple[str, ...], int]:
+        """How many normal photos each product has."""
+        return {tuple(label): count for label, count in sorted(self._state.normals.counts.items())}
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:

@@ -28,6 +28,7 @@ def _export(options: argparse.Namespace) -> None:
     size = user_path(options.out).stat().st_size
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     held = class_counts(model.photo_counts) + ", and their finder" * bool(model._contents.finder)
+    held += ", and what is normal" * bool(model.normal_photos)
     print(
         f"Wrote {printable(options.out)}, {amount}, with {held}. "
         "It passed its check in ONNX Runtime."

@@ -13,7 +13,8 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
             "--model",
             required=True,
             metavar="DIR",
-            help="the model's folder" + ", or a FILE.onnx of `knowe export`" * (name == "predict"),
+            help="the model's folder"
+            + ", or a FILE.onnx of `knowe export`" * (name in ("predict", "find")),
         )
         if name not in ("new", "fit"):
             parser.add_argument(
@@ -85,6 +86,12 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
         "--replace", action="store_false", dest="add", help="drop a class's earlier photos"
     )
     for parser in (new, teach):
+        parser.add_argument(
+            "--normal",
+            nargs="+",
+            metavar="PATH",
+            help="in place of PHOTOS: good parts, from which `find` boxes what departs",
+        )
         parser.add_argument(
             "--names",
             metavar="FILE",

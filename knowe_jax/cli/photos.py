@@ -48,6 +48,14 @@ def _names(options: argparse.Namespace) -> "Manifest | None":
     return dataclasses.replace(source, columns=None) if options.photos else source
 
 
+def _is_normal(options: argparse.Namespace) -> bool:
+    """If so, those are the lesson's photos."""
+    if options.normal and options.photos:
+        raise InputError("Give the normal photos in one lesson, and the others in another.")
+    options.photos = options.photos or options.normal or []
+    return bool(options.normal)
+
+
 def _classifier() -> type["Classifier"]:
     """Import the API, after the settings that must come before JAX."""
     from knowe_jax.runtime.allocator import collect_garbage_rarely
@@ -86,8 +94,8 @@ def _update(
 
 
 def _new(options: argparse.Namespace) -> None:
-    new = functools.partial(_classifier().new, names=_names(options), force=options.force)
-    _make(new, options)
+    flags = {"normal": _is_normal(options), "names": _names(options), "force": options.force}
+    _make(functools.partial(_classifier().new, **flags), options)
 
 
 def _fit(options: argparse.Namespace) -> None:
@@ -121,6 +129,7 @@ def _teach(options: argparse.Namespace) -> None:
         name: getattr(options, name)
         for name in ("under", "add", "restore", "force", "skip_unreadable")
     }
+    flags["normal"] = _is_normal(options)
     photos, flags["names"] = _sources(options.photos, options) or None, _names(options)
     _update(options, lambda before: before.teach(photos, **flags))
 
@@ -178,11 +187,14 @@ def _predict(options: argparse.Namespace) -> int:
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import printing
+    from knowe_jax.runtime.progress import log
 
     samples = gather(_sources(options.paths, options), takes_videos=True)
     unreadable, has_times = list[UnreadablePhoto](), any(x.clip for x in samples)
     outcomes = _noting_faults(model.predict_each(samples, **_question(options)), unreadable)
     printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
+    if model.normal_photos:
+        log.warning("`predict` names the product, and does not look for flaws. `find` does.")
     return InputError.exit_status if unreadable else 0
 
 

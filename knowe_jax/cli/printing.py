@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
-from knowe_jax.classifier.answers.objects.found import ObjectScores
+from knowe_jax.classifier.answers.objects.found import FlawScores, ObjectScores
 from knowe_jax.classifier.answers.prediction import Candidate, Prediction
 from knowe_jax.classifier.lessons.words import blindness_in_words, found_in_words
 from knowe_jax.classifier.state.state import State, class_counts
@@ -107,6 +107,8 @@ def _runners_up(prediction: Prediction, parents: Parents) -> str:
 def evaluation_text(result: Evaluation, form: str) -> str:
     if form == "json":
         return json.dumps(dataclasses.asdict(result))
+    if result.flaws:
+        return _flaws_text(result.flaws)
     photos = result.coarse_photos + result.fine_photos
     taught = taught_in_words(dataclasses.asdict(result))
     finding = _finding_text(result.objects) if result.objects else ""
@@ -145,6 +147,20 @@ def _finding_text(found: ObjectScores) -> str:
     rows = [[name, f"{x:.1f}%"] for name, x in figures.items()]
     rows += [[f"{kind} boxes", f"{kinds[kind]:,}"] for kind in ("missed", "false", "misnamed")]
     return str(Table(title, ["measure", "score"], rows, (0,)))
+
+
+def _flaws_text(found: FlawScores) -> str:
+    shares = {"flaws caught": found.caught, "false alarms": found.false_alarms}
+    rows = [["AUROC", "-" if found.auroc is None else f"{found.auroc:.3f}"]]
+    rows += [[name, "-" if x is None else f"{x:.1f}%"] for name, x in shares.items()]
+    title = f"Telling {found.flawed:,} flawed photos from {found.good:,} good ones"
+    title += f", without {found.taught:,} that were taught" * bool(found.taught)
+    kinds = [[label, str(photos), str(count)] for label, (count, photos) in found.marked.items()]
+    tables = (
+        Table(title, ["measure", "score"], rows, (0,)),
+        Table("", ["label", "photos", "marked"], kinds, (0,)),
+    )
+    return "\n\n".join(map(str, tables))
 
 
 def estimate_text(estimate: "Estimate", form: str) -> str:
@@ -193,7 +209,8 @@ def info_text(stored: ModelFile) -> str:
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
         + f"\nRange of deep pictures: {now.scale}" * bool(now.scale)
-        + f"\nPhotos with boxes: {len(now.scenes.photos):,}" * bool(now.scenes.photos),
+        + f"\nPhotos with boxes: {len(now.scenes.photos):,}" * bool(now.scenes.photos)
+        + f"\nNormal photos: {len(now.normals.photos):,}" * bool(now.normals.photos),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
         f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",

@@ -46,3 +46,11 @@ CROWD = 3  # A box around this many others, that are together this much likelier
 TOO_SMALL, USUAL_SIZE = 0.065, 0.1
 HINT, FEWEST_HINTS = 0.4, 8  # The share of the threshold at which proposals show a crowd's size.
 SURE = 0.15  # A score this far above the threshold shows that objects have the taught size.
+
+# Departures from normal photos. Spreads are of the logarithm of a photo's greatest departure.
+MOST_NORMAL_ZOOM = 4
+NORMAL_RIDGE = 0.03  # Of the mean variance.
+WIDE_FLAW = 2.5  # The standard deviation of the blur, in patches.
+FLAW_DEVIATIONS = 1.96  # Under a normal law, each of the two maps passes this in 2.5% of photos.
+LEAST_SPREAD = 0.05
+ODD_DEVIATIONS = 5

@@ -11,6 +11,7 @@ from PIL import Image
 
 from knowe_jax.detection.tiles import Proposals, whole_area
 from knowe_jax.encoders.encoder import Encoder
+from knowe_jax.encoders.patches import PatchEncoder
 from knowe_jax.errors import KnoweError
 from knowe_jax.export.assembly import EMBEDDINGS, OUTPUTS, Scoring, batch_of, picture_shape
 from knowe_jax.export.features import features
@@ -76,6 +77,12 @@ def check_finder(model: bytes, finder: FinderParts, int8: bool) -> None:
     found = _outputs(model + one_more.SerializeToString(), [pixels])[0][-1]
     limit = INT8_SCORES if int8 else 10 * TOLERANCE  # It resizes a little unlike Pillow.
     _require("scores of boxes", np.abs(found - wanted).mean(), limit, int8)
+
+
+def check_inspector(model: bytes, patches: PatchEncoder) -> None:
+    tiles = _pictures(patches.side, patches.side, 3)
+    wanted = np.stack([patches.look(Image.fromarray(x), 1) for x in tiles])
+    _require("patches", np.abs(_run(model, tiles)[0] - wanted).max(), TOLERANCE, int8=False)
 
 
 def _pictures(height: int, width: int, channels: int) -> np.ndarray:

@@ -13,7 +13,8 @@ from knowe_jax.detection.detector import BoxDetector
 from knowe_jax.detection.pooling import descriptions
 from knowe_jax.detection.tiles import Proposals, whole_area
 from knowe_jax.encoders.owlvit.detector import Detector
-from knowe_jax.encoders.patches import PatchEncoder, joined, split
+from knowe_jax.encoders.patches import PatchEncoder
+from knowe_jax.encoders.tiling import joined, split
 from knowe_jax.export.assembly import OUTPUTS, Scoring, serialised
 from knowe_jax.export.graph import Graph, integers
 from knowe_jax.export.primitives import translate
@@ -30,7 +31,6 @@ class FinderParts(NamedTuple):
     proposer: Detector
     naming: Scoring | None
     usual: Usual
-    warning: str | None
 
 
 class _Chain:

@@ -4,10 +4,13 @@ import base64
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.detection.closer import Usual
+from knowe_jax.detection.departures import Gaussian, Normal
 from knowe_jax.encoders.preprocessing import _LONGEST, Preprocessing
 from knowe_jax.storage.files import Json
 
@@ -28,12 +31,45 @@ def metadata(
     return about | {"encoder": encoder.settings.name, "resizing": resizing}
 
 
-def finder_metadata(
-    graph: bytes, threshold: float, usual: Usual, warning: str | None
-) -> dict[str, str]:
+def finder_metadata(graph: bytes, threshold: float, usual: Usual) -> dict[str, str]:
     """The finder is a graph of its own, so that the file's inputs and outputs stay the same."""
-    finding = {"threshold": threshold, "warning": warning} | usual._asdict()
+    finding = {"threshold": threshold} | usual._asdict()
     return {"finder": base64.b64encode(graph).decode(), "finding": json.dumps(finding)}
+
+
+class Product(NamedTuple):
+    """`is_boxed` if objects may be of its class too."""
+
+    lineage: tuple[str, ...]
+    photos: int
+    is_boxed: bool
+    normal: Normal | None
+
+
+def inspector_metadata(graph: bytes, products: Sequence[Product]) -> dict[str, str]:
+    def stored(normal: Normal) -> Json:
+        arrays = normal.gaussian._asdict() | {"usual": normal.usual, "spread": normal.spread}
+        encoded = {
+            x: base64.b64encode(y.astype("<f4").tobytes()).decode() for x, y in arrays.items()
+        }
+        return {"zoom": normal.zoom} | encoded
+
+    listed = [x._asdict() | {"normal": x.normal and stored(x.normal)} for x in products]
+    return {"inspector": base64.b64encode(graph).decode(), "products": json.dumps(listed)}
+
+
+def products_in(about: Mapping[str, str]) -> list[Product]:
+    def normal(stored: Json) -> Normal:
+        names = "mean", "whitening", "usual", "spread"
+        mean, whitening, *rest = (np.frombuffer(base64.b64decode(stored[x]), "<f4") for x in names)
+        return Normal(stored["zoom"], Gaussian(mean, whitening.reshape(len(mean), -1)), *rest)
+
+    return [
+        Product(
+            tuple(x["lineage"]), x["photos"], x["is_boxed"], x["normal"] and normal(x["normal"])
+        )
+        for x in json.loads(about.get("products", "[]"))
+    ]
 
 
 def preprocessing_in(about: Mapping[str, str]) -> Preprocessing:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.encoders import patches
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.errors import InputError, KnoweError
 from knowe_jax.export.assembly import (
@@ -22,11 +23,18 @@ from knowe_jax.export.assembly import (
     picture_shape,
     serialised,
 )
-from knowe_jax.export.checking import Inexact, check_finder, check_head, check_whole
+from knowe_jax.export.checking import (
+    Inexact,
+    check_finder,
+    check_head,
+    check_inspector,
+    check_whole,
+)
 from knowe_jax.export.finder import FinderParts, finder_graph
 from knowe_jax.export.graph import Graph
+from knowe_jax.export.inspector import inspector_graph
 from knowe_jax.export.int8 import Int8Graph, IntegerGraph
-from knowe_jax.export.metadata import finder_metadata, metadata
+from knowe_jax.export.metadata import Product, finder_metadata, inspector_metadata, metadata
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import atomic_file
 from knowe_jax.storage.folders import remove
@@ -43,6 +51,8 @@ def write_onnx(
     probes: np.ndarray,
     scale: Scale | None,
     finder: FinderParts | None,
+    products: Sequence[Product],
+    warning: str | None,
     *,
     int8: bool,
 ) -> None:
@@ -52,6 +62,7 @@ def write_onnx(
         classes: the lineage of each column of the probabilities.
         probes: two or more features [n, dim] like those of real photos, to check the head on.
         scale: the model's, for deep pictures.
+        warning: what `find` is to say beside its answers.
     """
     _require_writable(path)
     dim, about = probes.shape[1], metadata(classes, encoder, scale)
@@ -65,10 +76,16 @@ def write_onnx(
         check_finder(graph := finder_graph(parts, kind, len(classes)), parts, int8)
         return graph
 
-    more = {}
+    more = {"warning": warning} if warning and (finder or products) else {}
     if finder:
         graph = _fastest(functools.partial(of_finder, finder), int8, "finder")
-        more = finder_metadata(graph, finder.detector.threshold, finder.usual, finder.warning)
+        more |= finder_metadata(graph, finder.detector.threshold, finder.usual)
+    if products:
+        log.info("Converting the network that looks for flaws")
+        # It is never rounded: rounding would itself be a departure from the normal photos.
+        graph = inspector_graph(patches.for_flaws(), Graph)
+        check_inspector(graph, patches.for_flaws())
+        more |= inspector_metadata(graph, products)
 
     def whole(encoder: Encoder, kind: type[Graph]) -> bytes:
         log.info("Converting the encoder")

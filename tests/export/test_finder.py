@@ -75,3 +75,16 @@ def test_a_file_with_proposals_names_by_crops_and_one_without_boxes_says_so(
     assert_same_objects([*map(json.loads, lines.out.splitlines())], found)
     plain.export("plain.onnx")
     knowe("find", "photo.jpg", "--model=plain.onnx").refused("no finder")
+
+
+def test_the_file_finds_flaws_of_each_product_in_the_smallest_install(knowe, tiny_encoder):
+    boards = [board(seed)[0] for seed in range(20)]
+    photos = [*boards[:10], *(x.point(lambda shade: shade + 60) for x in boards[10:])]
+    model = Classifier.new(photos, ["dark"] * 10 + ["pale"] * 10, normal=True, encoder=tiny_encoder)
+    model.export("line.onnx", int8=True)
+    board(30, [*FLAWS.values()] * 2)[0].save("photo.png")
+    program = "from knowe_jax.main import main; sys.exit(main())"
+    arguments = "find", "photo.png", "--model=line.onnx", "--format=jsonl", "--draw=out"
+    rows = [*map(json.loads, without(["jax", "onnx", "scipy", "matplotlib"], program, *arguments))]
+    assert_same_objects(rows, model.find("photo.png"))
+    assert all(x["unfamiliar"] and x["label"] == "dark" for x in rows)

@@ -43,6 +43,11 @@ class Answering:
         own = (x if x and x.is_within(branch) and x not in barred else None for x in columns)
         return cls(tuple(own), top, min_confidence)
 
+    def among(self, classes: Container[Label]) -> Self:
+        """Answer only with these classes, unless none of them may be an answer."""
+        columns = tuple(x if x and x in classes else None for x in self.columns)
+        return replace(self, columns=columns) if any(columns) else self
+
     def answer(
         self, logits: np.ndarray, sample: Sample | None, familiarity: float | None
     ) -> Prediction:

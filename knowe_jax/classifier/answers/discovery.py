@@ -11,7 +11,7 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.clustering import FEWEST, find_groups
-from knowe_jax.classifier.answers.pages import thumbnails
+from knowe_jax.classifier.answers.pictures.pages import thumbnails
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.sample import Sample

@@ -1,6 +1,6 @@
 """Scoring a model on labelled photos, with those that it was taught set apart."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,20 +8,27 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.evaluation import Evaluation, evaluation
-from knowe_jax.classifier.answers.objects.finding import finder_of
+from knowe_jax.classifier.answers.objects.finding import finder_of, inspector_of
+from knowe_jax.classifier.answers.objects.flaw_scores import flaw_scores, judged
 from knowe_jax.classifier.answers.objects.scoring import object_scores
-from knowe_jax.classifier.answers.pages import check_writable, write_review
+from knowe_jax.classifier.answers.pictures.pages import (
+    check_writable,
+    write_flaw_review,
+    write_review,
+)
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
 from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
+from knowe_jax.classifier.lessons.objects.products import is_good, without_masks
 from knowe_jax.classifier.lessons.placing import placed, relabelled, written_in
 from knowe_jax.classifier.lessons.redirecting import redirects_for
 from knowe_jax.classifier.lessons.teaching import classes_left_out
 from knowe_jax.classifier.lessons.words import in_words
+from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Names
 from knowe_jax.classifier.state.spelling import bare, lookalikes
 from knowe_jax.data.photos.labels.finding import Purpose
-from knowe_jax.errors import first_few, unknown
+from knowe_jax.errors import InputError, first_few, unknown
 from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label
 
@@ -37,7 +44,10 @@ def evaluated(
     if report is not None:
         check_writable(report)
     state, names = question.contents.state, question.contents.state.names
+    images = without_masks(images) if state.normals.photos else images
     samples = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
+    if state.normals.photos and any(is_good(x.label) for x in samples):
+        return _of_flaws(question, samples, embedder, skip_unreadable, report)
     # A test makes no class, so letter case and punctuation need not agree.
     paths, endings = placed(
         written_in(samples), Names(names.known, bare), state.redirects, asks=False
@@ -45,7 +55,10 @@ def evaluated(
     paths |= {
         x: y.label for x, y in redirects_for(paths, endings, samples, state).items() if y.label
     }
-    wanted, absent = _scorable({*paths.values()}, names), _lacking({*paths.values()}, names)
+    # What departs from the normal photos is found, whether or not it has a class yet.
+    finds_any = bool(state.normals.photos) and any(x.boxes for x in samples)
+    wanted = _scorable({*paths.values()}, names, finds_any)
+    absent = _lacking({*paths.values()}, names)
     batch = Batch.of(relabelled(samples, paths), state)
     batch = batch.take(np.flatnonzero([label in wanted for label in batch.labels]))
     batch = embedder.embedded(batch, skip_unreadable=skip_unreadable)
@@ -77,6 +90,27 @@ def evaluated(
     return result
 
 
+def _of_flaws(
+    question: Question,
+    samples: Sequence[Sample],
+    embedder: Embedder,
+    skip_unreadable: bool,
+    report: Path | None,
+) -> Evaluation:
+    if boxed := [x.name for x in samples if x.boxes]:
+        raise InputError(
+            f"Good photos are scored beside folders of flawed ones, but {first_few(boxed, 3)} have "
+            "boxes. Evaluate those by themselves."
+        )
+    inspector, state = inspector_of(question.contents, embedder), question.contents.state
+    assert inspector is not None
+    photos = judged(inspector, samples, state, skip_unreadable)
+    result = replace(evaluation([], [], [], ()), flaws=flaw_scores(photos))
+    if report is not None:
+        write_flaw_review(report, result, photos, state.scale)
+    return result
+
+
 def _lacking(labels: Collection[Label], names: Names) -> list[Label]:
     """Return the labels that are no class of the model, and warn of them."""
     absent = sorted(label for label in labels if label not in names.known)
@@ -91,13 +125,13 @@ def _lacking(labels: Collection[Label], names: Names) -> list[Label]:
     return absent
 
 
-def _scorable(labels: Collection[Label], names: Names) -> set[Label]:
+def _scorable(labels: Collection[Label], names: Names, finds_any: bool) -> set[Label]:
     """Return those whose top-level class is known. A mistyped one is refused."""
     absent = sorted({Label(label.coarse) for label in labels} - set(names.known))
     known = {label for label in labels if label[:1] in names.known}
     mistyped = [new for new, old in lookalikes(absent, names.known).items() if old in names.known]
-    if mistyped or (labels and not known):
+    if mistyped or (labels and not known and not finds_any):
         raise unknown("class", (mistyped or absent)[0].coarse, (x[-1] for x in names.known))
-    if absent:
+    if absent and not finds_any:
         log.warning("Leaving out the photos of %s, which the model lacks.", first_few(absent))
     return known

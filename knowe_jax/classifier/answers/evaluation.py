@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knowe_jax.classifier.answers.objects.found import ObjectScores
+from knowe_jax.classifier.answers.objects.found import FlawScores, ObjectScores
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.taxonomy import Label
 
@@ -67,6 +67,7 @@ class Evaluation:
         coverage: for thresholds of confidence from 0 up.
         thresholds: for an accuracy of 90, 95 and 99, the lowest that gives it on these photos.
         objects: how well it finds the boxes, if there are any. All else is then of their crops.
+        flaws: how well it tells flawed photos from those labelled `good`, if it has normal photos.
     """
 
     total: float | None
@@ -84,6 +85,7 @@ class Evaluation:
     taught_photos: int = 0
     taught_accuracy: float | None = None
     objects: ObjectScores | None = None
+    flaws: FlawScores | None = None
 
 
 def evaluation(

@@ -1,6 +1,7 @@
 """Answers from an exported file, by ONNX Runtime. Nothing here imports JAX."""
 
 import base64
+import functools
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,16 +13,18 @@ from PIL import Image
 
 from knowe_jax.classifier.answers.answering import Answering
 from knowe_jax.classifier.answers.objects.drawing import Album
-from knowe_jax.classifier.answers.objects.finder import Finder, at_any_distance
+from knowe_jax.classifier.answers.objects.finder import Detect, Finder, at_any_distance
 from knowe_jax.classifier.answers.objects.found import Sighting
+from knowe_jax.classifier.answers.objects.inspector import Inspector
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.detection.boxes import Detections
 from knowe_jax.detection.closer import Usual
+from knowe_jax.encoders.tiling import by_tiles
 from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto, first_line
-from knowe_jax.export.metadata import FORMAT, preprocessing_in
+from knowe_jax.export.metadata import FORMAT, preprocessing_in, products_in
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.storage.paths import user_path
@@ -29,7 +32,7 @@ from knowe_jax.taxonomy import Label
 
 _BATCH = 4
 _SCALES = ("range", "earlier_rule")
-_FINDING = ("threshold", "warning", *Usual._fields)
+_FINDING = ("threshold", *Usual._fields)
 
 
 class Exported:
@@ -49,7 +52,7 @@ class Exported:
             preprocessing_in(about),
             scale_in({x: json.loads(about[x]) for x in _SCALES if x in about}),
         )
-        self.names = Names(set(self._classes))
+        self.names, self._products = Names(set(self._classes)), products_in(about)
 
     def predict_each(
         self, samples: Sequence[Sample], **options: Any
@@ -70,29 +73,54 @@ class Exported:
         about, answering = self._about, self._answering(**options)
         if words is not None:
             raise InputError("An exported file cannot read --words. Give the model's folder.")
-        if "finder" not in about:
+        if "finder" not in about and not self._products:
             raise InputError(
-                f"{self._path} has no finder. Teach the model boxes, and export it again. Or give "
-                "its folder."
+                f"{self._path} has no finder. Teach the model boxes or normal photos, and export "
+                "it again. Or give its folder."
             )
-        session = _opened(base64.b64decode(about["finder"]), self._path)
-        threshold, warning, *usual = map(json.loads(about["finding"]).get, _FINDING)
-
-        def detect(image: Image.Image) -> Detections:
-            boxes, scores, *named = session.run(None, {"photo": np.asarray(image.convert("RGB"))})
-            return Detections(boxes, scores, threshold, np.c_[*named] if named else None).ranked()
+        unboxed = {x.lineage for x in self._products if not x.is_boxed}
+        answering = answering.among({*self._classes} - unboxed)
 
         def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
-            scores = (next(self._scores([self._shape.prepare(crop)])) for crop in crops)
-            return [answering.answer(logits, sample, familiarity) for logits, familiarity in scores]
+            return [self._answer(answering, crop, sample) for crop in crops]
 
         def by_details(rows: np.ndarray, sample: Sample | None) -> list[Prediction]:
             return [answering.answer(_logits(x[:-1]), sample, float(x[-1])) for x in rows]
 
         album = None if draw is None else Album(user_path(draw), samples, self._classes)
-        detector = at_any_distance(detect, Usual(*usual))
-        finder = Finder(detector, by_crops, by_details, self._scale, min_objectness, warning)
-        return finder.sightings(samples, album)
+        rest = self._scale, min_objectness, about.get("warning"), self._inspector()
+        return Finder(self._detector(), by_crops, by_details, *rest).sightings(samples, album)
+
+    @property
+    def normal_photos(self) -> dict[tuple[str, ...], int]:
+        return {x.lineage: x.photos for x in self._products}
+
+    def _detector(self) -> Detect | None:
+        if "finder" not in self._about:
+            return None
+        session = _opened(base64.b64decode(self._about["finder"]), self._path)
+        threshold, *usual = map(json.loads(self._about["finding"]).get, _FINDING)
+
+        def detect(image: Image.Image) -> Detections:
+            boxes, scores, *named = session.run(None, {"photo": np.asarray(image.convert("RGB"))})
+            return Detections(boxes, scores, threshold, np.c_[*named] if named else None).ranked()
+
+        return at_any_distance(detect, Usual(*usual))
+
+    def _inspector(self) -> Inspector | None:
+        if not (products := {Label(*x.lineage): x.normal for x in self._products}):
+            return None
+        session = _opened(base64.b64decode(self._about["inspector"]), self._path)
+        side = session.get_inputs()[0].shape[1]
+        look = functools.partial(by_tiles, lambda x: session.run(None, {"tiles": x})[0], side)
+        answering = Answering.of(self._classes, self.names, 1, None, 0).among(products)
+        return Inspector(products, look, functools.partial(self._answer, answering))
+
+    def _answer(
+        self, answering: Answering, image: Image.Image, sample: Sample | None
+    ) -> Prediction:
+        logits, familiarity = next(self._scores([self._shape.prepare(image)]))
+        return answering.answer(logits, sample, familiarity)
 
     def _answering(
         self, top: int, caution: float, complete: bool, within: Name | None, min_confidence: float

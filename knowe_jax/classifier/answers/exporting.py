@@ -32,6 +32,7 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
 
     from knowe_jax.export.assembly import Scoring
     from knowe_jax.export.finder import FinderParts
+    from knowe_jax.export.metadata import Product
     from knowe_jax.export.writing import write_onnx
 
     head, state = cast(Tree, contents.choice.head), contents.state
@@ -56,11 +57,15 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
     if taught := contents.finder:
         naming = scoring_by(taught.patch_head) if taught.patch_head else None
         networks = patches.published(), detector.published()
-        finder = FinderParts(taught.detector, *networks, naming, taught.usual, warning)
-    elif warning:
+        finder = FinderParts(taught.detector, *networks, naming, taught.usual)
+    elif state.scenes.labels:
         log.warning("The file will name photos, but not find objects. %s", warning)
+    products = [
+        Product(label, state.normals.counts[label], label in state.scenes.labels, normal)
+        for label, normal in state.normals.products.items()
+    ]
     parts = contents.encoder, scoring_by(state.sums), classes, _probes(state.sums), state.scale
-    write_onnx(path, *parts, finder, int8=int8)
+    write_onnx(path, *parts, finder, products, warning, int8=int8)
 
 
 def _probes(sums: Sums) -> np.ndarray:

@@ -12,6 +12,7 @@ from knowe_jax.classifier.inputs import (
     gather_labelled,
     gather_names,
 )
+from knowe_jax.classifier.lessons.objects.products import normal_samples
 from knowe_jax.classifier.lessons.placing import check_spelling, placed, relabelled, written_in
 from knowe_jax.classifier.lessons.redirecting import redirect_notes, redirects_for
 from knowe_jax.classifier.notes import Note
@@ -32,6 +33,7 @@ class Plan:
     samples: Sequence[Sample]
     listed: dict[Label, str] = field(default_factory=dict)
     notes: Sequence[Note] = ()
+    is_normal: bool = False
 
     @property
     def classes(self) -> set[Label]:
@@ -47,6 +49,7 @@ def planned(
     under: Name | None = None,
     restore: Collection[Name] = (),
     force: bool = False,
+    normal: bool = False,
 ) -> Plan:
     """The arguments are those of `Classifier.teach`. `state` is `None` for a new model."""
     if images is None and names is None:
@@ -63,7 +66,11 @@ def planned(
         takes_boxes=True,
         takes_videos=True,
     )
-    if boxes is None:
+    if normal and boxes is not None:
+        raise InputError("A normal photo has nothing to find. Give `boxes` in another lesson.")
+    if normal:
+        samples = normal_samples(images, labels, purpose, state.normals.counts)
+    elif boxes is None:
         samples = gather_labelled(images, labels, purpose)
     else:
         samples = [gather_boxed(image=images, labels=labels, boxes=boxes)]
@@ -86,7 +93,7 @@ def planned(
     for name, description in entries:
         if label := classes[name, file]:
             listed[label] = description or listed.get(label, "")
-    return Plan(relabelled(samples, classes), listed, notes)
+    return Plan(relabelled(samples, classes), listed, notes, normal)
 
 
 def planned_top_level(images: Images, labels: Labels | None) -> tuple[Plan, set[Label]]:

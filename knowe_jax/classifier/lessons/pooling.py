@@ -76,6 +76,7 @@ def _added_up(ours: State, theirs: State, force: bool) -> tuple[State, list[Note
         ours.unlisted + theirs.unlisted,
         ours.scenes.pooled(theirs.scenes),
         scale=scale,
+        normals=ours.normals.pooled(theirs.normals),
     )
     notes = [Note.of("shared", count=count)] if (count := shared.sum() + older) else []
     if len(uneven := np.flatnonzero(shared * alone[0] * alone[1])):

@@ -10,7 +10,7 @@ from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.embedder import Embedder, warn_of_faults
 from knowe_jax.classifier.lessons import clips, learning, review, two_levels
 from knowe_jax.classifier.lessons.comparing import Comparison, Update, compared
-from knowe_jax.classifier.lessons.objects import boxes
+from knowe_jax.classifier.lessons.objects import boxes, normals
 from knowe_jax.classifier.lessons.objects.review import box_notes
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.notes import Note
@@ -42,6 +42,8 @@ def taught(
     before = model.state
     if any(sample.boxes for sample in plan.samples):
         model.choice.require_tree("learn from boxes")
+    if plan.is_normal:
+        model.choice.require_tree("learn what is normal")
     samples = clips.with_taught_frames(plan.samples, before, adds=True)
     batch = Batch.of(samples, before, decides_range=True)
     comparison = _embedded_and_compared(model, batch, embedder, skip_unreadable, add)
@@ -51,14 +53,22 @@ def taught(
         *review.unfit_for_the_scale(update.added, before),
         *comparison.notes(),
     ]
+    normal: list[Note] = []
     if model.choice.is_tree:
         after, boxed, learned = _applied(model, batch, update, embedder, plan.listed)
+        doubts = review.review(update, before, after)
+        if plan.is_normal:  # Good parts look alike, and their patches show an odd one better.
+            doubts = [note for note in doubts if note.kind not in ("copies", "stray")]
+            after, normal = normals.learned(
+                after, batch.take(np.flatnonzero([*map(len, batch.labels)]))
+            )
         notes = [
             *review.unhelpful_names(plan.listed, after),
             *boxed,
+            *normal,
             *notes,
             *learned,
-            *review.review(update, before, after),
+            *doubts,
         ]
     else:
         after, boxed = two_levels.with_photos(model, update, children or {}), []
@@ -69,6 +79,8 @@ def taught(
     classes = sorted({*update.added.labels, *(plan.listed.keys() & after.column_of.keys())})
     if classes or boxed:
         change = Change.now(action, classes, len(update.added.samples))
+    elif normal:  # They were taught before, as ordinary photos.
+        change = Change.now(action, sorted(plan.classes), len(batch.samples))
     else:  # At most a copy has left its second class.
         change = _taking_back(before, update)
     return Outcome(model.followed_by(change, after), [*plan.notes, *notes])
@@ -127,7 +139,9 @@ def _applied(
     if model.encoder and model.reads_names:
         state = learning.with_names(state, model.encoder, set(update.added.labels), listed)
     state, names = boxes.learned(batch, state, update.replaced)
-    state = tidied(state)
+    state = tidied(
+        replace(state, normals=normals.without_leaving(model.state, update, batch.scale))
+    )
     return state, box_notes(model.state, state, batch, names, update.replaced), notes
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.state.finder import TaughtFinder
+from knowe_jax.classifier.state.normals import ENOUGH
 from knowe_jax.classifier.state.state import State
 from knowe_jax.errors import first_few
 
@@ -45,13 +46,26 @@ def photos_in_words(count: int) -> str:
 
 
 def finder_warning(state: State) -> str | None:
-    """Say why the finder that boxes taught cannot be trusted to see everything, if it cannot."""
+    """Say why what boxes and normal photos taught cannot be trusted to see everything, if so."""
+    few = sorted((count, str(x)) for x, count in state.normals.counts.items() if count < ENOUGH)
+    doubts = [few_normal_in_words(name, count) for count, name in few[:1]]
     if not (finder := TaughtFinder.of(state)):
         earlier = EARLIER_FINDER.format(replace=ON_THE_COMMAND_LINE.replace)
-        return earlier if state.scenes.labels else None
-    if not (own := finder.estimate):
-        return UNMEASURED
-    return blindness_in_words(own.found, own.boxes) if own.is_poor else None
+        doubts += [earlier] * bool(state.scenes.labels)
+    elif not (own := finder.estimate):
+        doubts.append(UNMEASURED)
+    elif own.is_poor:
+        doubts.append(blindness_in_words(own.found, own.boxes))
+    return " ".join(doubts) or None
+
+
+def few_normal_in_words(product: str, count: int) -> str:
+    if count == 1:
+        return f"It cannot look for flaws in {product} from one normal photo. Teach {ENOUGH}."
+    return (
+        f"{product} has {count} normal photos, too few to tell how much they vary. It may miss "
+        f"flaws, or raise false alarms. Teach {ENOUGH} or more."
+    )
 
 
 def found_in_words(found: int, boxes: int) -> str:
@@ -99,6 +113,18 @@ def _sentence(note: Note, remedies: Remedies) -> str:
             return blindness_in_words(note.found, note.count)
         case "unmeasured":
             return UNMEASURED
+        case "normal":
+            return (
+                f"{one} has {note.count:,} normal photos. `find` boxes what departs from them, and "
+                "will do so falsely in about one good photo of 20."
+            )
+        case "few-normal":
+            return few_normal_in_words(one, note.count)
+        case "odd-normal":
+            return (
+                f"{files} {are} far from the other normal photos of {one}. A flawed one hides "
+                "flaws: take it back with `forget --photos`."
+            )
         case "earlier-finder":
             return EARLIER_FINDER.format(replace=remedies.replace)
         case "worse":

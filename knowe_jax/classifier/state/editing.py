@@ -102,4 +102,5 @@ def relabelled(state: State, becomes: Mapping[Label, Label], columns: Columns = 
         state.scenes.relabelled({label: becomes[label] for label in photographed}),
         state.redirects.only_to(kept),
         state.scale if photographed else None,
+        state.normals.relabelled({label: becomes[label] for label in photographed}),
     )

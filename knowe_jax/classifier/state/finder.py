@@ -13,6 +13,7 @@ from knowe_jax.detection import constants, held_out
 from knowe_jax.detection.anchors import Anchors
 from knowe_jax.detection.closer import Usual
 from knowe_jax.detection.detector import BoxDetector, Weights
+from knowe_jax.taxonomy import Label
 
 if TYPE_CHECKING:
     from knowe_jax.heads.tree.sums import Sums
@@ -98,17 +99,25 @@ class TaughtFinder:
 
 
 def knows_only_boxes(state: State) -> bool:
-    """Whether the sums of naming hold just the objects that the head does, and it has no others."""
-    counts, sums = np.zeros(len(state.columns)), state.scenes.sums
+    """Whether the sums of naming hold just the objects that the head does, and it has no others.
+
+    Products are no objects.
+    """
+    counts, sums, photos = np.zeros(len(state.columns)), state.scenes.sums, state.photos.copy()
+    for label in (products := unboxed_products(state)):
+        photos[state.column_of[label]] = 0
     for (label, name), totals in sums.items():
         if name == TOTALS:
             counts[state.column_of[label]] = totals[-1]
-    leaves = [column for x, column in state.column_of.items() if x not in state.names.parents]
+    leaves = [state.column_of[x] for x in state.column_of.keys() - state.names.parents - products]
     # An object counts at each of two zooms, in the trace too, where a forgotten one may stay.
     is_whole = abs(np.trace(state.scenes.total[SQUARES]) - counts.sum()) < 0.5
-    return bool(
-        is_whole and np.allclose(counts, 2 * state.photos, atol=0.1) and counts[leaves].all()
-    )
+    return bool(is_whole and np.allclose(counts, 2 * photos, atol=0.1) and counts[leaves].all())
+
+
+def unboxed_products(state: State) -> set[Label]:
+    """The classes that an object which was found by its boxes cannot be of."""
+    return state.normals.counts.keys() - state.scenes.labels
 
 
 def patch_head(state: State, scenes: Scenes) -> "Sums":

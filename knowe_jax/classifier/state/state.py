@@ -9,6 +9,7 @@ import numpy as np
 
 from knowe_jax.classifier.state.ledger import Ledger
 from knowe_jax.classifier.state.names import Names
+from knowe_jax.classifier.state.normals import Normals
 from knowe_jax.classifier.state.redirects import Redirects
 from knowe_jax.classifier.state.scenes import Scenes
 from knowe_jax.data.photos.pictures.scales import Scale
@@ -30,6 +31,7 @@ class State:
     columns: the class in each column of the head, or `None` where it is free.
     unlisted: [capacity], each class's photos from before the ledger.
     scenes: what boxes have taught.
+    normals: what normal photos have.
     scale: what deep pictures are converted by, once it has been taught any.
     """
 
@@ -40,6 +42,7 @@ class State:
     scenes: Scenes = field(default_factory=Scenes)
     redirects: Redirects = field(default_factory=Redirects)
     scale: Scale | None = None
+    normals: Normals = field(default_factory=Normals)
 
     @property
     def sums(self) -> "Sums":

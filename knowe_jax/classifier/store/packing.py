@@ -11,6 +11,7 @@ from knowe_jax.classifier.state.scenes import Scenes
 from knowe_jax.classifier.state.state import Columns, State
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
 from knowe_jax.classifier.store.migrations.unclassed_boxes import with_classes
+from knowe_jax.classifier.store.packing_normals import normal_arrays, normals_in
 from knowe_jax.classifier.store.packing_scenes import scene_arrays, scenes_in
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.storage.arrays import Arrays, below
@@ -35,6 +36,7 @@ def packed(state: State) -> Packed:
         "state": state.head_arrays,
         "objects": scene_arrays(state),
         "redirects": _redirect_arrays(state),
+        "normals": normal_arrays(state),
     }
     arrays = {f"{part}/{name}": x for part, own in parts.items() for name, x in own.items()}
     return Packed(state.columns, {"photos": state.photos} | arrays | scale_arrays(state.scale))
@@ -54,6 +56,7 @@ def unpacked(stored: Packed, is_tree: bool) -> State:
         else Scenes(),
         _redirects(own, columns) if (own := below("redirects/", arrays)) else Redirects(),
         scale_in(arrays),
+        normals_in(below("normals/", arrays), columns),
     )
     if not is_tree:
         return state

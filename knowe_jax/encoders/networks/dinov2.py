@@ -75,7 +75,7 @@ class Dinov2(nn.Module):
         first = jnp.broadcast_to(class_token + places[:, :1], (count, 1, width))
         x = jnp.concatenate([first, patches.reshape(count, -1, width)], 1).astype(images.dtype)
         states = [x]
-        for layer in range(_DEPTH):
+        for layer in range(max(self.after, default=_DEPTH)):
             block = Dinov2Block(layer == _DEPTH - 1 and not self.after, parent=None)
             states.append(apply_block(self, f"layer.{layer}", block, states[-1]))
         x = jnp.stack([states[number] for number in self.after], 2) if self.after else states[-1]

@@ -60,6 +60,11 @@ def review_page(
     )
 
 
+def flaw_page(scores: Json, mistakes: Mapping[str, Sequence[Json]]) -> str:
+    """`scores` is `flaws` of the same JSON. Each mistake that is shown has its `pictures`."""
+    return _rendered("flaws.html", **scores, shown=mistakes)
+
+
 def contact_sheet(groups: Sequence[Json], counts: Json) -> str:
     """Each group has a `folder`, a `count`, and `photos` that are pairs of a name and a URL."""
     return _rendered("groups.html", groups=groups, **counts)

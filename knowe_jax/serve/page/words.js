@@ -32,6 +32,7 @@ const NEWS = {
   boxed: () => "Each box counts as a photo of its class.",
   finds: ({ found, boxes }) => `In photos that it held out, it found ${found} of ${boxes}.`,
   unmeasured: () => "Box another photo, and it can tell how many objects it misses.",
+  normal: ({ one, photos }) => `${one} has ${photos} of good parts. Find boxes what departs from them.`,
   recognised: ({ photos }) => `${photos} already taught.`,
 };
 const DOUBTS = {
@@ -45,6 +46,8 @@ const DOUBTS = {
   blind: ({ found, boxes }) => `It misses many objects: in photos that it held out, it found ${found} of ${boxes}. Box more photos.`,
   worse: ({ one }) => `This makes the model worse at naming ${one}. If a box is unlike its class, or holds several things, undo it.`,
   "not-empty": ({ files }) => `Taught as empty, but may show objects: ${files}.`,
+  "few-normal": ({ one, photos }) => `${one} has ${photos} of good parts, too few to tell how much they vary. Teach 10 or more.`,
+  "odd-normal": ({ one, files }) => `Far from the other good parts of ${one}: ${files}. A flawed one hides flaws, so take it back.`,
   "earlier-finder": () => "This model finds as an earlier release did. For the new finder, teach all of its photos and boxes again with knowe teach --replace.",
   code: ({ one }) => `${one} may say too little to be found. Add a description or photos.`,
   "catch-all": ({ one }) => `A name cannot mean none of the rest, so add photos to ${one}, or forget it.`,

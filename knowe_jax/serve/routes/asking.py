@@ -50,6 +50,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
         """List the classes, parents before their children, and the last changes."""
         served = await live.current()
         model, named, undone = served.model, served.model.named, served.model.next_redo
+        normal = model.normal_photos
         numbered = [*enumerate(model.history, 1)][-_CHANGES_SHOWN:]
         history = [schemas.Entry(**vars(change), number=number) for number, change in numbered]
         return schemas.ClassList(
@@ -62,8 +63,10 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             problem=live.problem,
             finder_warning=finder_warning(model._state),
             classes=[
-                schemas.KnownClass(lineage=lineage, photos=count, named=lineage in named)
-                for lineage, count in model.photo_counts.items()
+                schemas.KnownClass(
+                    lineage=x, photos=count, named=x in named, normal=normal.get(x, 0)
+                )
+                for x, count in model.photo_counts.items()
             ],
             history=history,
             next_undo=history[-1] if model.next_undo else None,

@@ -44,6 +44,7 @@ def check_label(lesson: ClassLesson, pictures: Sequence[Upload], model: Classifi
         _names(lesson),
         lesson.under,
         force=lesson.force,
+        normal=lesson.normal,
     )
 
 
@@ -67,6 +68,7 @@ def taught(lesson: ClassLesson, samples: Sequence[Sample], model: Classifier) ->
         samples or None,
         [lesson.label] * len(samples) or None,
         names=_names(lesson),
+        normal=lesson.normal,
         under=lesson.under,
         add=lesson.add,
         force=lesson.force,

@@ -69,6 +69,7 @@ class ClassLesson(_Changing):
     under: Text | None = Field(None, description="The class that `label` is read from.")
     by_name: bool = Field(False, description="Learn from the name. It then needs no photos.")
     description: Text = Field("", description="Words that go with the name. It implies `by_name`.")
+    normal: bool = Field(False, description="They are good parts. `/find` boxes what departs.")
     force: bool = Field(False, description="Accept a new name that looks mistyped.")
     skip_unreadable: bool = Field(False, description="Go on without broken photos.")
 
@@ -171,6 +172,7 @@ class KnownClass(BaseModel):
     lineage: Lineage
     photos: int | None = Field(description="How many had this very label.")
     named: bool = Field(description="Whether the encoder has read its name.")
+    normal: int = Field(description="How many of its photos are normal ones.")
 
 
 class ClassList(BaseModel):

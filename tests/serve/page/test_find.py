@@ -3,7 +3,7 @@
 import io
 import json
 
-from owlvit_support import scene
+from owlvit_support import FLAWS, board, scene
 from PIL import Image
 from playwright.sync_api import expect
 from support import COLOURS
@@ -85,3 +85,30 @@ def test_a_finder_that_misses_much_says_so_and_a_photo_is_taught_as_empty(serve,
     expect(user.page.locator(".scene")).to_contain_text("Taught")
     *_, last = Classifier.load(server.folder)._state.scenes.photos.values()
     assert last.marks.is_empty
+
+
+def test_good_parts_are_taught_and_a_flaw_in_another_is_boxed_and_named(serve, visit):
+    def file(seed, flaws=()):
+        board(seed, flaws)[0].save(content := io.BytesIO(), "PNG")
+        return f"{seed}.png", content.getvalue()
+
+    user = visit(server := serve(), "classes")
+    user.press("Add a class")
+    user.choose("Add photos", [file(seed) for seed in range(9)])
+    user.dialog.get_by_label("Name").fill("board")
+    user.dialog.get_by_label("These are good parts").check()
+    user.press("Teach")
+    user.is_told("too few")
+    user.page.get_by_role("link", name="Find").click()
+    user.drop([file(9)])
+    user.press("Teach as good")
+    user.press("Teach")
+    user.is_told("board has 10 photos of good parts")
+    user.drop([file(20, [FLAWS["rust"]])])
+    user.press("Unfamiliar", sheet := user.page.locator(".scene").first)
+    user.page.keyboard.type("rust\n")
+    user.press("Teach these boxes", sheet)
+    user.press("Teach")
+    expect(sheet).to_contain_text("Taught")
+    model = Classifier.load(server.folder)
+    assert model.normal_photos == {("board",): 10} and model.photo_counts[("rust",)] == 1

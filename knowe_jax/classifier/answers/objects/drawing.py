@@ -1,60 +1,58 @@
 """Photos with their boxes. Names go in a key, since in a crowd they would hide each other."""
 
 import colorsys
-import importlib.util
-import os
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import cast
 
-from PIL import Image, ImageDraw, ImageFont
+import numpy as np
+from PIL import Image, ImageDraw
 
 from knowe_jax.classifier.answers.objects.found import Found, counted_as, counts_of
+from knowe_jax.classifier.answers.pictures import heat
+from knowe_jax.classifier.answers.pictures.sheets import (
+    Font,
+    drawing_paths,
+    enlarged,
+    font_of,
+    save_drawing,
+)
 from knowe_jax.classifier.sample import Sample
-from knowe_jax.errors import InputError, printable
-from knowe_jax.storage.files import atomic_file
-from knowe_jax.storage.paths import require_room_for
+from knowe_jax.detection.tiles import Size
+from knowe_jax.errors import printable
 from knowe_jax.taxonomy import Label
 
-_SHORTEST, _LONGEST = 1000, 3000  # The longer side of a drawing.
 _LONGEST_NAME = 48
 _WARNING_WIDTH, _WARNING_COLOUR = 32, "#b3261e"
-_LONGEST_STEM = 200  # Bytes. A file's name has 255, and gains a time, a number and an ending.
 
 
 class Album:
     """A folder of drawings, one for each sample. A class has one number in all of them."""
 
     def __init__(self, folder: Path, samples: Sequence[Sample], classes: Iterable[Label]) -> None:
-        require_room_for(folder)
         self._numbers = {tuple(x): number for number, x in enumerate(sorted(classes), 1)}
-        self._paths, taken = [], set[str]()
-        for sample in samples:
-            stem = sample.path.stem if sample.path else f"image-{sample.number}"
-            while len(os.fsencode(stem)) > _LONGEST_STEM:
-                stem = stem[:-1]
-            stem += "" if sample.seconds is None else f"-{sample.seconds:09.3f}s"
-            while stem.casefold() in taken:
-                stem += f"-{sample.number}"
-            taken.add(stem.casefold())
-            self._paths.append(folder / f"{stem}-found.jpg")
-        if {x.resolve() for x in self._paths} & {x.path.resolve() for x in samples if x.path}:
-            raise InputError(f"The drawings would replace photos in {folder}. Give another folder.")
+        self._paths = drawing_paths(folder, samples, "found")
 
     def draw(
-        self, row: int, image: Image.Image, objects: Sequence[Found], warning: str | None
+        self,
+        row: int,
+        image: Image.Image,
+        objects: Sequence[Found],
+        warning: str | None,
+        strengths: np.ndarray | None,
     ) -> None:
-        with atomic_file(self._paths[row]) as file:
-            self._drawn(image, objects, warning).save(file, "JPEG", quality=90, subsampling=0)
+        """`strengths` [grid, grid] of departures are shown as heat."""
+        photo = enlarged(image)
+        if strengths is not None:
+            photo = heat.heated(photo, heat.of_departures(strengths))
+        save_drawing(self._paths[row], self._drawn(photo, image.size, objects, warning))
 
     def _drawn(
-        self, image: Image.Image, objects: Sequence[Found], warning: str | None
+        self, photo: Image.Image, own: Size, objects: Sequence[Found], warning: str | None
     ) -> Image.Image:
-        scale = min(max(max(image.size), _SHORTEST), _LONGEST) / max(image.size)
-        photo = image.resize([max(round(scale * side), 1) for side in image.size])
+        scale = max(photo.size) / max(own)
         unit, counts = max(photo.size) // 100, counts_of(objects)
-        font, small = _font(2 * unit), _font(round(1.5 * unit))
+        font, small = font_of(2 * unit), font_of(round(1.5 * unit))
         lines = {x: f"{_name(x)}: {count}" for x, count in counts.items()} or {(): "No objects"}
         doubt = textwrap.wrap(warning or "", _WARNING_WIDTH)
         widths = [*map(font.getlength, lines.values()), *map(small.getlength, doubt)]
@@ -64,7 +62,7 @@ class Album:
         sheet.paste(photo)
         pen = ImageDraw.Draw(sheet)
 
-        def tag(corner: tuple[float, float], lineage: tuple[str, ...], own: _Font) -> None:
+        def tag(corner: tuple[float, float], lineage: tuple[str, ...], own: Font) -> None:
             text, (left, top) = str(self._numbers.get(lineage, "?")), corner
             far = left + own.getlength(text) + unit / 2, top + 1.2 * own.size
             pen.rectangle((left, top, *far), self._colour(lineage), "black")
@@ -95,17 +93,6 @@ class Album:
         return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(hue, 0.65, 1))
 
 
-_Font = ImageFont.FreeTypeFont
-
-
 def _name(lineage: tuple[str, ...]) -> str:
     text = printable(" › ".join(lineage)) or "unfamiliar"
     return text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
-
-
-def _font(size: int) -> _Font:
-    """Matplotlib's has many more scripts than Pillow's own. Importing it would take a second."""
-    if not (package := importlib.util.find_spec("matplotlib")):  # As in the smallest install.
-        return cast(_Font, ImageFont.load_default(size))
-    folder = Path(package.origin or "").parent
-    return ImageFont.truetype(folder / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

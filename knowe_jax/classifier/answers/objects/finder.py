@@ -8,6 +8,7 @@ from PIL import Image
 
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
+from knowe_jax.classifier.answers.objects.inspector import Inspection, Inspector
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.data.photos.crops import cut_out
@@ -24,24 +25,27 @@ Detect = Callable[[Image.Image], Detections]
 @dataclass(frozen=True, eq=False)
 class Finder:
     """Attributes:
-    detector: answers in the photo's pixels.
+    detector: answers in the photo's pixels. A model of normal photos alone has none.
     by_crops, by_details: name the objects of a sample. The second takes `Detections.details`.
     threshold: replaces the detector's own.
     warning: why what it does not find may be there all the same.
     """
 
-    detector: Detect
+    detector: Detect | None
     by_crops: Callable[[Iterable[Image.Image], Sample | None], list[Prediction]]
     by_details: Callable[[np.ndarray, Sample | None], list[Prediction]]
     scale: Scale | None
     threshold: float | None
     warning: str | None
+    inspector: Inspector | None = None
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"The least objectness must be from 0 to 1, not {self.threshold}.")
 
     def detect(self, image: Image.Image) -> Detections:
+        if self.detector is None:
+            return Detections(np.zeros((0, 4)), np.zeros(0), 1)
         found = self.detector(image)
         found = found._replace(boxes=found.boxes.round())
         found = found.take(box_area(found.boxes) > 0)
@@ -51,6 +55,8 @@ class Finder:
         self, image: Image.Image, found: Detections, sample: Sample | None = None
     ) -> tuple[Found, ...]:
         boxes = [tuple(x) for x in found.objects.astype(int).tolist()]
+        if not boxes:
+            return ()
         if found.details is None:
             answers = self.by_crops((cut_out(image, x) for x in boxes), sample)
         else:
@@ -59,6 +65,13 @@ class Finder:
             Found(**vars(answer), box=box, objectness=float(score))
             for answer, box, score in zip(answers, boxes, found.scores, strict=False)
         )
+
+    def inspected(
+        self, image: Image.Image, found: Detections, sample: Sample | None = None
+    ) -> Inspection:
+        if self.inspector is None:
+            return Inspection((), None)
+        return self.inspector.inspect(image, sample, found.objects, self.threshold)
 
     def sightings(
         self, samples: Sequence[Sample], album: Album | None
@@ -70,10 +83,12 @@ class Finder:
                 image = sample.decoded(self.scale).image
             except UnreadablePhoto as error:  # Its traceback would hold the pixels.
                 return UnreadablePhoto(error.path, error.cause)
-            objects = self.named(image, self.detect(image), sample)
+            flaws, heat = self.inspected(image, found := self.detect(image), sample)
+            objects = (*self.named(image, found, sample), *flaws)
             if album:
-                album.draw(sample.number, image, objects, self.warning)
-            return Sighting(sample.path, sample.seconds, image.size, objects, self.warning)
+                album.draw(sample.number, image, objects, self.warning, heat)
+            most = None if heat is None else float(heat.max())
+            return Sighting(sample.path, sample.seconds, image.size, objects, self.warning, most)
 
         with Progress("Finding", len(samples), "photos") as progress:
             for outcome in map_ahead(look, samples, 2, threads=2):

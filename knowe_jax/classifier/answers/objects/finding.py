@@ -1,4 +1,4 @@
-"""The finder of a model: by what its boxes taught, or else by words."""
+"""The finder of a model: by what its boxes and normal photos taught, or else by words."""
 
 import functools
 from collections.abc import Iterable
@@ -9,18 +9,21 @@ from PIL import Image
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.objects.finder import Detect, Finder, at_any_distance
+from knowe_jax.classifier.answers.objects.inspector import Inspector
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.looking import load_networks, propose, sight_of, text_vectors
 from knowe_jax.classifier.embedding.texts import prompt
 from knowe_jax.classifier.lessons.words import finder_warning
 from knowe_jax.classifier.sample import Sample
-from knowe_jax.classifier.state.finder import TaughtFinder
+from knowe_jax.classifier.state.finder import TaughtFinder, unboxed_products
 from knowe_jax.classifier.state.state import State
+from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.migrations.proposal_finder import ByProposals
 from knowe_jax.detection.boxes import Detections
 from knowe_jax.detection.pooling import descriptions
 from knowe_jax.detection.selection import ByWords, Selector
+from knowe_jax.encoders import patches
 from knowe_jax.errors import InputError
 from knowe_jax.numerics import host_unit
 
@@ -31,18 +34,35 @@ def finder_of(
     question: Question, embedder: Embedder, words: str | None = None, threshold: float | None = None
 ) -> Finder:
     encoder, model = embedder.require_encoder(), question.contents
-    taught = model.finder if words is None else None
-    head = taught.patch_head if taught else None
-    detector = _by_boxes(taught) if taught else _by_proposals(_selector(model.state, words))
-    if head is None:
+    state, taught = model.state, model.finder if words is None else None
+    head, detector = taught.patch_head if taught else None, None
+    inspector = inspector_of(model, embedder) if words is None else None
+    if taught:
+        detector = _by_boxes(taught)
+        classes = state.column_of.keys() - unboxed_products(state)
+        question = replace(question, answering=question.answering.among(classes))
+    elif state.scenes.labels or not inspector:
+        detector = _by_proposals(_selector(state, words))
+    if detector and head is None:
         _ = encoder.variables  # Once, and not by each thread.
 
     def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
         return question.answers(embedder.few(crops), sample)
 
-    warning = finder_warning(model.state) if words is None else None
+    warning = finder_warning(state) if words is None else None
     by_details = replace(question, other_state=head).answers
-    return Finder(detector, by_crops, by_details, model.state.scale, threshold, warning)
+    return Finder(detector, by_crops, by_details, state.scale, threshold, warning, inspector)
+
+
+def inspector_of(model: Contents, embedder: Embedder) -> Inspector | None:
+    if not (products := model.state.normals.products):
+        return None
+    (network := patches.for_flaws()).load()
+    if len(products) > 1:
+        _ = embedder.require_encoder().variables
+    question = Question.of(model)
+    question = replace(question, answering=question.answering.among(products))
+    return Inspector(products, network.look, lambda x, y: question.answers(embedder.few([x]), y)[0])
 
 
 def _by_boxes(taught: TaughtFinder) -> Detect:
@@ -50,9 +70,9 @@ def _by_boxes(taught: TaughtFinder) -> Detect:
     load_networks(of_patches=True, of_proposals=proposes)
 
     def detect(image: Image.Image) -> Detections:
-        patches, proposals = sight_of(image, [zoom], proposes)
-        found = detector.detect(patches[zoom], proposals)
-        details = None if taught.patch_head is None else descriptions(patches[zoom], found.boxes)
+        views, proposals = sight_of(image, [zoom], proposes)
+        found = detector.detect(views[zoom], proposals)
+        details = None if taught.patch_head is None else descriptions(views[zoom], found.boxes)
         return found._replace(boxes=found.boxes * np.tile(image.size, 2), details=details)
 
     return at_any_distance(detect, taught.usual)

@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from knowe_jax.classifier.answers.prediction import Prediction
@@ -14,7 +14,8 @@ class Found(Prediction):
 
     Attributes:
         box: left, top, right and bottom, in pixels of the upright photo.
-        objectness: from 0 to 1, how much it is like the taught boxes, or else like the words.
+        objectness: from 0 to 1, how much it is like the taught boxes, or else like the words. For
+            a departure from the normal photos, it is its strength.
     """
 
     box: tuple[int, int, int, int] = (0, 0, 0, 0)
@@ -23,9 +24,11 @@ class Found(Prediction):
 
 @dataclass(frozen=True)
 class Sighting:
-    """The objects of one photo, or of a video's frame, the surest first. `size` is upright.
+    """The objects of one photo, or of a video's frame, the surest first, and then any departures.
 
+    `size` is upright.
     `warning` says so if the model is known to miss many objects, or has not been measured.
+    `departure` is the greatest strength in the photo, if its product has normal photos.
     """
 
     path: Path | None
@@ -33,6 +36,7 @@ class Sighting:
     size: tuple[int, int]
     objects: tuple[Found, ...]
     warning: str | None = None
+    departure: float | None = None
 
     @property
     def counts(self) -> dict[tuple[str, ...], int]:
@@ -84,3 +88,34 @@ class ObjectScores:
     average_precision_50_95: float
     empty_photos: int
     mistakes: tuple[BoxMistake, ...]
+
+
+@dataclass(frozen=True)
+class FlawMistake:
+    """`kind` is `missed` or `false`. `strength` is that of the photo's greatest departure."""
+
+    kind: str
+    path: str
+    label: str
+    strength: float
+
+
+@dataclass(frozen=True)
+class FlawScores:
+    """A photo is marked if anything in it departs from the normal ones.
+
+    Attributes:
+        good, flawed: how many were scored, beside the `taught` ones that were left out.
+        auroc: from 0 to 1, how often a flawed photo departs more than a good one.
+        caught, false_alarms: the percentages of flawed and of good photos that are marked.
+        marked: for each label, how many of its photos are, and how many it has.
+    """
+
+    good: int
+    flawed: int
+    taught: int
+    auroc: float | None
+    caught: float | None
+    false_alarms: float | None
+    marked: dict[str, tuple[int, int]] = field(hash=False)
+    mistakes: tuple[FlawMistake, ...]

@@ -55,13 +55,16 @@ def object_scores(finder: Finder, truth: Sequence[Boxed]) -> ObjectScores:
 def _scored(finder: Finder, photo: Boxed) -> _Scored:
     image, scene = photo.whole.decoded(finder.scale).image, photo.scene
     objects = finder.named(image, found := finder.detect(image))
-    ious = box_iou(found.boxes, scene.corners[scene.is_object])
+    flaws, place = finder.inspected(image, found).flaws, len(objects)
+    boxes = np.insert(found.boxes, place, np.reshape([x.box for x in flaws], (-1, 4)), 0)
+    scores, objects = np.insert(found.scores, place, [x.objectness for x in flaws]), objects + flaws
+    ious = box_iou(boxes, scene.corners[scene.is_object])
     claimed = np.array([matches(ious, least) for least in IOUS])
     own, count = claimed[0, : len(objects)], len(objects)
     is_same = np.array([[x.lineage == y for y in scene.labels] for x in objects], bool)
     named = matches(ious[:count] * is_same.reshape(count, len(scene.labels)))
     right, mistakes = int(np.sum(own >= 0)), [*_mistakes(photo, objects, own)]
-    return _Scored(found.scores, claimed >= 0, count, right, int(np.sum(named >= 0)), mistakes)
+    return _Scored(scores, claimed >= 0, count, right, int(np.sum(named >= 0)), mistakes)
 
 
 def _mistakes(photo: Boxed, objects: Sequence[Found], claimed: np.ndarray) -> Iterator[BoxMistake]:
@@ -70,6 +73,7 @@ def _mistakes(photo: Boxed, objects: Sequence[Found], claimed: np.ndarray) -> It
         truth, name = None if row < 0 else str(boxes[row].label), str(Label(*found.lineage))
         if truth != name:
             kind = "false" if row < 0 else "misnamed"
+            name = "unfamiliar" if found.unfamiliar else name
             yield BoxMistake(kind, path, found.box, truth, name, found.objectness)
     for row in np.setdiff1d(np.arange(len(boxes)), claimed):
         yield BoxMistake("missed", path, boxes[row].corners, str(boxes[row].label), None, None)

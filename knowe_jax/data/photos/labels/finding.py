@@ -62,6 +62,7 @@ class Purpose:
         may_name_class: whether the command has an option for that.
         stops_if_unclear: otherwise a folder that may be a class is one.
         takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
+        is_normal: only good parts are wanted, so the training split need have no other class.
     """
 
     is_test: bool = False
@@ -71,6 +72,7 @@ class Purpose:
     stops_if_unclear: bool = True
     takes_boxes: bool = False
     takes_videos: bool = False
+    is_normal: bool = False
 
 
 _TO_LEARN = Purpose()
@@ -269,7 +271,7 @@ def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
         log.warning("%s. No other split has labels.", news)
     else:
         log.info("%s%s.", news, rest and f", and not {rest}")
-    if not purpose.is_test and (
+    if not (purpose.is_test or purpose.is_normal) and (
         lost := {x.label for x in rows if x.label} - {x.label for x in kept}
     ):
         log.warning("The %s split has no photo of %s.", kind, first_few(sorted(lost)))

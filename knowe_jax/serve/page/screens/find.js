@@ -10,11 +10,13 @@ import { keyOf, wholePath } from "../paths.js";
 import { asTaken, photoOf, thumbnail } from "../photos.js";
 import { chooseFiles } from "../picking.js";
 import { bestMatching, meant, suggesting } from "../search.js";
+import { teach as teachPhotos } from "./teach.js";
 import { count, spoken } from "../words.js";
 
 const [editor, name] = [byId("box-editor"), byId("box-name")];
 const suggest = suggesting(name, (lineage) => editing.rename(lineage));
 const sheets = new Set();
+const products = () => model.classes.filter((x) => x.normal);
 let [editing, asking] = [null, Promise.resolve()];
 
 export function findObjects(files) {
@@ -35,7 +37,7 @@ function sheetFor(photo) {
   const heading = make("div", { class: "heading" }, make("h2", {}, photo.name), close);
   const element = make("article", { class: "panel scene", "aria-label": photo.name }, view.element, fill(side, heading, state, warning, actions, counts));
   const numbers = new Map();
-  let [boxes, falseFinds, chosen, size, sent, taught] = [[], []];
+  let [boxes, falseFinds, chosen, size, sent, taught, product] = [[], []];
 
   async function look(words) {
     if (!element.isConnected) return;
@@ -47,6 +49,7 @@ function sheetFor(photo) {
       size = rows[0]?.size ?? (sent.blob === photo.file && photo.size ? photo.size : [picture.naturalWidth, picture.naturalHeight]);
       boxes = rows.map(({ box, lineage, unfamiliar }) =>
         ({ corners: box.map((x, i) => x / size[i % 2]), lineage: unfamiliar ? null : lineage, wasFound: true }));
+      product = rows.find((x) => find(x.lineage)?.normal)?.lineage;
       if (size[0]) view.element.style.setProperty("--shape", size[0] / size[1]);
       redraw();
     } catch (error) {
@@ -70,15 +73,23 @@ function sheetFor(photo) {
       const tag = make("span", { class: `key ${alike[0].lineage ? "" : "nameless"}`, "--hue": hue }, number);
       return make("li", {}, tag, make("span", {}, called), make("b", {}, `${alike.length}`));
     }));
-    const advice = model.read_only ? "" : boxes.length ? " Press one to correct it." : " Draw a box around each one to teach it.";
+    const ifNone = products().length ? " Draw a box around any that it missed." : " Draw a box around each one to teach it.";
+    const advice = model.read_only ? "" : boxes.length ? " Press one to name or correct it." : ifNone;
     state.textContent = `${count(boxes.length, "object")}.${advice}`;
     const isDrawing = view.element.matches(".drawing");
     fill(actions, size[0] > 0 && [
       button("Draw a box", "small", startDrawing, { "aria-pressed": isDrawing }),
       boxes.length ? button("Teach these boxes", "small primary", teach) : button("Teach as empty", "small", teach),
+      products().length > 0 && button("Teach as good", "small", teachAsGood),
       stands(taught) && make("span", { class: "tag good" }, icon("check"), "Taught"),
     ]);
     view.show(boxes, chosen, lookOf);
+  }
+
+  async function teachAsGood() {
+    const lineage = product ?? (products().length === 1 ? products()[0].lineage : []);
+    const lesson = { title: "A good part", photos: [photo], inside: lineage.slice(0, -1), called: lineage.at(-1) };
+    if (await teachPhotos({ ...lesson, likely: products().map((x) => x.lineage), isNormal: true })) await look("");
   }
 
   function startDrawing({ detail: clicks }) {

@@ -15,7 +15,7 @@ const MOST_THUMBNAILS = 6;
 
 const dialog = byId("teach");
 const progress = dialog.querySelector(".progress");
-const [name, description, replace] = ["name", "description", "replace"].map((x) => byId(`teach-${x}`));
+const [name, description, replace, normal] = ["name", "description", "replace", "normal"].map((x) => byId(`teach-${x}`));
 const [parent, suggest] = [classField(byId("teach-parent")), suggesting(name, pick)];
 let lesson;
 
@@ -24,9 +24,10 @@ let lesson;
  * `isPlaced`: typing a known class's name then goes to wherever that class is. With `isAtOnce`, a
  * name that leaves nothing to choose is taught without asking.
  */
-export async function teach({ title, photos = [], inside = [], called = "", isPlaced = false, likely = [], isAtOnce = false }) {
+export async function teach({ title, photos = [], inside = [], called = "", isPlaced = false, likely = [], isAtOnce = false, isNormal = false }) {
   lesson = { photos: [...photos], inside, isPlaced, likely };
   [name.value, description.value, replace.checked, progress.hidden] = [called, "", false, true];
+  normal.checked = isNormal;
   byId("teach-describing").hidden = !model.reads_names;
   parent.open(inside);
   if (isAtOnce) followName();
@@ -40,7 +41,7 @@ export async function teach({ title, photos = [], inside = [], called = "", isPl
 }
 
 export const addPhotos = (lineage) =>
-  teach({ title: `More of ${lineage.at(-1)}`, inside: lineage.slice(0, -1), called: lineage.at(-1), isPlaced: true });
+  teach({ title: `More of ${lineage.at(-1)}`, inside: lineage.slice(0, -1), called: lineage.at(-1), isPlaced: true, isNormal: find(lineage).normal > 0 });
 
 /** The model knows a photo by the very file that it was taught from. */
 export const takeBack = (photo) => changeAtOnce((fields) => upload("forget-photos", [photo.asTaught], fields));
@@ -72,6 +73,7 @@ async function send(extra, { wish, ...options }) {
       ? { label: wholePath(lineage), add: !replace.checked }
       : { label: pathOf(lineage.slice(-1)), under: wholePath(lineage.slice(0, -1)) }),
     by_name: !photos.length,
+    normal: normal.checked && photos.length > 0,
     description: description.value.trim(),
     skip_unreadable: true,
     ...extra,
@@ -114,6 +116,7 @@ function showPlan() {
   const plan = known ? `More of the known class ${spoken(lineage)}` : `A new class, ${spoken(lineage)}`;
   byId("teach-plan").textContent = typed ? `${plan}${source}.` : length ? "" : "Five photos are a good start.";
   byId("teach-replacing").hidden = !known?.photos || !length;
+  byId("teach-inspecting").hidden = !length || model.head !== "tree";
 }
 
 function pick(lineage) {

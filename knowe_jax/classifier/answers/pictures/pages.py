@@ -13,7 +13,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.objects.flaw_scores import Judged
 from knowe_jax.classifier.answers.objects.found import BoxMistake
+from knowe_jax.classifier.answers.pictures import heat
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed
 from knowe_jax.classifier.sample import Sample
@@ -21,7 +23,7 @@ from knowe_jax.data.photos.crops import Corners
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.detection.boxes import box_centres, box_sides, boxes_around
 from knowe_jax.errors import InputError
-from knowe_jax.report.review.page import review_page
+from knowe_jax.report.review.page import flaw_page, review_page
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json, write_text
@@ -45,11 +47,9 @@ def thumbnails(samples: Mapping[Key, Sample], scale: Scale | None) -> dict[Key, 
 
     def of_sample(sample: Sample) -> str:
         try:
-            image = sample.decoded(scale).image.copy()
+            return as_url(_small(sample, scale))
         except InputError:  # Or its file has gone since it was embedded.
             return ""
-        image.thumbnail((_SIDE, _SIDE))
-        return _as_url(image)
 
     return dict(zip(samples, map_ahead(of_sample, samples.values()), strict=True))
 
@@ -71,6 +71,27 @@ def write_review(page: Path, result: Evaluation, scored: Batch, boxed: Sequence[
     content = review_page(dataclasses.asdict(result), confusions, _WORST_SHOWN, pictures, boxes)
     write_text(page, content)
     log.info("Wrote %s.", page)
+
+
+def write_flaw_review(
+    page: Path, result: Evaluation, photos: Sequence[Judged], scale: Scale | None
+) -> None:
+    assert result.flaws is not None
+    by_name, shown = {x.sample.name: x for x in photos}, collections.defaultdict(list)
+    for mistake in result.flaws.mistakes:
+        sample, strengths = by_name[mistake.path]
+        if len(shown[mistake.kind]) < _WORST_SHOWN and strengths is not None:
+            small = _small(sample, scale)
+            pair = small, heat.heated(small, heat.of_departures(strengths))
+            shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(as_url, pair)]})
+    write_text(page, flaw_page(dataclasses.asdict(result.flaws), shown))
+    log.info("Wrote %s.", page)
+
+
+def _small(sample: Sample, scale: Scale | None) -> Image.Image:
+    image = sample.decoded(scale).image.copy()
+    image.thumbnail((_SIDE, _SIDE))
+    return image
 
 
 def _box_mistakes(
@@ -103,9 +124,9 @@ def _in_its_surroundings(box: Corners, photo: Boxed, scale: Scale | None) -> str
     labelled = photo.scene.corners[photo.scene.is_object]
     for own, colour in (*((x, "#1fd16b") for x in labelled), (corners[0], "#ff2d20")):
         pen.rectangle((factor * (own - np.tile(area[:2], 2))).tolist(), outline=colour, width=3)
-    return _as_url(part)
+    return as_url(part)
 
 
-def _as_url(image: Image.Image) -> str:
+def as_url(image: Image.Image) -> str:
     image.save(content := io.BytesIO(), "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()

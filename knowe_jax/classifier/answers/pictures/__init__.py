@@ -1,0 +1,1 @@
+"""What is drawn of answers: heat maps, sheets and the pictures of pages."""
