@@ -163,7 +163,7 @@ def small_models(domains: list[Domain], options: argparse.Namespace) -> Rows:
 def from_catalogue(domain: Domain, options: argparse.Namespace) -> np.ndarray | None:
     if not (folder := options.data / domain.name / "catalogue").exists():
         return None
-    lesson = embedded(folder, domain.encoder, options.cache)
+    lesson = embedded(folder, domain.encoder, options.cache, options.texture)
     found = Answers.of(domain.taught(lesson), domain.test)
     best = best_baseline([(lesson, domain.test)], options.cache)
     return np.array([best, found.accuracy, 100 * found.is_marked.mean()])
@@ -296,6 +296,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--domains", nargs="+", help="by default, every folder in DATA")
     parser.add_argument("--encoder", default="siglip2-base")
+    parser.add_argument("--no-texture", action="store_false", dest="texture")
     parser.add_argument("--cache", type=Path, default=Path("runs/domains"), help="of features")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=[*TABLES])
     parser.add_argument("--draws", type=int, default=5, help="four times as many for few classes")
@@ -311,7 +312,9 @@ def main() -> None:
     is_choosing = options.choose is not None
     validation = options.validation or is_choosing or options.ablate is not None
     domains = [
-        Domain.load(options.data / name, options.encoder, options.cache, validation)
+        Domain.load(
+            options.data / name, options.encoder, options.cache, validation, options.texture
+        )
         for name in options.domains or sorted(path.name for path in options.data.iterdir())
     ]
     if options.ablate is not None:

@@ -60,14 +60,15 @@ def photos_below(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
 
 
-def embedded(folder: Path, encoder: str, cache: Path) -> Photos:
+def embedded(folder: Path, encoder: str, cache: Path, texture: bool) -> Photos:
     """Embed a tree of folders as `knowe new` would, or read what was embedded before."""
     paths = photos_below(folder)
-    file = cache / encoder / f"{folder.parent.name}-{folder.name}.npy"
+    file = cache / f"{encoder}-with-texture" / f"{folder.parent.name}-{folder.name}.npy"
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         np.save(file, Classifier.new(paths[:1], ["any"], encoder=encoder).embed(paths))
-    return Photos(np.load(file), as_array([path.relative_to(folder).parts[:-1] for path in paths]))
+    features = np.load(file) if texture else np.split(np.load(file), 2, 1)[0]
+    return Photos(features, as_array([path.relative_to(folder).parts[:-1] for path in paths]))
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,12 @@ class Domain:
     test: Photos
 
     @classmethod
-    def load(cls, folder: Path, encoder: str, cache: Path, validation: bool) -> Self:
-        train = embedded(folder / "train", encoder, cache)
+    def load(cls, folder: Path, encoder: str, cache: Path, validation: bool, texture: bool) -> Self:
+        train = embedded(folder / "train", encoder, cache, texture)
         split = (
-            _held_out(train) if validation else (train, embedded(folder / "test", encoder, cache))
+            _held_out(train)
+            if validation
+            else (train, embedded(folder / "test", encoder, cache, texture))
         )
         return cls(folder.name, encoder, *split)
 

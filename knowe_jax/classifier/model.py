@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, cast, final
+from typing import Any, Self, final
 
 import numpy as np
 
@@ -22,11 +22,11 @@ from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.texts import READER, require_reader
 from knowe_jax.classifier.inputs import Boxes, Images, Labels, NameList, gather
 from knowe_jax.classifier.lessons import pooling, rearranging, teaching
+from knowe_jax.classifier.lessons.first import embedder_for
 from knowe_jax.classifier.lessons.plan import Plan, planned, planned_top_level
 from knowe_jax.classifier.lessons.two_levels import child_counts
 from knowe_jax.classifier.lessons.words import in_words
 from knowe_jax.classifier.notes import Note
-from knowe_jax.classifier.sample import Embedding
 from knowe_jax.classifier.state.head import TREE, HeadChoice
 from knowe_jax.classifier.state.names import Name
 from knowe_jax.classifier.state.state import State, class_counts
@@ -34,11 +34,8 @@ from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.folder import read_model, read_revision, write_model
 from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.model_file import holds_model, require_model
-from knowe_jax.encoders.pretrained import open_encoder
-from knowe_jax.encoders.view import View
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.heads.head import Head
-from knowe_jax.report.results import encoder_folder_of_run
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import locked
 from knowe_jax.storage.paths import user_path
@@ -82,6 +79,7 @@ class Classifier:
         encoder: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
         mirror: bool = False,
+        texture: bool = True,
         force: bool = False,
         skip_unreadable: bool = False,
     ) -> Self:
@@ -101,12 +99,14 @@ class Classifier:
             image_size: the side that the encoder sees. By default 308 for photos under
                 `dinov2-small`, and otherwise the encoder's own.
             mirror: average each photo's features with its mirror image's, at twice the cost.
+            texture: put what a middle layer of SigLIP or DINOv2 sees beside its output. Embeddings
+                that are given in place of photos decide that by their width.
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
         plan = planned(None, images, labels, boxes, names, force=force, normal=normal)
         default = READER if plan.listed or plan.samples[0].has_pixels else None
-        embedder = _embedder_for(plan, default if encoder is None else encoder, image_size, mirror)
+        embedder = embedder_for(plan, encoder or default, image_size, mirror, texture)
         if plan.listed:
             require_reader(embedder.encoder)
         return cls._first("new", HeadChoice.given(TREE), plan, embedder, skip_unreadable)
@@ -121,12 +121,14 @@ class Classifier:
         head: str | Head = TREE,
         image_size: int | None = None,
         mirror: bool = False,
+        texture: bool = True,
         children: Mapping[str, int] | None = None,
         skip_unreadable: bool = False,
     ) -> Self:
         """Learn the top level alone, as the paper does. A label that is a text is one name.
 
-        It takes the arguments of `new` but `names`, with `dinov2-small` as the default, and:
+        It takes the arguments of `new` but `names` and `normal`. The default encoder is
+        `dinov2-small`, and only the head `tree` gets its texture.
 
         Args:
             head: the classifier on top of the encoder: a name, `FILE.py:NAME` or a `Head`.
@@ -137,7 +139,9 @@ class Classifier:
         plan, whole = planned_top_level(images, labels)
         counts = child_counts(whole, children) if choice.head.reads_child_counts else {}
         default = DEFAULT_ENCODER if plan.samples[0].has_pixels else None
-        embedder = _embedder_for(plan, default if encoder is None else encoder, image_size, mirror)
+        embedder = embedder_for(
+            plan, encoder or default, image_size, mirror, texture and choice.is_tree
+        )
         return cls._first("fit", choice, plan, embedder, skip_unreadable, counts)
 
     def teach(
@@ -479,15 +483,3 @@ class Classifier:
         for doubt in in_words(note for note in notes if note.is_doubt):
             log.warning("%s", doubt)
         return type(self)(contents, self._revisions | {contents.revision}, self._seen, (*notes,))
-
-
-def _embedder_for(
-    plan: Plan, encoder: str | os.PathLike[str] | None, image_size: int | None, mirror: bool
-) -> Embedder:
-    """Without an `encoder`, the plan's samples are embeddings."""
-    if encoder is None:
-        return Embedder(None, len(cast(Embedding, plan.samples[0].content).vector))
-    name, of_photos = os.fspath(encoder), all(x.has_pixels for x in plan.samples[:1])
-    view = View.of_model(name, image_size, mirror, of_photos)
-    opened = open_encoder(name, encoder_folder_of_run).with_view(view)
-    return Embedder(opened, opened.dim)

@@ -180,4 +180,10 @@ def _add_making_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mirror", action="store_true", help="also look at each photo's mirror image"
     )
+    parser.add_argument(
+        "--no-texture",
+        action="store_false",
+        dest="texture",
+        help="use the encoder's output alone: less accurate, but a quarter of the size",
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the model in DIR")

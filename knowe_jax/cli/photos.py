@@ -116,6 +116,7 @@ def _make(make: Callable[..., "Classifier"], options: argparse.Namespace) -> Non
         encoder=options.encoder,
         image_size=options.image_size,
         mirror=options.mirror,
+        texture=options.texture,
         skip_unreadable=options.skip_unreadable,
     )
     model.save(folder, overwrite=options.overwrite)

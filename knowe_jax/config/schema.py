@@ -35,6 +35,7 @@ class EncoderSettings(Settings):
     image_size: int = setting(0, at_least=0)
     mirror: bool = False
     crop: float = setting(0.0, at_least=0, at_most=1)
+    texture: bool = False
 
 
 @dataclass(frozen=True)

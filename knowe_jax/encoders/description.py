@@ -16,4 +16,5 @@ def in_words(description: Json, fingerprint: str) -> str:
         else f"own weights {fingerprint}"
     )
     views = ", also mirrored" if seen.get("mirror") else ""
+    views += ", with texture" * description["encoder"].get("texture", False)
     return f"{description['encoder']['name']} at {seen['width']} px{views} ({origin})"

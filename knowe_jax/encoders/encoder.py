@@ -12,6 +12,8 @@ from flax import traverse_util
 from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.catalogue import PUBLISHED, build_network
 from knowe_jax.encoders.description import in_words
+from knowe_jax.encoders.layers.texture import OUTPUT_LENGTH
+from knowe_jax.encoders.networks.dinov2 import Dinov2
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.siglip import network as siglip
 from knowe_jax.encoders.view import View
@@ -44,7 +46,7 @@ class Encoder:
     @property
     def reader(self) -> tuple["Encoder", int, float]:
         """The part of it that would read text, and where its features start, and their length."""
-        return self, 0, 1.0
+        return self, 0, OUTPUT_LENGTH if self.settings.texture else 1.0
 
     @property
     def is_on_hub(self) -> bool:
@@ -92,7 +94,10 @@ class Encoder:
                 f"The image size must be at least {self.settings.patch_size}, the side of this "
                 f"encoder's patches, not {view.size}."
             )
-        return dataclasses.replace(self, preprocessing=view.applied_to(self.preprocessing))
+        settings, preprocessing = self.settings, view.applied_to(self.preprocessing)
+        if view.texture and isinstance(build_network(settings), siglip.ImageTower | Dinov2):
+            settings = dataclasses.replace(settings, texture=True)
+        return dataclasses.replace(self, settings=settings, preprocessing=preprocessing)
 
     def description(self) -> Json:
         """Return all but its own arrays, for JSON. That is the whole of a Hub encoder."""

@@ -65,6 +65,7 @@ class EncoderPair(Encoder):
 
     def with_view(self, view: View) -> Self:
         """A SigLIP was trained at one size, so a size is for the part beside it."""
+        view = dataclasses.replace(view, texture=False)  # It is as wide already.
         is_fixed = [isinstance(part.network, ImageTower) for part in self.settings.parts]
         other = view if all(is_fixed) else dataclasses.replace(view, size=0)
         pairs = zip(self.parts, is_fixed, strict=True)

@@ -16,12 +16,13 @@ _LONG = 1.9  # Above 16:9, so that a camera's usual shapes keep the more accurat
 
 @dataclass(frozen=True)
 class View:
-    """Changes to a `Preprocessing`. Zero or false keeps the encoder's own, or the data's."""
+    """Changes to an `Encoder`. Zero or false keeps the encoder's own, or the data's."""
 
     size: int = 0
     crop: float = 0.0
     mirror: bool = False
     whole_from: float = 0.0
+    texture: bool = False
 
     @classmethod
     def of_run(cls, config: Config) -> Self:
@@ -33,7 +34,7 @@ class View:
             return cls(data.image_size, data.crop)
         is_resized = any(not PUBLISHED[x].keeps_size for x in _published_in(encoder.name))
         size = data.image_size or (encoder.image_size if is_resized else 0)
-        return cls(size, encoder.crop, encoder.mirror)
+        return cls(size, encoder.crop, encoder.mirror, texture=encoder.texture)
 
     @classmethod
     def of_model(cls, encoder: str, size: int | None, mirror: bool, of_photos: bool) -> Self:

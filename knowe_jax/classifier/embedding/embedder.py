@@ -110,7 +110,11 @@ class Embedder:
         if not samples or not isinstance(first := samples[0].content, Embedding):
             return None
         if (width := first.matrix.shape[1]) != self.dim:
-            raise InputError(f"The embeddings are {width} wide, not {self.dim}.")
+            is_plain = self.encoder and self.encoder.settings.texture and 2 * width == self.dim
+            remedy = " Get them from `embed`, or make the model with texture=False." * bool(
+                is_plain
+            )
+            raise InputError(f"The embeddings are {width} wide, not {self.dim}.{remedy}")
         return first.matrix
 
 

@@ -27,9 +27,12 @@ def pooled(model: Contents, other: Contents, force: bool) -> Outcome:
         own.choice.require_tree("be pooled with another")
     if model.dim != other.dim or not give_same_features(model.encoder, other.encoder):
         one, another = (x.encoder or f"embeddings {x.dim} wide" for x in (model, other))
+        textures = {x.encoder.settings.texture for x in (model, other) if x.encoder}
         raise InputError(
             f"The models have different encoders: {one}, and {another}. Only those of one encoder "
             "can be pooled. Teach the other model's photos instead."
+            + " Or make the one with texture again, with --no-texture."
+            * (len(textures) > 1)
         )
     before = model.state
     after, notes = _added_up(*_in_the_same_columns(before, other.state, force), force)

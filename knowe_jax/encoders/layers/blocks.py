@@ -63,10 +63,14 @@ def blocks(
     x: jax.Array,
     last_token_only: bool = False,
     is_causal: bool = False,
-) -> jax.Array:
-    """Map tokens [n, t, width] through all the blocks, whose weights `owner` holds."""
+) -> list[jax.Array]:
+    """Return tokens [n, t, width], and then what each block makes of them.
+
+    `owner` holds the weights.
+    """
+    states = [x]
     for layer in range(tower.num_hidden_layers):
         is_cut = last_token_only and layer == tower.num_hidden_layers - 1
         block = TransformerBlock(tower, is_cut, is_causal, parent=None)
-        x = apply_block(owner, f"layers.{layer}", block, x)
-    return x
+        states.append(apply_block(owner, f"layers.{layer}", block, states[-1]))
+    return states

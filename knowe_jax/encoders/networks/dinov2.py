@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family, Published
 from knowe_jax.encoders.layers.convolutional import Training
+from knowe_jax.encoders.layers.texture import middle_of, with_texture
 from knowe_jax.encoders.layers.transformer import (
     PatchProjection,
     apply_block,
@@ -60,10 +61,11 @@ class Dinov2(nn.Module):
 
     width: int
     after: tuple[int, ...] = ()
+    texture: bool = False
 
     @nn.compact
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
-        """Map images [n, h, w, 3] to their class tokens [n, width]."""
+        """Map images [n, h, w, 3] to their class tokens [n, width], and any texture beside them."""
         count, rows, columns = len(images), images.shape[1] // PATCH, images.shape[2] // PATCH
         zeros, width = nn.initializers.zeros, self.width
         class_token = self.param("cls_token", zeros, (1, 1, width))
@@ -80,6 +82,8 @@ class Dinov2(nn.Module):
             states.append(apply_block(self, f"layer.{layer}", block, states[-1]))
         x = jnp.stack([states[number] for number in self.after], 2) if self.after else states[-1]
         x = layer_norm(x.astype(jnp.float32), "layernorm")
+        if self.texture:
+            return with_texture(x[:, 0], states[middle_of(_DEPTH)][:, 1:])
         return x if self.after else x[:, 0]
 
 
@@ -98,7 +102,10 @@ def _recognise(tensors: Tensors) -> str | None:
 
 
 FAMILY = Family(
-    networks={"dinov2-small": lambda _: Dinov2(384), "dinov2-base": lambda _: Dinov2(768)},
+    networks={
+        "dinov2-small": lambda x: Dinov2(384, texture=x.texture),
+        "dinov2-base": lambda x: Dinov2(768, texture=x.texture),
+    },
     is_trainable=False,
     published=Published(
         description="a transformers DINOv2",

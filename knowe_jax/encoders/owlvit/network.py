@@ -48,7 +48,7 @@ class OwlImageTower(nn.Module):
         places = self.param("position_embedding", nn.initializers.zeros, (grid**2 + 1, width))
         tokens = jnp.broadcast_to(token, (count, 1, width)), patches.reshape(count, -1, width)
         x = (jnp.concatenate(tokens, 1) + places).astype(images.dtype)
-        x = blocks(self, self.tower, layer_norm(x, "pre_layernorm", epsilon))
+        x = blocks(self, self.tower, layer_norm(x, "pre_layernorm", epsilon))[-1]
         x = layer_norm(x.astype(jnp.float32), "post_layernorm", epsilon)
         x = layer_norm(x[:, 1:] * x[:, :1], "layer_norm", epsilon)
 
@@ -73,7 +73,7 @@ class OwlTextTower(nn.Module):
     def __call__(self, rows: jax.Array, ends: jax.Array) -> jax.Array:
         """Map rows of that table [n, length, width], and each text's last place [n], to vectors."""
         places = self.param("position_embedding", nn.initializers.zeros, rows.shape[1:])
-        x = blocks(self, self.tower, rows + places, is_causal=True)
+        x = blocks(self, self.tower, rows + places, is_causal=True)[-1]
         x = layer_norm(x[jnp.arange(len(x)), ends], "final_layer_norm", self.tower.layer_norm_eps)
         return _unit(nn.Dense(self.tower.hidden_size, use_bias=False, name="text_projection")(x))
 

@@ -11,6 +11,7 @@ from knowe_jax.config.schema import EncoderSettings
 from knowe_jax.encoders.family import Family, Published
 from knowe_jax.encoders.layers.blocks import Sizes, blocks, mlp
 from knowe_jax.encoders.layers.convolutional import Training
+from knowe_jax.encoders.layers.texture import middle_of, with_texture
 from knowe_jax.encoders.layers.transformer import PatchProjection, dense, layer_norm
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.checkpoint import Checkpoint
@@ -62,7 +63,7 @@ class ImageTower(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
-        """Map images [n, h, w, 3] to features [n, width]."""
+        """Map images [n, h, w, 3] to features [n, width], or twice as wide with their texture."""
         tower, zeros = self.tower, nn.initializers.zeros
         width, epsilon = tower.hidden_size, tower.layer_norm_eps
         patches = PatchProjection(width, tower.patch_size, name="patch_embedding")(images)
@@ -71,12 +72,15 @@ class ImageTower(nn.Module):
         if places.shape != patches.shape[1:]:
             places = jax.image.resize(places, patches.shape[1:], "cubic-pytorch", antialias=False)
         x = (patches + places).reshape(len(images), -1, width).astype(images.dtype)
-        x = blocks(self, tower, x)
-        x = layer_norm(x.astype(jnp.float32), "post_layernorm", epsilon)
-        if tower.takes_mean:
-            return x.mean(axis=1)
+        states = blocks(self, tower, x)
+        x = layer_norm(states[-1].astype(jnp.float32), "post_layernorm", epsilon)
+        x = x.mean(axis=1) if tower.takes_mean else self._pooled(x)
+        return with_texture(x, states[middle_of(tower.num_hidden_layers)]) if tower.texture else x
 
-        probe = self.param("head.probe", zeros, (1, 1, width))[0, 0]
+    @nn.nowrap
+    def _pooled(self, x: jax.Array) -> jax.Array:
+        tower, width, epsilon = self.tower, x.shape[-1], self.tower.layer_norm_eps
+        probe = self.param("head.probe", nn.initializers.zeros, (1, 1, width))[0, 0]
         x = Pooling(tower.num_attention_heads, name="head.attention")(x, probe)
         x = dense(x, width, "head.attention.out_proj")
         return x + mlp(layer_norm(x, "head.layernorm", epsilon), tower, "head.")
@@ -92,7 +96,7 @@ class TextTower(nn.Module):
     def __call__(self, rows: jax.Array) -> jax.Array:
         """Map the tokens' rows of that table, [n, length, width], to features [n, dim]."""
         places = self.param("position_embedding", nn.initializers.zeros, rows.shape[1:])
-        x = blocks(self, self.tower, rows + places.astype(rows.dtype), last_token_only=True)
+        x = blocks(self, self.tower, rows + places.astype(rows.dtype), last_token_only=True)[-1]
         x = layer_norm(x[:, -1].astype(jnp.float32), "final_layer_norm", self.tower.layer_norm_eps)
         return dense(x, self.dim, "head")
 
@@ -124,7 +128,7 @@ def _within_tower(name: str) -> tuple[str, ...] | None:
 
 
 FAMILY = Family(
-    networks={"siglip2-base": lambda _: ImageTower(Tower())},
+    networks={"siglip2-base": lambda x: ImageTower(Tower(texture=x.texture))},
     is_trainable=False,
     published=Published(
         description="a transformers SigLIP with its config.json",

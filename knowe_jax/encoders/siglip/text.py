@@ -70,8 +70,9 @@ def embed_texts(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
             f"The text tower in {reader.folder} gives features that are not finite. Make the model "
             "again with another encoder."
         )
-    # Beside the reader's, a pair has features that no text speaks of.
-    rest = 0 if part is encoder else encoder.dim - start - features.shape[1]
+    # No text speaks of a texture, nor of the other encoder of a pair.
+    is_whole = part is encoder and not encoder.settings.texture
+    rest = 0 if is_whole else encoder.dim - start - features.shape[1]
     return np.pad(features[places.ravel()], ((0, 0), (start, rest)))
 
 

@@ -14,8 +14,8 @@ class Metric(NamedTuple):
     means: [capacity, dim], those of the classes, whitened.
     noise, signal: the variance there of a new photo around its class, and of the true classes.
     lift: what is added to every product of two whitened features.
-    root: [dim, dim], with `root.T @ root` the scatter.
-    span: [dim, dim], which projects on the directions that the scatter has.
+    axes, root: [dim, rank] and [rank, dim], with `root.T @ root` the scatter.
+    is_real: [rank], near 1 for the axes that the scatter has, and near 0 for rounding's.
     """
 
     centre: np.ndarray
@@ -24,8 +24,9 @@ class Metric(NamedTuple):
     noise: float
     signal: float
     lift: float
+    axes: np.ndarray
     root: np.ndarray
-    span: np.ndarray
+    is_real: np.ndarray
 
     def lengths(self, squares: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The lengths that means of `counts` photos would have without their noise.
@@ -56,24 +57,26 @@ def fit_metric(classes: Classes) -> Metric:
 
     # Forgetting is not exact, and may leave the scatter with directions below zero.
     values, axes = eigh(scatter * scale * scale[:, None] / ridge, driver="evd")
-    values = np.maximum(values, 0) * (freedom > 1e-3)
+    is_kept = (values > 1e-4) & (freedom > 1e-3)  # Few photos have few directions.
+    values, axes = values[is_kept], axes[:, is_kept]
     is_real = values**2 / (values**2 + 1e-4)  # Rounding leaves traces in every other direction.
-    root = (axes * np.sqrt(values * is_real * ridge)) @ axes.T / scale
-    span = (axes * is_real) @ axes.T
+    root = (axes * np.sqrt(values * is_real * ridge)).T / scale
     values, ridge = values * shaped, ridge / shaped
     # A lone photo has no scatter. Part of its offset is noise, so that joins the ridge instead.
     lone = offsets[classes.is_lone] * scale
-    total = (axes * (values + 1)) @ axes.T + CONSTANTS.lone_ridge * lone.T @ lone / variance
-    impure = classes.impure.vectors * scale
-    total += CONSTANTS.host_scatter / ridge * impure.T @ impure
-    inverse = lapack.dtrtri(cholesky(total.astype(float)))[0]
+    rows = np.r_[
+        (axes * np.sqrt(values)).T,
+        lone * (CONSTANTS.lone_ridge / variance) ** 0.5,
+        classes.impure.vectors * scale * (CONSTANTS.host_scatter / ridge) ** 0.5,
+    ].astype(float)
+    inverse = lapack.dtrtri(cholesky(rows.T @ rows + np.eye(len(scale))))[0]
     whitening = (scale[:, None] * inverse / np.sqrt(ridge)).astype(np.float32)
 
     # The photos that shaped the metric are damped more than new ones, by their mean leverage.
     damped = root @ whitening
     own = np.sum(damped**2) / max(freedom, 1)
     # Burst shots count as few photos, and yet share the leverage out among all their directions.
-    leverage = min(own, np.sum((damped.T @ damped) ** 2) / (np.sum(damped**2) + 1e-12), 0.999)
+    leverage = min(own, np.sum((damped @ damped.T) ** 2) / (np.sum(damped**2) + 1e-12), 0.999)
     means, noise = offsets @ whitening, float(own / (1 - leverage))
     squares = np.einsum("kd,kd->k", means, means)[has_photos]
     signal = max(
@@ -81,7 +84,8 @@ def fit_metric(classes: Classes) -> Metric:
         CONSTANTS.least_signal * squares.mean(),
     )
     lift = CONSTANTS.lift * (float(signal) + noise or 1 / CONSTANTS.ridge)
-    return Metric(centre, whitening, means, noise, max(float(signal), 1e-9), lift, root, span)
+    signal = max(float(signal), 1e-9)
+    return Metric(centre, whitening, means, noise, signal, lift, axes, root, is_real)
 
 
 def _shapedness(scatter: np.ndarray, freedom: float) -> np.float32:

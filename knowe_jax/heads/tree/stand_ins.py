@@ -102,11 +102,13 @@ class StandIns:
     @functools.cached_property
     def _contrasts(self) -> np.ndarray:
         """[draws, dim]: what one photo could have added to the scatter, in opposite pairs."""
-        span = self.metric.span
+        axes, is_real = self.metric.axes, self.metric.is_real
         # The stream of `RandomState` never changes, and so neither do a stored model's answers.
-        normal = np.random.RandomState(0).randn(self.draws // 2, len(span)).astype(np.float32)
-        unseen = max(self.classes.freedom - np.trace(span), 0)
-        lengths = np.sqrt(np.sum(normal @ span * normal, 1, keepdims=True) + unseen + 1e-9)
+        normal = (
+            np.random.RandomState(0).randn(self.draws // 2, len(axes)).astype(np.float32) @ axes
+        )
+        unseen = max(self.classes.freedom - is_real.sum(), 0)
+        lengths = np.sqrt(normal**2 @ is_real + unseen + 1e-9)[:, None]
         contrasts = (normal / lengths @ self.metric.root).astype(np.float32)
         return np.r_[contrasts, -contrasts]
 
