@@ -19,7 +19,7 @@ from pathlib import Path
 import jax
 import numpy as np
 from parts import domain_trials as trials
-from parts.domain_photos import Domain, Photos, embedded, read_names_once
+from parts.domain_photos import Domain, Embedding, Photos, read_names_once
 from parts.domain_trials import LESSONS, Answers
 
 from knowe_jax import Classifier
@@ -137,8 +137,18 @@ def doubts(domains: list[Domain], options: argparse.Namespace) -> Rows:
     yield "Untaught siblings: marked / named at 0.9", row(trials.untaught, 2)
     yield "Half taught: right / “kind unknown”", row(trials.kind_unknown, needs_kinds=True)
     yield "Alone / coarse first / “kind unknown”", row(trials.coarse_first, needs_kinds=True)
-    yield "A class of one: others' photos taken / its own found", row(trials.lone_class)
     yield "Own estimate / same source / test photos", row(trials.own_estimate)
+
+
+def lone_classes(domains: list[Domain], options: argparse.Namespace) -> Rows:
+    def measure(domain: Domain) -> np.ndarray:
+        taken, found = np.transpose(drawn(trials.lone_class, 4 * options.draws, domain))
+        return np.array([taken.mean(), taken.max(), found.mean()])
+
+    yield (
+        "A class of one: others' photos taken / at worst / its own found",
+        across(measure, domains),
+    )
 
 
 def strangers(domain: Domain, domains: list[Domain]) -> Photos | None:
@@ -154,6 +164,12 @@ def small_models(domains: list[Domain], options: argparse.Namespace) -> Rows:
             return mean_of(trials.few_classes, 4 * options.draws, x, count, strangers(x, domains))
 
         yield f"{title}: own / the domain's / other domains' marked", across(measure, domains)
+    for count in (1, 2) * (len(domains) > 1):
+
+        def marked(x: Domain, count: int = count) -> np.ndarray:
+            return mean_of(trials.unrelated, options.draws, x, count, strangers(x, domains))
+
+        yield f"{count} of each class: other domains' / own marked", across(marked, domains)
     yield (
         "A mixed class forgotten: answers changed / marked before / after",
         across(lambda x: mean_of(trials.forgetting, draws_for(x, options), x), domains),
@@ -163,7 +179,7 @@ def small_models(domains: list[Domain], options: argparse.Namespace) -> Rows:
 def from_catalogue(domain: Domain, options: argparse.Namespace) -> np.ndarray | None:
     if not (folder := options.data / domain.name / "catalogue").exists():
         return None
-    lesson = embedded(folder, domain.encoder, options.cache, options.texture)
+    lesson = options.embedding.of(folder)
     found = Answers.of(domain.taught(lesson), domain.test)
     best = best_baseline([(lesson, domain.test)], options.cache)
     return np.array([best, found.accuracy, 100 * found.is_marked.mean()])
@@ -205,6 +221,8 @@ def discovery(domains: list[Domain], options: argparse.Namespace) -> Rows:
         ("Mixed pile: purity of the first ten / known set aside / untaught set aside", np.s_[3:]),
     ):
         yield title, across(lambda x, part=part: found[x.name][part], domains)
+    few = across(lambda x: mean_of(trials.few_known, 2 * options.draws, x), domains)
+    yield "Two to four of each known class: known / untaught set aside", few
 
 
 def shortfall(domain: Domain, draws: int) -> float:
@@ -286,7 +304,10 @@ def ablate(domains: list[Domain], options: argparse.Namespace) -> None:
         print(f"| `{name}` |", ", ".join(f"{y} {x:+.1f}" for x, y in most if x), "|", flush=True)
 
 
-TABLES = {x.__name__: x for x in (taught_classes, doubts, small_models, names, sessions, discovery)}
+TABLES = {
+    x.__name__: x
+    for x in (taught_classes, doubts, lone_classes, small_models, names, sessions, discovery)
+}
 
 
 def main() -> None:
@@ -296,6 +317,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--domains", nargs="+", help="by default, every folder in DATA")
     parser.add_argument("--encoder", default="siglip2-base")
+    parser.add_argument("--image-size", type=int)
     parser.add_argument("--no-texture", action="store_false", dest="texture")
     parser.add_argument("--cache", type=Path, default=Path("runs/domains"), help="of features")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=[*TABLES])
@@ -308,13 +330,14 @@ def main() -> None:
     options = parser.parse_args()
     logging.getLogger("knowe_jax").setLevel(logging.ERROR)  # Not the lessons' warnings.
     read_names_once(options.cache)
+    options.embedding = Embedding(
+        options.encoder, options.image_size, options.texture, options.cache
+    )
 
     is_choosing = options.choose is not None
     validation = options.validation or is_choosing or options.ablate is not None
     domains = [
-        Domain.load(
-            options.data / name, options.encoder, options.cache, validation, options.texture
-        )
+        Domain.load(options.data / name, options.embedding, validation)
         for name in options.domains or sorted(path.name for path in options.data.iterdir())
     ]
     if options.ablate is not None:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from parts.domain_photos import Domain, photos_below
+from parts.domain_photos import Domain, Embedding, photos_below
 
 from knowe_jax import Classifier
 from knowe_jax.data.photos.pictures.decoding import open_picture
@@ -36,7 +36,8 @@ def main() -> None:
     print("| Encoder | Run by | File | Export | Right | Same | Largest difference | Speed | Wait |")
     print("|---" * 9 + "|")
     for name in options.encoders:
-        measure(Domain.load(options.data, name, options.cache, validation=False), options.data)
+        embedding = Embedding(name, None, True, options.cache)
+        measure(Domain.load(options.data, embedding, validation=False), options.data)
 
 
 def measure(domain: Domain, folder: Path) -> None:

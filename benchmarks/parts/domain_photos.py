@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -60,15 +60,25 @@ def photos_below(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
 
 
-def embedded(folder: Path, encoder: str, cache: Path, texture: bool) -> Photos:
-    """Embed a tree of folders as `knowe new` would, or read what was embedded before."""
-    paths = photos_below(folder)
-    file = cache / f"{encoder}-with-texture" / f"{folder.parent.name}-{folder.name}.npy"
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        np.save(file, Classifier.new(paths[:1], ["any"], encoder=encoder).embed(paths))
-    features = np.load(file) if texture else np.split(np.load(file), 2, 1)[0]
-    return Photos(features, as_array([path.relative_to(folder).parts[:-1] for path in paths]))
+class Embedding(NamedTuple):
+    """How photos are embedded, and where their features are kept."""
+
+    encoder: str
+    image_size: int | None
+    texture: bool
+    cache: Path
+
+    def of(self, folder: Path) -> Photos:
+        """Embed a tree of folders as `knowe new` would, or read what was embedded before."""
+        paths, (encoder, size, texture, cache) = photos_below(folder), self
+        name = encoder + f"-at-{size}" * bool(size) + "-with-texture" * texture
+        if not (file := cache / name / f"{folder.parent.name}-{folder.name}.npy").exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            model = Classifier.new(
+                paths[:1], ["any"], encoder=encoder, image_size=size, texture=texture
+            )
+            np.save(file, model.embed(paths))
+        return Photos(np.load(file), as_array([x.relative_to(folder).parts[:-1] for x in paths]))
 
 
 @dataclass(frozen=True)
@@ -79,14 +89,10 @@ class Domain:
     test: Photos
 
     @classmethod
-    def load(cls, folder: Path, encoder: str, cache: Path, validation: bool, texture: bool) -> Self:
-        train = embedded(folder / "train", encoder, cache, texture)
-        split = (
-            _held_out(train)
-            if validation
-            else (train, embedded(folder / "test", encoder, cache, texture))
-        )
-        return cls(folder.name, encoder, *split)
+    def load(cls, folder: Path, embedding: Embedding, validation: bool) -> Self:
+        train = embedding.of(folder / "train")
+        split = _held_out(train) if validation else (train, embedding.of(folder / "test"))
+        return cls(folder.name, embedding.encoder, *split)
 
     @property
     def classes(self) -> list[Lineage]:
@@ -133,7 +139,7 @@ def read_names_once(cache: Path) -> None:
     """Keep each text's features on the disk, since the text tower takes seconds to load."""
 
     def remembered(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
-        folder = cache / "texts" / encoder.settings.name
+        folder = cache / "texts" / f"{encoder.settings.name}-{encoder.dim}"
         folder.mkdir(parents=True, exist_ok=True)
         files = {x: folder / f"{hashlib.sha256(x.encode()).hexdigest()[:16]}.npy" for x in texts}
         if new := [text for text, file in files.items() if not file.exists()]:

@@ -187,6 +187,27 @@ def discovery(domain: Domain, random: Random) -> list[float]:
     ]
 
 
+def few_known(domain: Domain, random: Random) -> tuple[float, float]:
+    """Teach half of the classes. A pile has ten photos each of three others, and two to four each
+    of three known ones. Returns how many of the known and of the new photos are set aside."""
+    order = [domain.classes[i] for i in random.permutation(len(domain.classes))]
+    model = domain.taught(domain.train.of_classes(order[::2]).drawn(5, random)[0])
+    new = domain.train.of_classes(order[1:7:2]).drawn(10, random)[0]
+    known = domain.test.of_classes(order[:6:2]).drawn(random.integers(2, 5, 3), random)[0]
+    is_aside = np.isin(
+        np.arange(len(new.labels) + len(known.labels)),
+        model.discover(new.plus(known).features).known,
+    )
+    return 100 * is_aside[len(new.labels) :].mean(), 100 * is_aside[: len(new.labels)].mean()
+
+
+def unrelated(domain: Domain, count: int, far: Photos, random: Random) -> tuple[float, float]:
+    """Each class has `count` photos. How many of the `far` ones are marked, and of its own?"""
+    model = domain.taught(domain.train.drawn(count, random)[0])
+    one, other = (100 * Answers.of(model, x).is_marked.mean() for x in (far, domain.test))
+    return one, other
+
+
 def sessions(domain: Domain, method: str) -> list[float]:
     """The paper's sessions, as the config `photos` has them: the average accuracy and the last."""
     config, classes, arrays = load_config("photos"), domain.classes, {}

@@ -20,8 +20,8 @@ from knowe_jax.runtime.progress import Progress
 
 FEWEST = 5  # In a group.
 # Squared distances, in variances within a class, beyond what few photos explain.
-KNOWN_GROUP = 0.5
-KNOWN_PHOTO = 1.0
+KNOWN_GROUP = 0.25
+KNOWN_PHOTO = 1.6
 SAME_GROUP = 0.25
 LOOSEST = 4.0  # A cluster that spreads more shows several things.
 
@@ -59,13 +59,16 @@ def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.
         apart[own] = np.min(_squares(points[own], taught) - noises, 1, initial=np.inf)
         fits[own] = _best_fits(units, naming)
 
-    is_known, new = (apart < KNOWN_PHOTO) | (fits > 0), []
+    is_known, new = fits > 0, []
     for cluster in _clusters(points):
         nearest = np.min(_squares(cluster.mean[None], taught) - noises, initial=np.inf)
         is_near = nearest - cluster.spread / len(cluster.rows) < KNOWN_GROUP
         is_known[cluster.rows] = is_old = is_near or np.median(fits[cluster.rows]) > 0
         new += [] if is_old else [cluster]
-    groups = _with_the_rest(_merged(new, points), points, np.where(is_known, 0, apart))
+    groups = _regrouped(_merged(new, points), points, np.where(is_known, -np.inf, apart))
+    is_known |= apart < KNOWN_PHOTO
+    for group in groups:
+        is_known[group.rows] = False
     # Copies of one photo are no tighter than a class can be.
     ranked = sorted(groups, key=lambda x: -len(x.rows) / max(x.spread, SAME_GROUP))
     return [cluster.rows for cluster in ranked], is_known
@@ -161,21 +164,26 @@ def _merged(clusters: list[Cluster], points: np.ndarray) -> list[Cluster]:
     return joined + clusters[_MOST_MERGED:]
 
 
-def _with_the_rest(groups: list[Cluster], points: np.ndarray, apart: np.ndarray) -> list[Cluster]:
-    """HDBSCAN keeps only each group's core. Other photos join the nearest, if it is near enough,
-    and nearer than they are `apart` [n] from the known classes."""
+def _regrouped(groups: list[Cluster], points: np.ndarray, apart: np.ndarray) -> list[Cluster]:
+    """Each photo joins the nearest group, if that is near enough, and nearer than it is `apart` [n]
+    from the known classes. HDBSCAN keeps only a group's core, and may put known strays into it."""
     if not groups:
         return groups
     means, owners = np.stack([x.mean for x in groups]), np.full(len(points), -1)
     noises = np.array([x.spread / len(x.rows) for x in groups])
     for start in range(0, len(points), _AT_ONCE):
-        own = slice(start, start + _AT_ONCE)
-        squares = _squares(points[own], means) - noises
-        is_near = squares.min(1) < np.minimum(apart[own], LOOSEST)
-        owners[own] = np.where(is_near, squares.argmin(1), -1)
+        part = slice(start, start + _AT_ONCE)
+        squares = _squares(points[part], means) - noises
+        is_near = squares.min(1) < np.minimum(apart[part], LOOSEST)
+        owners[part] = np.where(is_near, squares.argmin(1), -1)
     for place, group in enumerate(groups):
-        owners[group.rows] = place
-    return [Cluster.of(rows, points) for k, rows in rows_by_value(owners).items() if k >= 0]
+        count = len(group.rows)
+        # A member is held against the mean of the others.
+        own = np.sum((points[group.rows] - group.mean) ** 2, 1) * (count / (count - 1)) ** 2
+        is_stray = apart[group.rows] < np.minimum(own - group.spread / (count - 1), KNOWN_PHOTO)
+        owners[group.rows] = np.where(is_stray, -1, place)
+    members = rows_by_value(owners).items()
+    return [Cluster.of(rows, points) for k, rows in members if k >= 0 and len(rows) >= FEWEST]
 
 
 def _squares(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

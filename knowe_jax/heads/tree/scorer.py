@@ -8,6 +8,7 @@ from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.calibration import Calibration, calibrated
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.grouping import spaced_rows
 from knowe_jax.heads.tree.metric import Metric, fit_metric
 from knowe_jax.heads.tree.naming import Naming, fit_naming
 from knowe_jax.heads.tree.parents import centroid_shares, turned_means, untaught_shares
@@ -108,7 +109,6 @@ def _prototypes(classes: Classes, metric: Metric, naming: Naming | None) -> Prot
     points[parts] += trust[parts, None] * offsets @ metric.whitening
     squares = np.einsum("kd,kd->k", points, points)
     lengths = metric.lengths(squares, counts)
-    reaches = CONSTANTS.farthest * metric.noise * (1 + 1 / counts) + metric.lift
 
     def placed(values: np.ndarray, padding: float = 0) -> np.ndarray:
         rows = np.full((size, *values.shape[1:]), padding, np.float32)
@@ -123,11 +123,25 @@ def _prototypes(classes: Classes, metric: Metric, naming: Naming | None) -> Prot
         placed(metric.lift / lengths),
         placed(lengths),
         placed(squares, -MASKED),
-        placed(reaches if calibration.measured else np.full_like(reaches, -MASKED), 1),
+        placed(_reaches(metric, calibration, points, counts), 1),
         placed(np.log(centroid_shares(classes, metric)), MASKED),
         pad_rows(sums.owners[~is_first], size - capacity),
         calibration,
     )
+
+
+def _reaches(
+    metric: Metric, calibration: Calibration, points: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Return `Prototypes.reaches` for whitened centroids [k, dim] of `counts` [k] photos."""
+    if calibration.measured:
+        return CONSTANTS.farthest * metric.noise * (1 + 1 / counts) + metric.lift
+    if calibration.vouched or len(points) < 3:  # A studio's photos are far from all others.
+        return np.full(len(points), -MASKED)
+    sample = points[spaced_rows(points, np.arange(len(points)))]
+    squares = np.sum(sample**2, 1)[:, None] + np.sum(points**2, 1) - 2 * sample @ points.T
+    usual = np.median(np.partition(squares, 1)[:, 1])
+    return np.full(len(points), CONSTANTS.lone_farthest * usual + metric.lift)
 
 
 def _hosts(classes: Classes, is_answer: np.ndarray, untaught: np.ndarray) -> Hosts | None:
