@@ -1,6 +1,7 @@
 from .classifier.answers.discovery import Discovery as Discovery
 from .classifier.answers.estimate import Estimate as Estimate
 from .classifier.answers.evaluation import Evaluation as Evaluation
+from .classifier.answers.explaining import Explanation as Explanation
 from .classifier.answers.objects.found import Found as Found
 from .classifier.answers.objects.found import Sighting as Sighting
 from .classifier.answers.prediction import Guess as Guess

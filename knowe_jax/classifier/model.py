@@ -13,6 +13,7 @@ from knowe_jax.classifier.answers.discovery import Discovery, discovered
 from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
 from knowe_jax.classifier.answers.evaluation import Evaluation
+from knowe_jax.classifier.answers.explaining import Explanation, explanations
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.finding import finder_of
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
@@ -263,6 +264,26 @@ class Classifier:
         """Like `predict`, but yields answers as they come, and yields errors without raising."""
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
         return question.about(gather(images, takes_videos=True), self._embedder)
+
+    def explain(self, images: Images, **options: Any) -> list[Explanation]:
+        """Return where each answer's evidence lies. It takes `explain_each`'s options."""
+        return all_readable(self.explain_each(images, **options))
+
+    def explain_each(
+        self,
+        images: Images,
+        *,
+        draw: str | os.PathLike[str] | None = None,
+        top: int = 3,
+        **options: Any,
+    ) -> Iterator[Explanation | UnreadablePhoto]:
+        """Yield each answer with its evidence against the runner-up.
+
+        `draw` is a folder for the heat maps, and the other options are those of `predict`.
+        """
+        question = Question.of(self._contents, top, **options)
+        folder = None if draw is None else user_path(draw)
+        return explanations(question, gather(images, takes_videos=True), self._embedder, folder)
 
     def find(self, images: Images, **options: Any) -> list[Found]:
         """Return every object of photos or videos, with its box. It takes `find_each`'s options."""

@@ -116,6 +116,9 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
         parser.add_argument("--format", choices=("table", "csv", "jsonl", *more), default="table")
         parser.add_argument("--top", type=int, default=3, metavar="N", help="classes shown (3)")
         parser.add_argument("--within", metavar="CLASS", help="answer from this branch only")
+    predict.add_argument(
+        "--explain", metavar="DIR", help="a folder for heat maps of each answer's evidence"
+    )
     find.add_argument("--words", metavar="TEXT", help='what to look for, such as "bottle, can"')
     find.add_argument("--draw", metavar="DIR", help="a folder for the photos with their boxes")
     find.add_argument("--counts", action="store_true", help="a row for each photo and class")

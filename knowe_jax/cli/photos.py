@@ -192,7 +192,12 @@ def _predict(options: argparse.Namespace) -> int:
 
     samples = gather(_sources(options.paths, options), takes_videos=True)
     unreadable, has_times = list[UnreadablePhoto](), any(x.clip for x in samples)
-    outcomes = _noting_faults(model.predict_each(samples, **_question(options)), unreadable)
+    if options.explain is None:
+        answers = model.predict_each(samples, **_question(options))
+    else:
+        explained = model.explain_each(samples, draw=options.explain, **_question(options))
+        answers = (x if isinstance(x, UnreadablePhoto) else x.prediction for x in explained)
+    outcomes = _noting_faults(answers, unreadable)
     printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     if model.normal_photos:
         log.warning("`predict` names the product, and does not look for flaws. `find` does.")

@@ -40,13 +40,18 @@ class Preprocessing:
 
     def prepare(self, image: Image.Image) -> np.ndarray:
         """Resize and crop to uint8 [height, width, channels], as the PyTorch originals do."""
-        if self.whole_from and max(image.size) >= self.whole_from * min(image.size):
+        if self._is_seen_whole(image.size):
             resample = Image.Resampling.BICUBIC if self.bicubic else Image.Resampling.BILINEAR
             image = image.resize((self.width, self.height), resample)
         else:
             image = self._cropped(image)
         image = image.convert("RGB" if len(self.mean) == 3 else "L")
         return np.asarray(image).reshape(self.height, self.width, -1)
+
+    def shares_seen(self, size: tuple[int, int]) -> np.ndarray:
+        """Return the shares [2] of a picture's width and height that `prepare` keeps."""
+        shares = np.divide((self.width, self.height), size)
+        return np.ones(2) if self._is_seen_whole(size) else self.crop * shares / shares.max()
 
     def normalise(self, images: "Array", exact: bool = False) -> "jax.Array":
         """Map pixels [n, h, w, c] in [0, 255] to the network's input, float32 if `exact`."""
@@ -56,6 +61,9 @@ class Preprocessing:
 
         mean, std = 255 * jnp.array(self.mean), 255 * jnp.array(self.std)
         return (jnp.subtract(images, mean) / std).astype(jnp.float32 if exact else compute_dtype())
+
+    def _is_seen_whole(self, size: tuple[int, int]) -> bool:
+        return bool(self.whole_from) and max(size) >= self.whole_from * min(size)
 
     def _cropped(self, image: Image.Image) -> Image.Image:
         if max(image.size) > _LONGEST * min(image.size):  # It would be huge once enlarged.

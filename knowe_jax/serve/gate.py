@@ -12,7 +12,15 @@ from knowe_jax.serve.refusal import Refusal
 
 SEND_A_FORM = "Send the photos as `files` in a multipart form, as `curl -F files=@photo.jpg` does."
 
-_UPLOADS = ("/predict", "/find", "/teach", "/teach-boxes", "/discover", "/forget-photos")
+_UPLOADS = (
+    "/predict",
+    "/explain",
+    "/find",
+    "/teach",
+    "/teach-boxes",
+    "/discover",
+    "/forget-photos",
+)
 _POLICY = b"default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
 _HEADERS = [
     (b"content-security-policy", _POLICY),

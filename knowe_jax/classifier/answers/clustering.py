@@ -60,7 +60,7 @@ def find_groups(features: np.ndarray, sums: Sums) -> tuple[list[np.ndarray], np.
         fits[own] = _best_fits(units, naming)
 
     is_known, new = fits > 0, []
-    for cluster in _clusters(points):
+    for cluster in _clusters_twice(points, (apart < KNOWN_PHOTO) | is_known):
         nearest = np.min(_squares(cluster.mean[None], taught) - noises, initial=np.inf)
         is_near = nearest - cluster.spread / len(cluster.rows) < KNOWN_GROUP
         is_known[cluster.rows] = is_old = is_near or np.median(fits[cluster.rows]) > 0
@@ -95,14 +95,24 @@ def _best_fits(units: np.ndarray, naming: Naming | None) -> np.ndarray:
     return np.max(units @ naming.vectors[chosen].T + offsets, 1, initial=-np.inf)
 
 
-def _clusters(points: np.ndarray) -> Iterator[Cluster]:
+def _clusters_twice(points: np.ndarray, is_near_known: np.ndarray) -> Iterator[Cluster]:
+    """A few photos each of known classes can hide a cluster, so look again without them."""
+    is_left = ~is_near_known
+    for cluster in _clusters(points, np.arange(len(points))):
+        is_left[cluster.rows] = False
+        yield cluster
+    if is_near_known.any():
+        yield from _clusters(points, np.flatnonzero(is_left))
+
+
+def _clusters(points: np.ndarray, chosen: np.ndarray) -> Iterator[Cluster]:
     from sklearn.cluster import HDBSCAN
 
     clustering = HDBSCAN(
         FEWEST, 2, metric="precomputed", cluster_selection_method="leaf", copy=False
     )
-    with Progress("Grouping", len(points), "photos") as progress:
-        for rows in _parts(points):
+    with Progress("Grouping", len(chosen), "photos") as progress:
+        for rows in _parts(points, chosen):
             if len(rows) >= FEWEST:
                 distances = np.sqrt(_squares(points[rows], points[rows]), dtype=float)
                 # A rising floor lets copies join one by one. Ties would split them at random.
@@ -127,11 +137,11 @@ def _with_far_cluster(distances: np.ndarray) -> np.ndarray:
     return padded
 
 
-def _parts(points: np.ndarray) -> Iterator[np.ndarray]:
+def _parts(points: np.ndarray, chosen: np.ndarray) -> Iterator[np.ndarray]:
     """Split by k-means until each part is small, so that time grows with the photos alone."""
     from sklearn.cluster import KMeans
 
-    waiting = [np.arange(len(points))]
+    waiting = [chosen]
     while waiting:
         if len(rows := waiting.pop()) <= _AT_ONCE:
             yield rows

@@ -8,10 +8,12 @@ import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.evaluation import Evaluation, evaluation
+from knowe_jax.classifier.answers.explaining import weighed
 from knowe_jax.classifier.answers.objects.finding import finder_of, inspector_of
 from knowe_jax.classifier.answers.objects.flaw_scores import flaw_scores, judged
 from knowe_jax.classifier.answers.objects.scoring import object_scores
 from knowe_jax.classifier.answers.pictures.pages import (
+    WORST_SHOWN,
     check_writable,
     write_flaw_review,
     write_review,
@@ -27,9 +29,11 @@ from knowe_jax.classifier.lessons.words import in_words
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Names
 from knowe_jax.classifier.state.spelling import bare, lookalikes
+from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.errors import InputError, first_few, unknown
-from knowe_jax.runtime.progress import log
+from knowe_jax.numerics import MASKED
+from knowe_jax.runtime.progress import Progress, log
 from knowe_jax.taxonomy import Label
 
 
@@ -44,7 +48,7 @@ def evaluated(
     if report is not None:
         check_writable(report)
     state, names = question.contents.state, question.contents.state.names
-    images = without_masks(images) if state.normals.photos else images
+    images = (without_masks(images) if state.normals.photos else []) or images
     samples = gather_labelled(images, labels, Purpose(True, names.has, takes_boxes=True))
     if state.normals.photos and any(is_good(x.label) for x in samples):
         return _of_flaws(question, samples, embedder, skip_unreadable, report)
@@ -86,8 +90,28 @@ def evaluated(
     if boxed := [x for photo, x in batch.boxed.items() if photo not in state.scenes.photos]:
         result = replace(result, objects=object_scores(finder_of(question, embedder), boxed))
     if report is not None:
-        write_review(report, result, untaught, boxed)
+        write_review(
+            report, result, untaught, boxed, _evidence(question.contents, result, untaught)
+        )
     return result
+
+
+def _evidence(model: Contents, result: Evaluation, scored: Batch) -> dict[str, np.ndarray]:
+    """Return for the mistakes that a report shows what speaks for each against the truth."""
+    if not (model.choice.is_tree and scored.samples and scored.samples[0].has_pixels):
+        return {}
+    rows, found = {x.name: row for row, x in enumerate(scored.samples)}, {}
+    classes = {str(label): label for label in model.state.column_of}
+    with Progress("Explaining", len(shown := result.mistakes[:WORST_SHOWN]), "photos") as progress:
+        for mistake in shown:
+            features, truth = scored.features[row := rows[mistake.path]], classes[mistake.truth]
+            (answer,) = Question.of(model).answers([features])
+            image = scored.samples[row].decoded(scored.scale).image
+            margin, evidence = weighed(model, image, features, Label(*answer.lineage), truth)
+            if 0 < margin < -MASKED / 2:  # A class that has no photos cannot be an answer.
+                found[mistake.path] = evidence
+            progress.advance()
+    return found
 
 
 def _of_flaws(

@@ -6,7 +6,7 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from PIL import Image
@@ -59,6 +59,9 @@ class Exported:
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """As `Classifier.predict_each`."""
         return self._answers(samples, self._answering(**options))
+
+    def explain_each(self, samples: Sequence[Sample], **options: Any) -> NoReturn:
+        raise InputError("An exported file cannot --explain. Give the model's folder.")
 
     def find_each(
         self,

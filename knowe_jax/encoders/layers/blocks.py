@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import flax.linen as nn
 import jax
 
+from knowe_jax.encoders.layers.probes import probed_tokens
 from knowe_jax.encoders.layers.transformer import (
     apply_block,
     attend,
@@ -63,14 +64,16 @@ def blocks(
     x: jax.Array,
     last_token_only: bool = False,
     is_causal: bool = False,
+    grid: tuple[int, int] | None = None,
 ) -> list[jax.Array]:
     """Return tokens [n, t, width], and then what each block makes of them.
 
-    `owner` holds the weights.
+    `owner` holds the weights. The tokens of a photo have a `grid`.
     """
     states = [x]
     for layer in range(tower.num_hidden_layers):
         is_cut = last_token_only and layer == tower.num_hidden_layers - 1
         block = TransformerBlock(tower, is_cut, is_causal, parent=None)
-        states.append(apply_block(owner, f"layers.{layer}", block, states[-1]))
+        x = probed_tokens(owner, layer, tower.num_hidden_layers, x, grid) if grid else x
+        states.append(x := apply_block(owner, f"layers.{layer}", block, x))
     return states

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family, Published
 from knowe_jax.encoders.layers.convolutional import Training
+from knowe_jax.encoders.layers.probes import probed_tokens
 from knowe_jax.encoders.layers.texture import middle_of, with_texture
 from knowe_jax.encoders.layers.transformer import (
     PatchProjection,
@@ -79,7 +80,8 @@ class Dinov2(nn.Module):
         states = [x]
         for layer in range(max(self.after, default=_DEPTH)):
             block = Dinov2Block(layer == _DEPTH - 1 and not self.after, parent=None)
-            states.append(apply_block(self, f"layer.{layer}", block, states[-1]))
+            x = probed_tokens(self, layer, _DEPTH, x, (rows, columns))
+            states.append(x := apply_block(self, f"layer.{layer}", block, x))
         x = jnp.stack([states[number] for number in self.after], 2) if self.after else states[-1]
         x = layer_norm(x.astype(jnp.float32), "layernorm")
         if self.texture:

@@ -72,7 +72,7 @@ class ImageTower(nn.Module):
         if places.shape != patches.shape[1:]:
             places = jax.image.resize(places, patches.shape[1:], "cubic-pytorch", antialias=False)
         x = (patches + places).reshape(len(images), -1, width).astype(images.dtype)
-        states = blocks(self, tower, x)
+        states = blocks(self, tower, x, grid=(patches.shape[1], patches.shape[2]))
         x = layer_norm(states[-1].astype(jnp.float32), "post_layernorm", epsilon)
         x = x.mean(axis=1) if tower.takes_mean else self._pooled(x)
         return with_texture(x, states[middle_of(tower.num_hidden_layers)]) if tower.texture else x

@@ -9,7 +9,7 @@ import numpy as np
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads.head import NO_PARENT, Head, Lesson
 from knowe_jax.heads.tree.constants import CONSTANTS
-from knowe_jax.heads.tree.scorer import derive_scorer
+from knowe_jax.heads.tree.scorer import scorer_of
 from knowe_jax.heads.tree.scores import scores
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import Array
@@ -52,12 +52,7 @@ class Tree(Head[Sums]):
 
     def scores(self, state: Sums, features: Array) -> tuple[jax.Array, jax.Array]:
         """Return the logits, and familiarities [n]: below zero, a photo is of nothing known."""
-        # A state never changes, so what is derived from it is kept beside its fields.
-        if "scorer" not in vars(state):
-            vars(state)["scorer"] = derive_scorer(jax.device_get(state))
-        return scores(
-            vars(state)["scorer"], features, self.settings.caution, self.settings.complete
-        )
+        return scores(scorer_of(state), features, self.settings.caution, self.settings.complete)
 
     def forget(self, state: Sums, column: int) -> Sums:
         sums = jax.device_get(state).without([column])

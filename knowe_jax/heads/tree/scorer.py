@@ -78,6 +78,13 @@ class Scorer:
     hosts: Hosts | None
 
 
+def scorer_of(sums: Sums) -> Scorer:
+    """A state never changes, so what is derived from it is kept beside its fields."""
+    if "scorer" not in vars(sums):
+        vars(sums)["scorer"] = derive_scorer(jax.device_get(sums))
+    return vars(sums)["scorer"]
+
+
 def derive_scorer(sums: Sums) -> Scorer:
     classes = Classes.of(sums)
     naming = sums.texts and fit_naming(classes, sums.texts)

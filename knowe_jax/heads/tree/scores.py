@@ -1,5 +1,7 @@
 """From a feature to the probability of each class."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 
@@ -11,9 +13,9 @@ from knowe_jax.heads.tree.scorer import Hosts, Prototypes, Scorer
 from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="doubts")
 def scores(
-    scorer: Scorer, features: Array, caution: float, complete: bool
+    scorer: Scorer, features: Array, caution: float, complete: bool, doubts: bool = True
 ) -> tuple[jax.Array, jax.Array]:
     """Map features [n, dim] to log probabilities [n, capacity] and familiarities [n]."""
     points, seen, naming = unit(features), scorer.prototypes, scorer.naming
@@ -35,7 +37,7 @@ def scores(
     logits = jnp.where(scorer.is_answer, logits, MASKED)
     if scorer.hosts:
         logits = _shared_out(scorer.hosts, logits, odds)
-    if seen:
+    if seen and doubts:
         logits = _with_doubt(scorer, logits, _doubt(seen.calibration, best) + odds)
     return jnp.maximum(jax.nn.log_softmax(logits), MASKED), familiarity
 

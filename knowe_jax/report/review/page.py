@@ -40,10 +40,11 @@ def review_page(
     worst: int,
     pictures: Mapping[str, str],
     boxes: Mapping[str, Json],
+    why: Mapping[str, str],
 ) -> str:
     """`result` is the JSON of `evaluate`, and `pictures` has a URL for each photo that is shown.
 
-    `boxes` has the mistakes of finding, by their kinds.
+    `boxes` has the mistakes of finding, by their kinds, and `why` the URLs of heat maps.
     """
     advice = {wanted: threshold_in_words(wanted, x) for wanted, x in result["thresholds"].items()}
     lowest = min(min((x["accuracy"] for x in result["coverage"]), default=0) // 10 * 10, 90)
@@ -54,6 +55,7 @@ def review_page(
         worst=worst,
         pictures=pictures,
         boxes=boxes,
+        why=why,
         advice=advice,
         lowest=lowest,
         taught=taught_in_words(result),

@@ -122,6 +122,12 @@ class FoundObject(Answer):
     objectness: float
 
 
+class Explained(Answer):
+    rival: Lineage = Field(description="The runner-up.")
+    margin: float = Field(description="The log odds of the likeliest class against it.")
+    picture: str = Field(description="The photo under its heat map, as a JPEG's data URL.")
+
+
 class Unreadable(BaseModel):
     path: str
     error: str

@@ -30,7 +30,12 @@ def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
     expect(known.locator(".guesses li")).to_contain_text([x["coarse"] for x in answer["top"]])
     expect(broken).to_contain_text("not a picture")
 
-    new.get_by_role("button").first.click()
+    user.press("orange", known)
+    expect(user.dialog).to_contain_text("Red speaks for orange, and against")
+    expect(user.dialog.get_by_alt_text("The evidence")).to_have_js_property("naturalWidth", 40)
+    user.press("Close")
+
+    new.locator(".changes").get_by_role("button").first.click()
     user.dialog.get_by_label("Name").fill("milk/lime")  # A path overrules the guessed parent.
     expect(user.dialog).to_contain_text("A new class, milk › lime, from 1 photo.")
     user.press("Teach")

@@ -16,13 +16,12 @@ from knowe_jax.classifier.answers.pictures.sheets import (
     enlarged,
     font_of,
     save_drawing,
+    shortened,
 )
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.detection.tiles import Size
-from knowe_jax.errors import printable
 from knowe_jax.taxonomy import Label
 
-_LONGEST_NAME = 48
 _WARNING_WIDTH, _WARNING_COLOUR = 32, "#b3261e"
 
 
@@ -53,7 +52,9 @@ class Album:
         scale = max(photo.size) / max(own)
         unit, counts = max(photo.size) // 100, counts_of(objects)
         font, small = font_of(2 * unit), font_of(round(1.5 * unit))
-        lines = {x: f"{_name(x)}: {count}" for x, count in counts.items()} or {(): "No objects"}
+        lines = {x: f"{shortened(x) or 'unfamiliar'}: {count}" for x, count in counts.items()} or {
+            (): "No objects"
+        }
         doubt = textwrap.wrap(warning or "", _WARNING_WIDTH)
         widths = [*map(font.getlength, lines.values()), *map(small.getlength, doubt)]
         height = unit * (3 * len(lines) + 2 * len(doubt) + 3)
@@ -91,8 +92,3 @@ class Album:
             return 255, 255, 255
         hue = self._numbers[lineage] * 0.618 % 1
         return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(hue, 0.65, 1))
-
-
-def _name(lineage: tuple[str, ...]) -> str:
-    text = printable(" › ".join(lineage)) or "unfamiliar"
-    return text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"

@@ -1,7 +1,7 @@
 """From a photo to what departs in it from its product's normal photos. It needs no JAX."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,7 @@ class Inspector:
         # Outwards, so that a box in a tiny photo keeps an area.
         boxes = np.c_[np.floor(found.boxes * sides)[:, :2], np.ceil(found.boxes * sides)[:, 2:]]
         flaws = (
-            Found(**vars(answer) | {"unfamiliar": True, "familiarity": -x}, box=(*y,), objectness=x)
+            Found(**vars(replace(answer, unfamiliar=True, familiarity=-x)), box=(*y,), objectness=x)
             for x, y in zip(found.scores.tolist(), boxes.astype(int).tolist(), strict=True)
         )
         return Inspection(tuple(flaws), strengths.max(0))

@@ -16,6 +16,7 @@ from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.objects.flaw_scores import Judged
 from knowe_jax.classifier.answers.objects.found import BoxMistake
 from knowe_jax.classifier.answers.pictures import heat
+from knowe_jax.classifier.answers.pictures.evidence import as_heat
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed
 from knowe_jax.classifier.sample import Sample
@@ -32,7 +33,7 @@ from knowe_jax.storage.paths import require_room_for
 Key = TypeVar("Key")
 
 _SIDE = 224
-_WORST_SHOWN = 60
+WORST_SHOWN = 60
 _SHOWN_OF_A_CONFUSION = 6
 
 
@@ -47,20 +48,27 @@ def thumbnails(samples: Mapping[Key, Sample], scale: Scale | None) -> dict[Key, 
 
     def of_sample(sample: Sample) -> str:
         try:
-            return as_url(_small(sample, scale))
+            return _as_url(_small(sample, scale))
         except InputError:  # Or its file has gone since it was embedded.
             return ""
 
     return dict(zip(samples, map_ahead(of_sample, samples.values()), strict=True))
 
 
-def write_review(page: Path, result: Evaluation, scored: Batch, boxed: Sequence[Boxed]) -> None:
+def write_review(
+    page: Path,
+    result: Evaluation,
+    scored: Batch,
+    boxed: Sequence[Boxed],
+    evidence: Mapping[str, np.ndarray],
+) -> None:
+    """`evidence` has maps for some of the mistakes, by their paths."""
     by_name = {sample.name: sample for sample in scored.samples}
     wrong, of_pair = {x.path for x in result.mistakes}, collections.defaultdict(list)
     for mistake in result.mistakes:
         of_pair[mistake.truth, mistake.predicted].append(mistake.path)
     typical = {str(x.label): x.name for x in scored.samples if x.name not in wrong}
-    confusions, shown = [], [x.path for x in result.mistakes[:_WORST_SHOWN]]
+    confusions, shown = [], [x.path for x in result.mistakes[:WORST_SHOWN]]
     for pair in result.confused:
         paths = of_pair[pair.truth, pair.predicted][:_SHOWN_OF_A_CONFUSION]
         rival = typical.get(pair.predicted)
@@ -68,7 +76,8 @@ def write_review(page: Path, result: Evaluation, scored: Batch, boxed: Sequence[
         shown += [*paths, rival] if rival else paths
     pictures = thumbnails({path: by_name[path] for path in shown}, scored.scale)
     boxes = _box_mistakes(result.objects.mistakes if result.objects else (), boxed, scored.scale)
-    content = review_page(dataclasses.asdict(result), confusions, _WORST_SHOWN, pictures, boxes)
+    why = {x: evidence_url(by_name[x], scored.scale, own, _SIDE) for x, own in evidence.items()}
+    content = review_page(dataclasses.asdict(result), confusions, WORST_SHOWN, pictures, boxes, why)
     write_text(page, content)
     log.info("Wrote %s.", page)
 
@@ -77,20 +86,25 @@ def write_flaw_review(
     page: Path, result: Evaluation, photos: Sequence[Judged], scale: Scale | None
 ) -> None:
     assert result.flaws is not None
-    by_name, shown = {x.sample.name: x for x in photos}, collections.defaultdict(list)
+    by_name = {x.sample.name: x for x in photos}
+    shown = collections.defaultdict[str, list[Json]](list)
     for mistake in result.flaws.mistakes:
         sample, strengths = by_name[mistake.path]
-        if len(shown[mistake.kind]) < _WORST_SHOWN and strengths is not None:
+        if len(shown[mistake.kind]) < WORST_SHOWN and strengths is not None:
             small = _small(sample, scale)
             pair = small, heat.heated(small, heat.of_departures(strengths))
-            shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(as_url, pair)]})
+            shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(_as_url, pair)]})
     write_text(page, flaw_page(dataclasses.asdict(result.flaws), shown))
     log.info("Wrote %s.", page)
 
 
-def _small(sample: Sample, scale: Scale | None) -> Image.Image:
+def evidence_url(sample: Sample, scale: Scale | None, evidence: np.ndarray, side: int) -> str:
+    return _as_url(heat.heated(_small(sample, scale, side), as_heat(evidence)))
+
+
+def _small(sample: Sample, scale: Scale | None, side: int = _SIDE) -> Image.Image:
     image = sample.decoded(scale).image.copy()
-    image.thumbnail((_SIDE, _SIDE))
+    image.thumbnail((side, side))
     return image
 
 
@@ -101,13 +115,13 @@ def _box_mistakes(
     by_kind = collections.defaultdict[str, list[BoxMistake]](list)
     for mistake in sorted(mistakes, key=lambda x: -(x.objectness or 0)):
         by_kind[mistake.kind].append(mistake)
-    photos, shown = {x.whole.name: x for x in boxed}, (x[:_WORST_SHOWN] for x in by_kind.values())
+    photos, shown = {x.whole.name: x for x in boxed}, (x[:WORST_SHOWN] for x in by_kind.values())
     in_order = sorted(itertools.chain(*shown), key=lambda x: x.path)  # Each is decoded once.
     pictures = {x: _in_its_surroundings(x.box, photos[x.path], scale) for x in in_order}
     return {
         kind: {
             "count": len(own),
-            "shown": [vars(x) | {"picture": pictures[x]} for x in own[:_WORST_SHOWN]],
+            "shown": [vars(x) | {"picture": pictures[x]} for x in own[:WORST_SHOWN]],
         }
         for kind, own in by_kind.items()
     }
@@ -124,9 +138,9 @@ def _in_its_surroundings(box: Corners, photo: Boxed, scale: Scale | None) -> str
     labelled = photo.scene.corners[photo.scene.is_object]
     for own, colour in (*((x, "#1fd16b") for x in labelled), (corners[0], "#ff2d20")):
         pen.rectangle((factor * (own - np.tile(area[:2], 2))).tolist(), outline=colour, width=3)
-    return as_url(part)
+    return _as_url(part)
 
 
-def as_url(image: Image.Image) -> str:
+def _as_url(image: Image.Image) -> str:
     image.save(content := io.BytesIO(), "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()

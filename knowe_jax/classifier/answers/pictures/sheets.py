@@ -9,13 +9,14 @@ from typing import cast
 from PIL import Image, ImageFont
 
 from knowe_jax.classifier.sample import Sample
-from knowe_jax.errors import InputError
+from knowe_jax.errors import InputError, printable
 from knowe_jax.storage.files import atomic_file
 from knowe_jax.storage.paths import require_room_for
 
 Font = ImageFont.FreeTypeFont
 
 _SHORTEST, _LONGEST = 1000, 3000  # The longer side of a drawing.
+_LONGEST_NAME = 48
 _LONGEST_STEM = 200  # Bytes. A file's name has 255, and gains a time, a number and an ending.
 
 
@@ -40,6 +41,11 @@ def enlarged(image: Image.Image) -> Image.Image:
     """Bring a photo to a size at which lines and words suit it."""
     scale = min(max(max(image.size), _SHORTEST), _LONGEST) / max(image.size)
     return image.resize([max(round(scale * side), 1) for side in image.size])
+
+
+def shortened(lineage: tuple[str, ...]) -> str:
+    text = printable(" › ".join(lineage))
+    return text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
 
 
 def save_drawing(path: Path, drawing: Image.Image) -> None:

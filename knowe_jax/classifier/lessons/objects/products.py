@@ -8,7 +8,7 @@ from pathlib import Path
 from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
 from knowe_jax.classifier.sample import Named, Sample
 from knowe_jax.data.photos.labels.finding import Purpose
-from knowe_jax.data.photos.labels.source import Manifest, Source
+from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
@@ -25,21 +25,21 @@ def is_good(label: Named) -> bool:
     return [name.casefold() for name in _path(label)[-1:]] == [GOOD]
 
 
-def without_masks(images: Images) -> Images:
+def without_masks(images: Images | None) -> list[Manifest]:
+    """Return the sources, or none unless all the images are given by paths."""
     given = images if isinstance(images, list | tuple) else [images]
-    if not all(isinstance(x, str | os.PathLike) for x in given):
-        return images
-    return [_unmasked(x) for x in given]
+    sources = [Manifest.of(x) for x in given if isinstance(x, str | os.PathLike)]
+    return [replace(x, exclude=(*x.exclude, _MASKS)) for x in sources] * (
+        len(sources) == len(given)
+    )
 
 
 def normal_samples(
     images: Images | None, labels: Labels | None, purpose: Purpose, known: Collection[Label]
 ) -> list[Sample]:
     """Without `labels`, a folder names its photos' product. `known` are the model's products."""
-    given = images if isinstance(images, list | tuple) else [images]
     loosely = replace(purpose, under_a_class=True, is_normal=True)
-    if labels is None and given and all(isinstance(x, str | os.PathLike) for x in given):
-        sources = [_unmasked(x) for x in given]
+    if labels is None and (sources := without_masks(images)):
         samples = [y for x in sources for y in _in_source(x, loosely, purpose.under_a_class)]
     else:
         samples = gather_labelled(images, labels, loosely)
@@ -54,10 +54,6 @@ def normal_samples(
         x._replace(number=number, label=x.label or usual, boxes=())
         for number, x in enumerate(samples)
     ]
-
-
-def _unmasked(source: Source) -> Manifest:
-    return replace(own := Manifest.of(source), exclude=(*own.exclude, _MASKS))
 
 
 def _in_source(source: Manifest, purpose: Purpose, is_placed: bool) -> Sequence[Sample]:

@@ -7,6 +7,7 @@ import { find, model, onChange, shortly, stands } from "../model.js";
 import { splitPath } from "../paths.js";
 import { photoOf, thumbnail } from "../photos.js";
 import { chooseFiles } from "../picking.js";
+import { explain } from "./why.js";
 import { takeBack, teach } from "./teach.js";
 import { count, percent, spoken } from "../words.js";
 
@@ -79,8 +80,8 @@ function draw(card) {
   }
   card.element.classList.toggle("unfamiliar", answer.unfamiliar);
   const guesses = make("ol", { class: "guesses" }, answer.top.map(guess));
-  if (answer.unfamiliar && !card.taught) fill(body, verdict(answer), naming(card), guesses);
-  else fill(body, verdict(answer), guesses, actions(card));
+  if (answer.unfamiliar && !card.taught) fill(body, verdict(card), naming(card), guesses);
+  else fill(body, verdict(card), guesses, actions(card));
 }
 
 function actions(card) {
@@ -104,12 +105,14 @@ function naming(card) {
   return make("form", { class: "naming changes", onsubmit }, card.field, make("button", { class: "primary small" }, "Teach it"));
 }
 
-function verdict({ label, lineage, confidence, unfamiliar }) {
+function verdict({ photo, answer: { label, lineage, confidence, unfamiliar, top } }) {
   const above = lineage.length > 1 ? `in ${spoken(lineage.slice(0, -1))}` : "at the top level";
   const [title, note, look, tag] = unfamiliar
     ? ["Unfamiliar", "like nothing known", "warn", "New?"]
     : [label, find(lineage)?.below ? "kind unknown" : above, confidence < 0.6 ? "warn" : "good", percent(confidence)];
-  const words = make("div", {}, make("h3", {}, title), make("small", {}, note));
+  const canExplain = top.length > 1 && model.head === "tree";
+  const heading = canExplain ? button(title, "why", () => explain(photo), { title: "Show why" }) : title;
+  const words = make("div", {}, make("h3", {}, heading), make("small", {}, note));
   return make("div", { class: "verdict" }, words, make("span", { class: `tag ${look}` }, tag));
 }
 

@@ -63,6 +63,6 @@ def test_the_page_stands_alone_and_shows_the_wrong_photos(knowe, tiny_encoder, t
     assert str(tmp_path) not in page and tmp_path.name not in page
     assert re.findall("<h2>(.*)</h2>", page)[0] == "Worst confusions"
     first, *rest = sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(rest) == 2 and all(x.startswith("data:image/jpeg;base64,") for x in sources)
+    assert len(rest) == 3 and all(x.startswith("data:image/jpeg;base64,") for x in sources)
     shown = Image.open(io.BytesIO(base64.b64decode(first.split(",")[1])))
     assert np.abs(np.mean(shown, (0, 1)) - np.mean(Image.open(wrong), (0, 1))).max() < 3

@@ -27,6 +27,13 @@ def test_each_untaught_class_is_one_group_under_its_parent(model, monkeypatch, a
     assert sorted(rows) == list(range(len(POOL)))
 
 
+def test_a_few_photos_each_of_known_classes_are_set_aside_and_make_no_group(model):
+    known = np.concatenate([POOL[x == TRUTH][:3] for x in range(4)])
+    found = model.discover(np.r_[known, POOL[TRUTH == 7][:10]])
+    assert [sorted(x.rows) for x in found.groups] == [[*range(12, 22)]]
+    assert found.known == (*range(12),)
+
+
 def test_small_and_odd_piles(model, monkeypatch, tmp_path):
     assert [len(x.rows) for x in model.discover(POOL[TRUTH == 7][:8]).groups] == [8]
     assert model.discover(POOL[TRUTH == 7][:3]).ungrouped == (0, 1, 2)

@@ -1,0 +1,108 @@
+"""Where in a photo the evidence lies for one class against another."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import jax
+import numpy as np
+from PIL import Image
+
+from knowe_jax.classifier.answers.asking import Question
+from knowe_jax.classifier.answers.pictures.evidence import evidence_sheet
+from knowe_jax.classifier.answers.pictures.sheets import drawing_paths, save_drawing
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.embedding.embedder import Embedder
+from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.encoders.evidence import evidence
+from knowe_jax.errors import InputError, UnreadablePhoto
+from knowe_jax.heads.tree.classes import Classes
+from knowe_jax.heads.tree.scorer import Scorer, scorer_of
+from knowe_jax.heads.tree.scores import scores
+from knowe_jax.numerics import host_unit
+from knowe_jax.runtime.parallel import map_ahead
+from knowe_jax.runtime.progress import Progress
+from knowe_jax.taxonomy import Label
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Attributes:
+    lineage, rival: the likeliest class and the runner-up.
+    margin: the log odds between them, before any doubt that the photo is of neither.
+    evidence: [rows, columns] over the whole upright photo. Above zero a place speaks for the
+        answer, and below zero for the rival.
+    """
+
+    prediction: Prediction
+    lineage: tuple[str, ...]
+    rival: tuple[str, ...]
+    margin: float
+    evidence: np.ndarray = field(compare=False, repr=False)
+
+
+def explanations(
+    question: Question, samples: Sequence[Sample], embedder: Embedder, folder: Path | None
+) -> Iterator[Explanation | UnreadablePhoto]:
+    """Yield one for each sample, and draw it in any `folder`."""
+    model, encoder = question.contents, embedder.require_encoder()
+    model.choice.require_tree("explain its answers")
+    if not samples[0].has_pixels:
+        raise InputError("Evidence is shown in photos, and not in embeddings.")
+    pair = replace(question, answering=replace(question.answering, top=2, min_confidence=0))
+    paths = drawing_paths(folder, samples, "why") if folder else None
+    _ = encoder.variables  # Once, and not by each thread.
+
+    def explain(sample: Sample) -> Explanation | UnreadablePhoto:
+        try:
+            image = sample.decoded(model.state.scale).image
+        except UnreadablePhoto as error:  # Its traceback would hold the pixels.
+            return UnreadablePhoto(error.path, error.cause)
+        features = [*embedder.few([image])]
+        classes = [Label(*x.lineage) for x in pair.answers(features)[0].top]
+        if len(classes) < 2:
+            raise InputError("There is only one class to answer with, so none to hold it against.")
+        margin, found = weighed(model, image, features[0], *classes)
+        if paths:
+            save_drawing(paths[sample.number], evidence_sheet(image, found, *classes))
+        (answer,) = question.answers(features, sample)
+        return Explanation(answer, tuple(classes[0]), tuple(classes[1]), margin, found)
+
+    def each() -> Iterator[Explanation | UnreadablePhoto]:
+        with Progress("Explaining", len(samples), "photos") as progress:
+            for outcome in map_ahead(explain, samples, 2, threads=2):
+                progress.advance()
+                yield outcome
+
+    return each()
+
+
+def weighed(
+    model: Contents, image: Image.Image, features: np.ndarray, answer: Label, rival: Label
+) -> tuple[float, np.ndarray]:
+    """Return `margin` and `evidence` of an `Explanation`, for a photo and its features [dim]."""
+    assert model.encoder is not None
+    margin, classes = margin_of(model, answer, rival), Classes.of(model.state.sums)
+    own, other = (model.state.column_of[x] for x in (answer, rival))
+    # A cosine is flat at its peak, so the slope is taken half way to the rival.
+    way = (classes.means[other] - classes.means[own]) * classes.has_photos[[own, other]].all()
+    _, direction = margin(host_unit(features[None])[0] + way / 2)
+    return float(margin(features)[0]), evidence(model.encoder, image, np.asarray(direction))
+
+
+def margin_of(
+    model: Contents, answer: Label, rival: Label
+) -> Callable[[np.ndarray], tuple[jax.Array, jax.Array]]:
+    """Return a function from features [dim] to the margin and its gradient [dim]."""
+    columns = np.array([model.state.column_of[x] for x in (answer, rival)])
+    return functools.partial(_margin, scorer_of(model.state.sums), columns)
+
+
+@jax.jit
+@functools.partial(jax.value_and_grad, argnums=2)
+def _margin(scorer: Scorer, columns: jax.Array, features: jax.Array) -> jax.Array:
+    # Doubt would lift the rival to a floor, on which nothing in the photo moves it.
+    logits = scores(scorer, features[None], 0.0, False, doubts=False)[0][0]
+    return logits[columns[0]] - logits[columns[1]]
