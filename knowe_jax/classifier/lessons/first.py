@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.lessons.plan import Plan
 from knowe_jax.classifier.sample import Embedding
@@ -21,11 +23,11 @@ def embedder_for(
 ) -> Embedder:
     """Without an `encoder`, the plan's samples are embeddings."""
     of_photos = all(x.has_pixels for x in plan.samples[:1])
-    width = 0 if of_photos else len(cast(Embedding, plan.samples[0].content).vector)
+    vector = np.zeros(0) if of_photos else cast(Embedding, plan.samples[0].content).vector
     if encoder is None:
-        return Embedder(None, width)
+        return Embedder(None, len(vector))
     opened = open_encoder(name := os.fspath(encoder), encoder_folder_of_run)
-    if not of_photos:  # Those with a texture are from `Classifier.embed`.
-        of_photos = texture = width == 2 * opened.dim
+    if not of_photos:  # Those with a texture are from `Classifier.embed`, and no longer than 1.
+        of_photos = texture = len(vector) == 2 * opened.dim and float(vector @ vector) < 1.01
     view = replace(View.of_model(name, image_size, mirror, of_photos), texture=texture)
     return Embedder(opened := opened.with_view(view), opened.dim)

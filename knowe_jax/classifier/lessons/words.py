@@ -116,7 +116,7 @@ def _sentence(note: Note, remedies: Remedies) -> str:
         case "normal":
             return (
                 f"{one} has {note.count:,} normal photos. `find` boxes what departs from them, and "
-                "will do so falsely in about one good photo of 20."
+                "aims at false alarms in one good photo of 20."
             )
         case "few-normal":
             return few_normal_in_words(one, note.count)
