@@ -1,5 +1,6 @@
 """Class names, and the two-level hierarchy of the benchmarks."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -111,6 +112,7 @@ def visible(name: str) -> str:
     return clean_name(name.translate(_INVISIBLE)) or name
 
 
+@functools.lru_cache(4096)  # A lesson asks for each name several times.
 def plain(name: str) -> str:
     """Undo what word processors do to quotes and dashes. Names that are then equal are one."""
     return clean_name(name.translate(_PLAIN))

@@ -25,7 +25,7 @@ ZOOMS, PIXELS_PER_TILE = (2, 4, 8), 200
 
 # From candidates to detections. Pairs are for anchors, and for proposals.
 LEAST_SCORE = 0.1
-NMS_IOU = 0.15, 0.35
+NMS_IOU = 0.25, 0.35
 PART = 0.35  # A part or a group of a better proposal keeps this share of its score.
 PRIOR = 2.0  # How far a proposal's score follows its shift, which is high for any whole object.
 VOTING = (0.35, 0.2), (0.5, 0.1)  # The least IoU, and the fall in score that costs a factor of e.

@@ -37,7 +37,7 @@ def new(tiny_siglip, monkeypatch):
     """Makes models with fits of SigLIP's size. `new.read` lists the texts that they read."""
 
     def make(*arguments, **options):
-        return Classifier.new(*arguments, encoder=tiny_siglip, **options)
+        return Classifier.new(*arguments, encoder=tiny_siglip, texture=False, **options)
 
     def embed_texts(_, texts):
         make.read += texts

@@ -19,7 +19,6 @@ from hypothesis.stateful import (
 from support import unit
 
 from knowe_jax import Classifier, InputError
-from knowe_jax.classifier import model as facade
 from knowe_jax.classifier.embedding import texts as reading
 from knowe_jax.encoders.pretrained import open_encoder
 
@@ -220,7 +219,7 @@ def test_a_model_follows_a_plain_dictionary(names, photos, tiny_siglip, monkeypa
 
     monkeypatch.setattr(reading, "embed_texts", embed_texts)
     encoder = open_encoder(str(tiny_siglip))
-    monkeypatch.setattr(facade, "open_encoder", lambda *_: encoder)
+    monkeypatch.setattr("knowe_jax.classifier.lessons.first.open_encoder", lambda *_: encoder)
     options = settings(
         max_examples=12,
         stateful_step_count=20,

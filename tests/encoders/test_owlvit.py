@@ -42,7 +42,7 @@ def test_each_layer_is_that_of_transformers(detector, monkeypatch, depth):
     monkeypatch.setattr(network, "blocks", noting)
     images = detector._preprocessing.normalise(detector.prepare(PICTURE)[None])
     detector.image_tower.apply(detector.variables, images)
-    np.testing.assert_allclose(found[0][0], EXPECTED[f"layers.{depth - 1}"], atol=2e-4)
+    np.testing.assert_allclose(found[0][-1][0], EXPECTED[f"layers.{depth - 1}"], atol=2e-4)
 
 
 def test_damaged_weights_are_refused(detector, tmp_path):

@@ -155,7 +155,7 @@ def test_a_classifier_gives_the_features_that_it_was_trained_on(folder, tmp_path
     last = {"classifier.weight": np.ones((3, 32), np.float32), "classifier.bias": np.ones(3, "f")}
     edit_weights(folder, last)
     edit_config(folder, lambda x: x.update(architectures=["SiglipForImageClassification"]))
-    Classifier.fit([picture(0)], ["a"], encoder=folder).save(tmp_path / "model")
+    Classifier.fit([picture(0)], ["a"], encoder=folder, texture=False).save(tmp_path / "model")
     assert_close(image_features(read_model(tmp_path / "model").encoder), "classifier/image")
 
 
@@ -225,7 +225,7 @@ def test_each_tower_notices_damage_and_images_need_no_text_tower(folder):
 
 
 def test_a_model_moves_with_its_checkpoint_which_is_written_once(folder, tmp_path):
-    Classifier.fit([picture(0)], ["a"], encoder=folder).save(tmp_path / "first")
+    Classifier.fit([picture(0)], ["a"], encoder=folder, texture=False).save(tmp_path / "first")
     shutil.rmtree(folder)
     model = (tmp_path / "first").rename(tmp_path / "moved")
     (copy,) = model.glob("encoder-*/model.safetensors")
@@ -264,7 +264,7 @@ def test_a_hub_id_is_pinned_and_nothing_is_copied(hub, tmp_path):
     (hub.parents[1] / "refs").mkdir()
     (hub.parents[1] / "refs" / "main").write_text(hub.name)
     assert open_encoder("a/b").fingerprint == open_encoder(f"a/b@{hub.name}").fingerprint
-    Classifier.fit([picture(0)], ["a"], encoder="a/b").save(tmp_path / "model")
+    Classifier.fit([picture(0)], ["a"], encoder="a/b", texture=False).save(tmp_path / "model")
     assert not list((tmp_path / "model").glob("encoder*"))
     encoder = read_model(tmp_path / "model").encoder
     assert str(encoder) == "siglip at 32 px (a/b at 1111111)"

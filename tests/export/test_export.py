@@ -133,7 +133,7 @@ def test_each_family_of_encoders_answers_as_predict_does(name, tmp_path, monkeyp
     """SigLIP and `narrow` have tests of their own."""
     assert len(FAMILIES) == 5, "a new family needs a test here"
     encoder = random_encoder(name, replace(IMAGENET, height=32, width=32))
-    monkeypatch.setattr("knowe_jax.classifier.model.open_encoder", lambda *_: encoder)
+    monkeypatch.setattr("knowe_jax.classifier.lessons.first.open_encoder", lambda *_: encoder)
     model = Classifier.new(pictures(8, seed=0), (LABELS * 2)[:8], encoder=name, image_size=32)
     model.export(tmp_path / "shop.onnx")
     assert_agrees(model, tmp_path / "shop.onnx", pictures(8, seed=1))

@@ -88,3 +88,16 @@ def test_a_model_of_few_classes_marks_what_is_far_from_them(classes):
     own, far = shop.photos(100, range(classes))[0], Shop(1, variety=0.45).photos(5)[0]
     assert np.mean([x.unfamiliar for x in model.predict(own)]) < 0.05
     assert np.mean([x.unfamiliar for x in model.predict(far)]) > 0.95
+
+
+@pytest.mark.parametrize("photos", [1, 5])
+def test_in_wide_features_a_photo_far_behind_its_class_is_marked(photos):
+    """It lies in the class's direction, so its cosine alone would pass it."""
+    random = np.random.default_rng(0)
+    common, centres = 4 * random.normal(size=300), random.normal(size=(8, 300))
+    labels = np.repeat(np.arange(8), photos)
+    rows = common + centres[labels] + 0.5 * random.normal(size=(len(labels), 300))
+    model = Classifier.new(rows, labels.astype(str), force=True)
+    near = common + centres + 0.5 * random.normal(size=centres.shape)
+    assert not any(x.unfamiliar for x in model.predict(near))
+    assert all(x.unfamiliar for x in model.predict(near + 3 * centres))

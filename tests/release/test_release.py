@@ -1,6 +1,7 @@
 """The two promises: a release's programs keep working, and what it stored still opens."""
 
 import dataclasses
+import functools
 import json
 import re
 import shutil
@@ -89,6 +90,8 @@ def test_a_stored_catalogue_opens_whole_with_its_history(
     encoder = unpacked("run", tmp_path) if name == "photos" else tiny_siglip
     with monkeypatch.context() as then:  # No release kept the directions that `forget` now uses.
         then.setattr("knowe_jax.heads.tree.sums.CONSTANTS", replace(CONSTANTS, most_directions=0))
+        # The changelog's step for a model of names that is then given embeddings.
+        then.setattr(Classifier, "new", functools.partial(Classifier.new, texture=False))
         anew = list(states(name, encoder))[-len(expected) :]
     queries = lesson(name, range(9), 1, 50)[0]
 

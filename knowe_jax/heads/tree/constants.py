@@ -68,7 +68,8 @@ class Constants:
         limit_deviations, limit_gap: a photo is unfamiliar so far below the usual cosine, and this
             share of the way from that to a stranger's further.
         farthest: or at so many times the usual squared distance from every centroid.
-        lone_farthest: in its place where no class is measured, of that between nearest classes.
+        narrow_farthest: the same up to 64 features, whose distances vary more. It fades by 256.
+        lone_farthest: with no class measured, times that between nearest classes, in wide features.
         most_beyond: distance alone divides the limit by no more, since a sibling may be far too.
         untaught: the prior odds that a photo is of an untaught sibling of its best class.
         above_strangers, below_known: siblings' cosines reach the higher of these two.
@@ -129,6 +130,7 @@ class Constants:
     limit_deviations: float = 2.2
     limit_gap: float = 1 / 6
     farthest: float = 1.9
+    narrow_farthest: float = 4.0
     lone_farthest: float = 3.5
     most_beyond: float = 1.3
     untaught: float = 0.12

@@ -15,6 +15,8 @@ from knowe_jax.heads.tree.parents import centroid_shares, turned_means, untaught
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
 
+_NARROW = 64, 256
+
 
 @struct.dataclass
 class Prototypes:
@@ -142,8 +144,10 @@ def _reaches(
 ) -> np.ndarray:
     """Return `Prototypes.reaches` for whitened centroids [k, dim] of `counts` [k] photos."""
     if calibration.measured:
-        return CONSTANTS.farthest * metric.noise * (1 + 1 / counts) + metric.lift
-    if calibration.vouched or len(points) < 3:  # A studio's photos are far from all others.
+        times = np.interp(points.shape[1], _NARROW, (CONSTANTS.narrow_farthest, CONSTANTS.farthest))
+        return times * metric.noise * (1 + 1 / counts) + metric.lift
+    # Photos that names vouch for may be a studio's, which are far from all others.
+    if calibration.vouched or len(points) < 3 or points.shape[1] < _NARROW[1]:
         return np.full(len(points), -MASKED)
     sample = points[spaced_rows(points, np.arange(len(points)))]
     squares = np.sum(sample**2, 1)[:, None] + np.sum(points**2, 1) - 2 * sample @ points.T

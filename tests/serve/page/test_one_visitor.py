@@ -235,5 +235,5 @@ def test_a_read_only_page_follows_the_model_and_tells_of_trouble(serve, visit, s
     page.context.set_offline(False)
     user.press("Ask again")
     expect(user.cards.locator("h3")).to_have_text("orange")
-    expect(user.cards.get_by_role("button")).to_have_count(0)
+    expect(user.cards.get_by_role("button")).to_have_text(["orange"])  # It only shows why.
     expect(banner).to_be_hidden()
