@@ -15,7 +15,7 @@ from PIL import Image
 
 from knowe_jax.encoders.catalogue import build_network
 from knowe_jax.encoders.encoder import Encoder
-from knowe_jax.encoders.layers.probes import PROBES
+from knowe_jax.encoders.layers.probes import LAST_MAP, PROBES
 from knowe_jax.encoders.networks.joined import Joined
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.encoders.weights.pytorch import Variables
@@ -28,8 +28,9 @@ def evidence(encoder: Encoder, image: Image.Image, direction: np.ndarray) -> np.
     shape, settings = encoder.preprocessing, encoder.settings
     given = encoder.variables, shape.prepare(image)[None], direction
     maps, total = _gradients(build_network(settings), shape, *given), np.zeros((GRID, GRID))
-    for (part, *_), own in traverse_util.flatten_dict(jax.device_get(maps)).items():
-        crop = settings.parts[int(part)].crop if isinstance(settings, Joined) else 1
+    for path, own in traverse_util.flatten_dict(jax.device_get(maps)).items():
+        crop = settings.parts[int(path[0])].crop if isinstance(settings, Joined) else 1
+        own = own if path[-1] == LAST_MAP else _without_spikes(own)
         total += own.size * _spread(own, crop * shape.shares_seen(image.size))
     return total / GRID**2
 
@@ -49,6 +50,15 @@ def _gradients(
         return cast(jax.Array, network.apply(variables | {PROBES: probes}, images))[0] @ direction
 
     return jax.grad(along)(jax.tree.map(jnp.zeros_like, made[PROBES]))
+
+
+def _without_spikes(cells: np.ndarray) -> np.ndarray:
+    """A lone token may gather from the whole photo, so none counts for more than its neighbours."""
+    from scipy import ndimage
+
+    around = np.arange(9).reshape(3, 3) != 4
+    most = ndimage.maximum_filter(np.abs(cells), footprint=around, mode="constant")
+    return cells.clip(-most, most)
 
 
 def _spread(cells: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ def explanations(
     model.choice.require_tree("explain its answers")
     if not samples[0].has_pixels:
         raise InputError("Evidence is shown in photos, and not in embeddings.")
-    pair = replace(question, answering=replace(question.answering, top=2, min_confidence=0))
+    pair = replace(question.answering, top=2, min_confidence=0)
     paths = drawing_paths(folder, samples, "why") if folder else None
     _ = encoder.variables  # Once, and not by each thread.
 
@@ -61,7 +61,8 @@ def explanations(
         except UnreadablePhoto as error:  # Its traceback would hold the pixels.
             return UnreadablePhoto(error.path, error.cause)
         features = [*embedder.few([image])]
-        classes = [Label(*x.lineage) for x in pair.answers(features)[0].top]
+        logits = np.asarray(_logits(scorer_of(model.state.sums), features[0]))
+        classes = [Label(*x.lineage) for x in pair.answer(logits, None, None).top]
         if len(classes) < 2:
             raise InputError("There is only one class to answer with, so none to hold it against.")
         margin, found = weighed(model, image, features[0], *classes)
@@ -101,8 +102,13 @@ def margin_of(
 
 
 @jax.jit
+def _logits(scorer: Scorer, features: jax.Array) -> jax.Array:
+    # Doubt would lift the rival to a floor, on which nothing in the photo moves it.
+    return scores(scorer, features[None], 0.0, False, doubts=False)[0][0]
+
+
+@jax.jit
 @functools.partial(jax.value_and_grad, argnums=2)
 def _margin(scorer: Scorer, columns: jax.Array, features: jax.Array) -> jax.Array:
-    # Doubt would lift the rival to a floor, on which nothing in the photo moves it.
-    logits = scores(scorer, features[None], 0.0, False, doubts=False)[0][0]
+    logits = _logits(scorer, features)
     return logits[columns[0]] - logits[columns[1]]

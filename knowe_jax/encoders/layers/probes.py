@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 
 PROBES = "probes"
+LAST_MAP = "last"  # The name of a convolutional network's only one.
 
 _LONG = 3
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family
 from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, halve
-from knowe_jax.encoders.layers.probes import probed
+from knowe_jax.encoders.layers.probes import LAST_MAP, probed
 
 _POOLED_LAYERS = (0, 2)
 
@@ -32,7 +32,7 @@ class Narrow(nn.Module):
             if layer in _POOLED_LAYERS:
                 x = halve(x)
             x = nn.relu(BatchNorm()(x, training))
-        pooled = probed(self, "last", x.astype(jnp.float32)).mean((1, 2), keepdims=True)
+        pooled = probed(self, LAST_MAP, x.astype(jnp.float32)).mean((1, 2), keepdims=True)
         return BatchNorm()(pooled, training)[:, 0, 0]
 
 

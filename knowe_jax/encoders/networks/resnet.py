@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family, Published
 from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training
-from knowe_jax.encoders.layers.probes import probed
+from knowe_jax.encoders.layers.probes import LAST_MAP, probed
 from knowe_jax.encoders.preprocessing import IMAGENET
 from knowe_jax.encoders.weights.hub import HubFile
 from knowe_jax.encoders.weights.pytorch import Tensors, split_name
@@ -51,7 +51,7 @@ class ResNet(nn.Module):
                 stride = 2 if stage > 0 and index == 0 else 1
                 name = f"layer{stage + 1}.{index}"
                 x = ResidualBlock(64 << stage, stride, self.bottleneck, name=name)(x, training)
-        return probed(self, "last", x.astype(jnp.float32)).mean((1, 2))
+        return probed(self, LAST_MAP, x.astype(jnp.float32)).mean((1, 2))
 
 
 def _weight_names(name: str) -> tuple[str, ...] | None:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family
 from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, drop_blocks, halve
-from knowe_jax.encoders.layers.probes import probed
+from knowe_jax.encoders.layers.probes import LAST_MAP, probed
 
 _WIDTHS = (64, 160, 320, 640)
 _SLOPE = 0.1
@@ -42,7 +42,7 @@ class ResNet12(nn.Module):
             elif training is not None:
                 rate = _DROP_RATE * jnp.minimum(training.step / _DROP_BLOCK_RAMP_STEPS, 1)
                 x = drop_blocks(self.make_rng("dropout"), x, rate, block_size)
-        return probed(self, "last", x.astype(jnp.float32)).mean((1, 2))
+        return probed(self, LAST_MAP, x.astype(jnp.float32)).mean((1, 2))
 
 
 FAMILY = Family({"resnet12": lambda _: ResNet12()})

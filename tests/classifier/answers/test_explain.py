@@ -55,6 +55,15 @@ def test_blanking_the_hottest_place_costs_a_transformer_most(tiny_siglip, tiny_e
     assert np.argmax(quarters) == np.argmax(falls) == 1
 
 
+def test_the_rival_is_a_class_with_evidence_and_not_a_bare_parent(model):
+    model = model.move("red", "mark/").move("blue", "mark/")
+    # The green mark makes it doubt.
+    photo = scene([((0, 0, 16, 16), MARKS["red"]), ((48, 48, 64, 64), (40, 220, 40))], (64, 64))
+    (why,) = model.explain(photo)
+    assert why.prediction.top[1].lineage == ("mark",)
+    assert why.rival == ("mark", "blue") and 0 < why.margin < 100
+
+
 def test_the_command_draws_each_answer_and_the_report_each_mistake(knowe, model, tmp_path):
     model.save("m")
     (folder := tmp_path / "test/red").mkdir(parents=True)
