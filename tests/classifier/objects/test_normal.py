@@ -80,6 +80,16 @@ def test_a_named_flaw_gets_its_class_and_an_unknown_one_is_still_reported(line, 
     assert line.evaluate(test).objects.found == 12
 
 
+def test_the_guides_rows_are_named_in_a_table_and_taught(line, knowe, tmp_path):
+    line.save("line")
+    write(tmp_path / "today", [20], [FLAWS["rust"], DENT])
+    header, first, *rest = knowe("find", "today", "--model=line", "--format=csv").out.splitlines()
+    rows = header, first.replace(",board,", ",scratch,", 1), *rest
+    (tmp_path / "flaws.csv").write_text("\n".join(rows))
+    assert rest and knowe("teach", "flaws.csv", "--model=line").status == 0
+    assert Classifier.load("line").photo_counts == {("board",): 10, ("scratch",): 1}
+
+
 def test_each_product_is_held_against_its_own_normal(line, tmp_path):
     assert line.find(part(50, tint=70))
     model = line.teach(write(tmp_path / "red", range(10, 20), tint=70), normal=True)

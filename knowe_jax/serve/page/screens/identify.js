@@ -110,9 +110,10 @@ function verdict({ photo, answer: { label, lineage, confidence, unfamiliar, top 
   const [title, note, look, tag] = unfamiliar
     ? ["Unfamiliar", "like nothing known", "warn", "New?"]
     : [label, find(lineage)?.below ? "kind unknown" : above, confidence < 0.6 ? "warn" : "good", percent(confidence)];
+  const caveat = find(lineage)?.normal > 0 && make("small", {}, " · Not checked for flaws: use Find");
   const canExplain = top.length > 1 && model.head === "tree";
   const heading = canExplain ? button(title, "why", () => explain(photo), { title: "Show why" }) : title;
-  const words = make("div", {}, make("h3", {}, heading), make("small", {}, note));
+  const words = make("div", {}, make("h3", {}, heading), make("small", {}, note), caveat);
   return make("div", { class: "verdict" }, words, make("span", { class: `tag ${look}` }, tag));
 }
 
