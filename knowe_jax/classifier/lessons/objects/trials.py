@@ -73,7 +73,8 @@ def _named(state: State, fold: Mapping[int, Held], batch: Batch) -> dict[int, np
     objects = [(x, box) for x in fold for box in scenes.photos[x].boxes if box.label]
     crops = np.array([box.crop for _, box in objects], np.uint64)
     rows, owners = places_in(embedded.photos, crops), np.array([x for x, _ in objects], np.uint64)
-    if not 0 < len(objects) < state.photos.sum() or (rows < 0).any():
+    boxed = sum(state.photos[state.column_of[label]] for label in scenes.labels)
+    if not 0 < len(objects) < boxed or (rows < 0).any():
         return {}
     columns = columns_of([box.label for _, box in objects if box.label], state.columns)
     entries = places_in(state.ledger.keys, entry_keys(crops, columns))
