@@ -1,5 +1,6 @@
 """Any sequence of changes, beside a plain dictionary of photos."""
 
+import functools
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -220,6 +221,8 @@ def test_a_model_follows_a_plain_dictionary(names, photos, tiny_siglip, monkeypa
     monkeypatch.setattr(reading, "embed_texts", embed_texts)
     encoder = open_encoder(str(tiny_siglip))
     monkeypatch.setattr("knowe_jax.classifier.lessons.first.open_encoder", lambda *_: encoder)
+    # The stand-in for the text tower is as wide as the embeddings.
+    monkeypatch.setattr(Classifier, "new", functools.partial(Classifier.new, texture=False))
     options = settings(
         max_examples=12,
         stateful_step_count=20,
