@@ -10,20 +10,20 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.classifier.answers.asking import Question
+from knowe_jax.classifier.answers.pictures.each import each_decoded
 from knowe_jax.classifier.answers.pictures.evidence import evidence_sheet
 from knowe_jax.classifier.answers.pictures.sheets import drawing_paths, save_drawing
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.data.photos.pictures.decoding import Decoded
 from knowe_jax.encoders.evidence import evidence
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.scorer import Scorer, scorer_of
 from knowe_jax.heads.tree.scores import scores
 from knowe_jax.numerics import host_unit
-from knowe_jax.runtime.parallel import map_ahead
-from knowe_jax.runtime.progress import Progress
 from knowe_jax.taxonomy import Label
 
 
@@ -55,11 +55,8 @@ def explanations(
     paths = drawing_paths(folder, samples, "why") if folder else None
     _ = encoder.variables  # Once, and not by each thread.
 
-    def explain(sample: Sample) -> Explanation | UnreadablePhoto:
-        try:
-            image = sample.decoded(model.state.scale).image
-        except UnreadablePhoto as error:  # Its traceback would hold the pixels.
-            return UnreadablePhoto(error.path, error.cause)
+    def explain(sample: Sample, picture: Decoded) -> Explanation:
+        image = picture.image
         features = [*embedder.few([image])]
         logits = np.asarray(_logits(scorer_of(model.state.sums), features[0]))
         classes = [Label(*x.lineage) for x in pair.answer(logits, None, None).top]
@@ -71,13 +68,7 @@ def explanations(
         (answer,) = question.answers(features, sample)
         return Explanation(answer, tuple(classes[0]), tuple(classes[1]), margin, found)
 
-    def each() -> Iterator[Explanation | UnreadablePhoto]:
-        with Progress("Explaining", len(samples), "photos") as progress:
-            for outcome in map_ahead(explain, samples, 2, threads=2):
-                progress.advance()
-                yield outcome
-
-    return each()
+    return each_decoded("Explaining", samples, model.state.scale, explain)
 
 
 def weighed(

@@ -9,15 +9,15 @@ from PIL import Image
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.objects.inspector import Inspection, Inspector
+from knowe_jax.classifier.answers.pictures.each import each_decoded
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.data.photos.crops import cut_out
+from knowe_jax.data.photos.pictures.decoding import Decoded
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.detection.boxes import Detections, box_area
 from knowe_jax.detection.closer import Usual, searched
 from knowe_jax.errors import InputError, UnreadablePhoto
-from knowe_jax.runtime.parallel import map_ahead
-from knowe_jax.runtime.progress import Progress
 
 Detect = Callable[[Image.Image], Detections]
 
@@ -78,11 +78,8 @@ class Finder:
     ) -> Iterator[Sighting | UnreadablePhoto]:
         """Yield one for each photo or frame, in order. Two are in memory at a time."""
 
-        def look(sample: Sample) -> Sighting | UnreadablePhoto:
-            try:
-                image = sample.decoded(self.scale).image
-            except UnreadablePhoto as error:  # Its traceback would hold the pixels.
-                return UnreadablePhoto(error.path, error.cause)
+        def look(sample: Sample, picture: Decoded) -> Sighting:
+            image = picture.image
             flaws, heat = self.inspected(image, found := self.detect(image), sample)
             objects = (*self.named(image, found, sample), *flaws)
             if album:
@@ -90,10 +87,7 @@ class Finder:
             most = None if heat is None else float(heat.max())
             return Sighting(sample.path, sample.seconds, image.size, objects, self.warning, most)
 
-        with Progress("Finding", len(samples), "photos") as progress:
-            for outcome in map_ahead(look, samples, 2, threads=2):
-                progress.advance()
-                yield outcome
+        return each_decoded("Finding", samples, self.scale, look)
 
 
 def at_any_distance(detect: Detect, usual: Usual) -> Detect:

@@ -8,16 +8,16 @@ import numpy as np
 
 from knowe_jax.classifier.answers.objects.found import FlawMistake, FlawScores
 from knowe_jax.classifier.answers.objects.inspector import Inspector
+from knowe_jax.classifier.answers.pictures.each import each_decoded
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.lessons.objects.products import is_good
 from knowe_jax.classifier.lessons.words import few_normal_in_words
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.state import State
-from knowe_jax.data.photos.pictures.decoding import refuse_unreadable
+from knowe_jax.data.photos.pictures.decoding import Decoded, refuse_unreadable
 from knowe_jax.detection.departures import THRESHOLD
 from knowe_jax.errors import InputError, UnreadablePhoto
-from knowe_jax.runtime.parallel import map_ahead
-from knowe_jax.runtime.progress import Progress, log
+from knowe_jax.runtime.progress import log
 
 
 class Judged(NamedTuple):
@@ -34,24 +34,18 @@ def judged(
         raise InputError(few_normal_in_words(str(unready[0]), 1))
     taught, found = {digest for _, digest in state.normals.photos}, []
 
-    def look(sample: Sample) -> Judged | UnreadablePhoto:
-        try:
-            picture = sample.decoded(state.scale)
-        except UnreadablePhoto as error:  # Its traceback would hold the pixels.
-            return UnreadablePhoto(error.path, error.cause)
+    def look(sample: Sample, picture: Decoded) -> Judged:
         if digests.of_pixels(picture) in taught:
             return Judged(sample, None)
         return Judged(sample, inspector.inspect(picture.image, sample, np.zeros((0, 4)), 1).heat)
 
-    with Progress("Inspecting", len(samples), "photos") as progress:
-        for outcome in map_ahead(look, samples, 2, threads=2):
-            progress.advance()
-            if not isinstance(outcome, UnreadablePhoto):
-                found.append(outcome)
-            elif skip_unreadable:
-                log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
-            else:
-                raise refuse_unreadable([outcome], "Remove it, or use --skip-unreadable.")
+    for outcome in each_decoded("Inspecting", samples, state.scale, look):
+        if not isinstance(outcome, UnreadablePhoto):
+            found.append(outcome)
+        elif skip_unreadable:
+            log.warning("Skipping %s: %s.", outcome.path, outcome.cause)
+        else:
+            raise refuse_unreadable([outcome], "Remove it, or use --skip-unreadable.")
     return found
 
 
