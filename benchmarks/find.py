@@ -82,8 +82,8 @@ def scored(model: Classifier, domain: Domain, is_named: bool) -> ObjectScores:
     """As `evaluate`, without the time that goes into crops which no figure here needs."""
     finder = finder_of(question := Question.of(model._contents), model._embedder)
     if not is_named or len(model.photo_counts) == 1:
-        (anything,) = question.answers([np.ones(model._contents.dim, np.float32)])
-        finder = replace(finder, by_crops=lambda crops, _: [anything for _ in crops])
+        (anything,) = question.scores([np.ones(model._contents.dim, np.float32)])
+        finder = replace(finder, by_crops=lambda crops: [anything for _ in crops])
     samples = planned(None, domain.manifest(domain.test), None, force=True).samples
     return object_scores(finder, [*Batch.of(samples, model._state).boxed.values()])
 

@@ -1,3 +1,6 @@
+from .classifier.answers.counting.results import Count as Count
+from .classifier.answers.counting.results import Event as Event
+from .classifier.answers.counting.results import Track as Track
 from .classifier.answers.discovery import Discovery as Discovery
 from .classifier.answers.estimate import Estimate as Estimate
 from .classifier.answers.evaluation import Evaluation as Evaluation

@@ -4,12 +4,15 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from knowe_jax import __version__
 from knowe_jax.cli import experiments, export, photos, serve
 from knowe_jax.errors import KnoweError, printable
+from knowe_jax.storage.paths import shown_address
 
 __all__ = ["main"]
 
@@ -42,8 +45,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return getattr(stop, "exit_status", 130)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """It repeats arguments, and an address may have a password."""
+        super().error(re.sub(r"\w+://\S*", lambda address: shown_address(address[0]), message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="knowe",
         description="Teach fine classes, from a few images each, to a model of coarse ones. "
         "With no command, runs the built-in example.",

@@ -20,7 +20,8 @@ from knowe_jax.data.photos.pictures.decoding import Picture
 from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.samples import Samples
 from knowe_jax.data.photos.stored import InMemory, Stored
-from knowe_jax.data.photos.videos import Clip, VideoFrame, frames_of, is_video_name
+from knowe_jax.data.photos.videos.clips import Clip, VideoFrame, frames_of
+from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import Label, clean_name
 
@@ -144,7 +145,7 @@ def _samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
         file = inventory.files.file(row.path)
         if row.box:
             boxed[row.path, row.seconds].append(row)
-        elif row.seconds is None and takes_videos and is_video_name(str(file)):
+        elif row.seconds is None and takes_videos and is_video(file):
             own = frames_of(file, inventory.source.every)
             yield from (Sample(x, 0, row.label, origin=origins[row.is_answer]) for x in own)
         else:
@@ -162,7 +163,7 @@ def _stated_frames(inventory: Inventory) -> dict[tuple[Path, float | None], Pict
     for row in inventory.rows:
         if row.seconds is not None:
             times[row.path].add(row.seconds)
-        elif row.box and is_video_name(str(row.path)):
+        elif row.box and is_video(inventory.files.file(row.path)):
             raise InputError(
                 f"{row.origin} has a box in a video. Give its frame's time in a column `seconds`."
             )

@@ -1,5 +1,6 @@
 """`Classifier`: make it, teach it, rearrange it, and ask it."""
 
+import functools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,8 @@ from typing import Any, Self, final
 import numpy as np
 
 from knowe_jax.classifier.answers.asking import Question, require_answers
+from knowe_jax.classifier.answers.counting.counter import Counter, Shapes
+from knowe_jax.classifier.answers.counting.results import Count
 from knowe_jax.classifier.answers.discovery import Discovery, discovered
 from knowe_jax.classifier.answers.estimate import Estimate, estimated
 from knowe_jax.classifier.answers.evaluating import evaluated
@@ -35,6 +38,7 @@ from knowe_jax.classifier.store.contents import Contents
 from knowe_jax.classifier.store.folder import read_model, read_revision, write_model
 from knowe_jax.classifier.store.history import Change
 from knowe_jax.classifier.store.model_file import holds_model, require_model
+from knowe_jax.data.photos.videos.footage import VideoSource
 from knowe_jax.errors import InputError, UnreadablePhoto, all_readable
 from knowe_jax.heads.head import Head
 from knowe_jax.runtime.progress import log
@@ -317,6 +321,38 @@ class Classifier:
             raise InputError("Objects are found in photos, and not in embeddings.")
         album = None if draw is None else Album(user_path(draw), samples, self._state.column_of)
         return finder_of(question, self._embedder, words, min_objectness).sightings(samples, album)
+
+    def count(self, source: VideoSource, **options: Any) -> Count:
+        """Follow the objects of a video, and count each once. It takes `count_each`'s options."""
+        return self.count_each(source, **options).whole()
+
+    def count_each(
+        self,
+        source: VideoSource,
+        *,
+        lines: Shapes = (),
+        zones: Shapes = (),
+        draw: str | os.PathLike[str] | None = None,
+        words: str | None = None,
+        min_objectness: float | None = None,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+        min_confidence: float = 0.0,
+    ) -> Counter:
+        """Return an iterable of events as they happen, and of tracks as they end.
+
+        Objects are found as by `find_each`.
+
+        Args:
+            source: a video's path or open file, an RTSP or HTTP address, or a camera's number.
+            lines, zones: each as its points, or as [x, y, x, y, ...], in upright pixels.
+            draw: an MP4 file to write, with boxes, trails and running totals.
+        """
+        question = Question.of(self._contents, top, caution, complete, within, min_confidence)
+        finder = functools.partial(finder_of, question, self._embedder, words, min_objectness)
+        return Counter(finder, source, lines, zones, draw)
 
     def evaluate(
         self,

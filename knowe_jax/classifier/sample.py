@@ -12,7 +12,7 @@ from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded
 from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
-from knowe_jax.data.photos.videos import Clip, VideoFrame
+from knowe_jax.data.photos.videos.clips import Clip, VideoFrame
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.taxonomy import Label
 

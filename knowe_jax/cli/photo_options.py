@@ -14,7 +14,7 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
             required=True,
             metavar="DIR",
             help="the model's folder"
-            + ", or a FILE.onnx of `knowe export`" * (name in ("predict", "find")),
+            + ", or a FILE.onnx of `knowe export`" * (name in ("predict", "find", "count")),
         )
         if name not in ("new", "fit"):
             parser.add_argument(
@@ -48,6 +48,7 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     teach = command("teach", "add classes, photos of known ones, or all that another model knows")
     predict = command("predict", "label photos")
     find = command("find", "locate, name and count the objects in photos or videos")
+    counting = command("count", "follow the objects of a video, and count each once")
     evaluate = command("evaluate", "score a model on labelled photos or, without any, by itself")
     discover = command("discover", "group the photos that show nothing known, to teach next")
     command("info", "show a model's classes and history")
@@ -105,7 +106,7 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
         parser.add_argument("paths", nargs="+", metavar="PATH", help=described)
     discover.add_argument("--out", required=True, metavar="DIR", help="a new folder for the groups")
     evaluate.add_argument("--report", metavar="FILE.html", help="write a page of the mistakes")
-    for parser, more in ((predict, ()), (find, ("coco",))):
+    for parser, more in ((predict, ()), (find, ("coco",)), (counting, ())):
         parser.add_argument(
             "--min-confidence",
             type=float,
@@ -119,14 +120,18 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     predict.add_argument(
         "--explain", metavar="DIR", help="a folder for heat maps of each answer's evidence"
     )
-    find.add_argument("--words", metavar="TEXT", help='what to look for, such as "bottle, can"')
+    _add_counting_options(counting)
+    for parser in (find, counting):
+        parser.add_argument(
+            "--words", metavar="TEXT", help='what to look for, such as "bottle, can"'
+        )
+        parser.add_argument(
+            "--min-objectness", type=float, metavar="X", help="from 0 to 1; lower finds more"
+        )
     find.add_argument("--draw", metavar="DIR", help="a folder for the photos with their boxes")
     find.add_argument("--counts", action="store_true", help="a row for each photo and class")
-    find.add_argument(
-        "--min-objectness", type=float, metavar="X", help="from 0 to 1; lower finds more"
-    )
     evaluate.add_argument("--format", choices=("table", "json"), default="table")
-    for parser in (predict, find, evaluate):
+    for parser in (predict, find, counting, evaluate):
         parser.add_argument(
             "--complete", action="store_true", help='every kind is taught: never "kind unknown"'
         )
@@ -148,6 +153,18 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     move.add_argument("old", metavar="OLD", help=a_class)
     move.add_argument("new", metavar="NEW", help="a new name or path, or a class to move it into")
     move.add_argument("--merge", action="store_true", help="make one class of OLD and NEW")
+
+
+def _add_counting_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="SOURCE", help="a video, an RTSP or HTTP address, or a camera's number"
+    )
+    for name, form, meaning in (
+        ("line", "X,Y,X,Y", "count what crosses it, each way; in pixels from the top left"),
+        ("zone", "X,Y,X,Y,X,Y...", "count and time what is within these corners"),
+    ):
+        parser.add_argument(f"--{name}", action="append", default=[], metavar=form, help=meaning)
+    parser.add_argument("--draw", metavar="FILE.mp4", help="write the video with boxes and totals")
 
 
 def _add_manifest_options(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """The commands for photos: one call of `Classifier` each, and its outcome in words."""
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 import sys
@@ -29,7 +30,7 @@ _VERBS |= {"forget": "Forgot", "take back": "Took back"}
 
 def add_commands(commands: Commands) -> None:
     changing = _new, _fit, _teach, _move, _forget, _undo, _redo
-    asking = _predict, _find, _evaluate, _discover, _info
+    asking = _predict, _find, _count, _evaluate, _discover, _info
     add_photo_commands(commands, {x.__name__[1:]: x for x in (*changing, *asking)})
 
 
@@ -197,8 +198,8 @@ def _predict(options: argparse.Namespace) -> int:
     else:
         explained = model.explain_each(samples, draw=options.explain, **_question(options))
         answers = (x if isinstance(x, UnreadablePhoto) else x.prediction for x in explained)
-    outcomes = _noting_faults(answers, unreadable)
-    printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
+    with _until_stopped(_noting_faults(answers, unreadable)) as outcomes:
+        printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     if model.normal_photos:
         log.warning("`predict` names the product, and does not look for flaws. `find` does.")
     return InputError.exit_status if unreadable else 0
@@ -214,13 +215,41 @@ def _find(options: argparse.Namespace) -> int:
 
     samples = gather(_sources(options.paths, options), takes_videos=True)
     own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
-    outcomes = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
-    outcomes, has_times = finding.warning_once(outcomes), any(x.clip for x in samples)
-    if options.counts:
-        finding.write_counts(outcomes, options.format, has_times, sys.stdout)
-    else:
-        finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
+    found = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
+    with _until_stopped(found) as outcomes:
+        outcomes, has_times = finding.warning_once(outcomes), any(x.clip for x in samples)
+        if options.counts:
+            finding.write_counts(outcomes, options.format, has_times, sys.stdout)
+        else:
+            finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
+
+
+def _count(options: argparse.Namespace) -> None:
+    model, parents = _answering(options)
+
+    from knowe_jax.cli import counting
+
+    own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
+    own |= {"lines": options.line, "zones": options.zone}
+    counter = model.count_each(options.source, **own, **_question(options))
+    counting.write_count(counter, options.format, parents, sys.stdout)
+
+
+@contextlib.contextmanager
+def _until_stopped(outcomes: Iterator[Outcome]) -> Iterator[Iterator[Outcome]]:
+    """Ctrl-C ends the outcomes, and is raised once those so far are written."""
+    stops = []
+
+    def so_far() -> Iterator[Outcome]:
+        try:
+            yield from outcomes
+        except KeyboardInterrupt as stop:
+            stops.append(stop)
+
+    yield so_far()
+    if stops:
+        raise stops[0]
 
 
 def _answering(options: argparse.Namespace) -> tuple["Classifier | Exported", Container["Label"]]:

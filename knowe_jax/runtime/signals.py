@@ -32,6 +32,12 @@ def deferred_signals() -> Iterator[list[int]]:
         restore()
 
 
+def raise_any(received: list[int]) -> None:
+    """Act on what `deferred_signals` held back."""
+    if received:
+        raise Terminated if received[0] == signal.SIGTERM else KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def orderly_termination() -> Iterator[None]:
     """Make SIGTERM raise, as Ctrl-C does, so that work is saved and other hosts are told."""

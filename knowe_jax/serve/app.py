@@ -19,6 +19,7 @@ from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.routes import schemas
 from knowe_jax.serve.routes.asking import asking_routes, status_routes
 from knowe_jax.serve.routes.changing import changing_routes
+from knowe_jax.serve.routes.counting import counting_routes
 from knowe_jax.serve.routes.finding import finding_routes
 from knowe_jax.serve.routes.uploads import Uploads
 
@@ -46,6 +47,7 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []
     app.include_router(asking_routes(live, uploads, access, limits), dependencies=token)
     app.include_router(finding_routes(live, uploads), dependencies=token)
+    app.include_router(counting_routes(live, uploads), dependencies=token)
     app.include_router(changing_routes(live, uploads), dependencies=token)
     app.include_router(status_routes(live, uploads, requests))
     app.include_router(_page_routes(), include_in_schema=False)

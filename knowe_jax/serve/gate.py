@@ -16,12 +16,15 @@ _UPLOADS = (
     "/predict",
     "/explain",
     "/find",
+    "/count",
+    "/stills",
     "/teach",
     "/teach-boxes",
     "/discover",
     "/forget-photos",
 )
-_POLICY = b"default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
+_POLICY = b"default-src 'self'; img-src 'self' blob:; media-src blob:; "
+_POLICY += b"frame-ancestors 'none'; base-uri 'none'"
 _HEADERS = [
     (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),

@@ -17,6 +17,11 @@ def user_path(path: str | os.PathLike[str]) -> Path:
             f"{path} is in a bucket, where only the --out folder of a run or a study can be. "
             "Give a local path: copy it with `gcloud storage cp -r`, or mount the bucket."
         )
+    if is_address(os.fspath(path)):
+        raise InputError(
+            f"{shown_address(os.fspath(path))} is an address, which only `knowe count` reads. "
+            "Download it, and give the file."
+        )
     expanded = os.path.expanduser(path)  # noqa: PTH111
     if expanded.partition("/")[0] == "~":  # Or a model would be saved in a folder of that name.
         raise InputError(f"This user has no home folder for {path}. Give a full path, or set HOME.")
@@ -37,6 +42,23 @@ def user_location(path: str | os.PathLike[str]) -> Location:
             "the full path for a local folder."
         )
     return user_path(path)
+
+
+def is_address(text: str) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+]+://", text)) and not is_in_bucket(text)
+
+
+def shown_address(address: str) -> str:
+    """Keep only the host, since cameras take passwords in the path and the query too.
+
+    >>> shown_address("rtsp://admin:p@ss@10.0.0.5:554/live?token=x")
+    'rtsp://10.0.0.5:554/…'
+    >>> shown_address("rtsp://admin:pa/ss@10.0.0.5/live")
+    'rtsp://…'
+    """
+    scheme, _, rest = address.partition("://")
+    host = re.fullmatch(r"(?:[^/?#]*@)?([\w.-]+(?::\d+)?|\[[\w:]+](?::\d+)?)([/?#][^@]*)?", rest)
+    return f"{scheme}://{host[1]}{'/…' * bool(host[2])}" if host else f"{scheme}://…"
 
 
 def is_in_bucket(path: str | os.PathLike[str]) -> bool:

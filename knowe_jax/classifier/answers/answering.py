@@ -14,6 +14,8 @@ from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
+Scores = tuple[np.ndarray, float | None]  # An image's logits [columns] and its familiarity.
+
 
 @dataclass(frozen=True, eq=False)
 class Answering:

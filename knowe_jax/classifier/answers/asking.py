@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from knowe_jax.classifier.answers.answering import Answering
+from knowe_jax.classifier.answers.answering import Answering, Scores
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.embedding.embedder import Embedded, Embedder
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.errors import KnoweError, UnreadablePhoto, all_readable, first_line
+from knowe_jax.errors import KnoweError, UnreadablePhoto, first_line
 from knowe_jax.heads.head import Head
 from knowe_jax.numerics import PyTree, pad_rows
 
@@ -58,7 +58,13 @@ class Question:
         self, features: Iterable[np.ndarray], sample: Sample | None = None
     ) -> list[Prediction]:
         """Answer for features [n, dim], which may all be of crops of one `sample`."""
-        return all_readable(self._answers((row, sample) for row in features))
+        return [self.answering.answer(x, sample, y) for x, y in self.scores(features)]
+
+    def scores(self, features: Iterable[np.ndarray]) -> Iterator[Scores]:
+        waiting = iter(features)
+        while rows := list(itertools.islice(waiting, _ROWS_AT_ONCE)):
+            logits, familiarities = self._scores(np.array(rows, np.float32))
+            yield from zip(logits[: len(rows)], familiarities, strict=False)
 
     def _compiled_meanwhile(self, outcomes: Iterator[Embedded]) -> Iterator[Embedded]:
         with ThreadPoolExecutor(1) as pool:

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image
 
-from knowe_jax.classifier.answers.answering import Answering
+from knowe_jax.classifier.answers.answering import Answering, Scores
+from knowe_jax.classifier.answers.counting.counter import Counter, Shapes
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.finder import Detect, Finder, at_any_distance
 from knowe_jax.classifier.answers.objects.found import Sighting
@@ -20,6 +21,7 @@ from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.store.migrations.earlier_rule import scale_in
+from knowe_jax.data.photos.videos.footage import VideoSource
 from knowe_jax.detection.boxes import Detections
 from knowe_jax.detection.closer import Usual
 from knowe_jax.encoders.tiling import by_tiles
@@ -64,15 +66,24 @@ class Exported:
         raise InputError("An exported file cannot --explain. Give the model's folder.")
 
     def find_each(
-        self,
-        samples: Sequence[Sample],
-        *,
-        words: str | None,
-        min_objectness: float | None,
-        draw: str | None,
-        **options: Any,
+        self, samples: Sequence[Sample], *, draw: str | None, **options: Any
     ) -> Iterator[Sighting | UnreadablePhoto]:
         """As `Classifier.find_each`."""
+        finder = self._finder(**options)
+        album = None if draw is None else Album(user_path(draw), samples, self._classes)
+        return finder.sightings(samples, album)
+
+    def count_each(
+        self, source: VideoSource, *, lines: Shapes, zones: Shapes, draw: str | None, **options: Any
+    ) -> Counter:
+        """As `Classifier.count_each`."""
+        return Counter(functools.partial(self._finder, **options), source, lines, zones, draw)
+
+    @property
+    def normal_photos(self) -> dict[tuple[str, ...], int]:
+        return {x.lineage: x.photos for x in self._products}
+
+    def _finder(self, words: str | None, min_objectness: float | None, **options: Any) -> Finder:
         about, answering = self._about, self._answering(**options)
         if words is not None:
             raise InputError("An exported file cannot read --words. Give the model's folder.")
@@ -84,19 +95,15 @@ class Exported:
         unboxed = {x.lineage for x in self._products if not x.is_boxed}
         answering = answering.among({*self._classes} - unboxed)
 
-        def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
-            return [self._answer(answering, crop, sample) for crop in crops]
+        def by_crops(crops: Iterable[Image.Image]) -> Iterator[Scores]:
+            return (next(self._scores([self._shape.prepare(crop)])) for crop in crops)
 
-        def by_details(rows: np.ndarray, sample: Sample | None) -> list[Prediction]:
-            return [answering.answer(_logits(x[:-1]), sample, float(x[-1])) for x in rows]
+        def by_details(rows: np.ndarray) -> Iterator[Scores]:
+            return ((_logits(x[:-1]), float(x[-1])) for x in rows)
 
-        album = None if draw is None else Album(user_path(draw), samples, self._classes)
-        rest = self._scale, min_objectness, about.get("warning"), self._inspector()
-        return Finder(self._detector(), by_crops, by_details, *rest).sightings(samples, album)
-
-    @property
-    def normal_photos(self) -> dict[tuple[str, ...], int]:
-        return {x.lineage: x.photos for x in self._products}
+        side = json.loads(about.get("finding", "{}")).get("share")
+        rest = self._scale, min_objectness, about.get("warning"), self._inspector(), side
+        return Finder(self._detector(), by_crops, by_details, answering, *rest)
 
     def _detector(self) -> Detect | None:
         if "finder" not in self._about:

@@ -19,7 +19,7 @@ from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.ledger import places_in
 from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.crops import Recent, Whole
-from knowe_jax.data.photos.videos import Clip, VideoFrame
+from knowe_jax.data.photos.videos.clips import Clip, VideoFrame
 from knowe_jax.taxonomy import Label
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from knowe_jax.data.photos.files import Files, order
 from knowe_jax.data.photos.pictures.decoding import has_photo_content
 from knowe_jax.data.photos.pictures.kinds import is_picture_name, is_raw_name
-from knowe_jax.data.photos.videos import NEEDS_PYAV, can_read_videos, is_video_name
+from knowe_jax.data.photos.videos.containers import NEEDS_PYAV, can_read_videos, is_video
 from knowe_jax.errors import first_few
 from knowe_jax.runtime.progress import log
 
@@ -17,11 +17,11 @@ def photos_below(root: Path, files: Files, takes_videos: bool = False) -> list[P
     """List the pictures, and name what else may hold some."""
     listing = files.below(root)
     photos = [path for path in listing.files if is_photo(path, files)]
-    rest = set(listing.files).difference(photos)
-    if takes_videos and (videos := {x for x in rest if is_video_name(x.name)}):
+    rest = {x for x in set(listing.files).difference(photos) if x.suffix.lower() not in _NOTES}
+    if takes_videos and (videos := {x for x in rest if is_video(files.file(x))}):
         rest -= videos
         photos = sorted([*photos, *_readable(videos, photos)], key=order)
-    others = [x for x in listing.files if x in rest and x.suffix.lower() not in {*_NOTES, ""}]
+    others = [x for x in listing.files if x in rest and x.suffix]
     if others:
         count = (
             "1 file that is no picture"

@@ -35,7 +35,7 @@ export function post(route, fields, { signal, job = newJob() } = {}) {
 export async function upload(route, photos, fields = {}, { signal, onProgress, job = newJob() } = {}) {
   const body = new FormData();
   for (const photo of photos) body.append("files", await photo.blob, photo.name);
-  for (const [name, value] of Object.entries(fields)) body.append(name, value);
+  for (const [name, value] of Object.entries(fields)) for (const one of [value].flat()) body.append(name, one);
   let isOver = false;
   const poll = async () => {
     const { progress } = await get(`health?job=${job}`).catch(() => ({}));

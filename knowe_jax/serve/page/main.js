@@ -3,6 +3,7 @@
 import { get, isLockedOut, Refusal, setToken } from "./api.js";
 import { step } from "./changes.js";
 import { addClass } from "./screens/classes.js";
+import { openVideo } from "./screens/count.js";
 import { ask } from "./dialogs.js";
 import { discover } from "./screens/discover.js";
 import { byId } from "./dom.js";
@@ -20,6 +21,7 @@ const POLL_MS = 2000;
 const SCREENS = {
   identify,
   find: findObjects,
+  count: openVideo,
   discover,
   classes: (files) => model.read_only || addClass(files.map(photoOf)),
 };

@@ -62,6 +62,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             read_only=access.read_only,
             problem=live.problem,
             finder_warning=finder_warning(model._state),
+            boxed_photos=model.boxed_photos,
             classes=[
                 schemas.KnownClass(
                     lineage=x, photos=count, named=x in named, normal=normal.get(x, 0)

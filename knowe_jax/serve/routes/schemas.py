@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from knowe_jax.classifier.answers.counting.results import Crossing, Stay
 from knowe_jax.classifier.answers.prediction import Candidate
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.store.history import Change
@@ -47,6 +48,16 @@ class Query(Pile):
 class Search(Query):
     words: Text | None = Field(None, description='What to look for, such as "bottle, can".')
     min_objectness: float | None = Field(None, description="In place of the default threshold.")
+
+
+class Video(_Request):
+    files: list[UploadFile] = Field(description="One video.", max_length=1)
+
+
+class Survey(Search):
+    files: list[UploadFile] = Field(description="One video.", max_length=1)
+    lines: list[Text] = Field([], description="Each as X,Y,X,Y, in pixels of the upright frame.")
+    zones: list[str] = Field([], description="Each as X,Y,X,Y,X,Y...")
 
 
 class LabelledBox(_Request):
@@ -122,6 +133,45 @@ class FoundObject(Answer):
     objectness: float
 
 
+class TrackRow(Answer):
+    """A line of `knowe count --format jsonl`."""
+
+    track: int
+    seconds: float
+    first_seconds: float
+    last_seconds: float
+    crossings: list[Crossing]
+    zones: list[Stay]
+
+
+class ZoneTally(BaseModel):
+    count: int
+    seconds: float = Field(description="Of all those objects together.")
+
+
+class Tally(BaseModel):
+    lineage: Lineage = Field(description="Empty for the unfamiliar.")
+    count: int
+    lines: list[dict[str, int]] = Field(description="Each line's crossings, by direction.")
+    zones: list[ZoneTally]
+
+
+class Counted(BaseModel):
+    totals: list[Tally]
+    tracks: list[TrackRow]
+    warnings: tuple[str, ...] = Field(description="Why objects may be missing.")
+
+
+class Still(BaseModel):
+    seconds: float
+    jpeg: str = Field(description="In Base64.")
+
+
+class Stills(BaseModel):
+    size: tuple[int, int] = Field(description="Of the upright frames, which may be sent smaller.")
+    stills: list[Still]
+
+
 class Explained(Answer):
     rival: Lineage = Field(description="The runner-up.")
     margin: float = Field(description="The log odds of the likeliest class against it.")
@@ -190,6 +240,7 @@ class ClassList(BaseModel):
     read_only: bool
     problem: str | None = Field(description="Why the folder's newest model cannot be served.")
     finder_warning: str | None = Field(description="Why `/find` may miss objects, if it may.")
+    boxed_photos: int = Field(description="How many photos have taught it what to find.")
     classes: list[KnownClass]
     history: list[Entry] = Field(description="The last changes, the newest at the end.")
     next_undo: Entry | None

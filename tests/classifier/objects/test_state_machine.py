@@ -23,7 +23,7 @@ from support import picture, unit, write_video
 from knowe_jax import Classifier
 from knowe_jax.classifier.state.scenes import COMMON
 from knowe_jax.data.photos.crops import cut_out
-from knowe_jax.data.photos.videos import frames_of
+from knowe_jax.data.photos.videos.clips import frames_of
 from knowe_jax.heads.tree.classes import Classes
 
 

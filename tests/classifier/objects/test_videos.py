@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from support import COLOURS, picture, write_photos, write_video
 
 from knowe_jax import Classifier, Manifest
-from knowe_jax.data.photos.videos import frames_of
+from knowe_jax.data.photos.videos.clips import frames_of
 from knowe_jax.heads.tree.classes import Classes
 
 ORANGE, OAT = COLOURS["juice/orange"], COLOURS["milk/oat"]
@@ -71,7 +71,7 @@ def test_a_live_photos_video_is_passed_over_and_a_broken_one_named(shop, tmp_pat
     assert "Nothing changed" in shop("teach", "photos").out
     (tmp_path / "photos/milk/oat/cut.mp4").write_text("#EXTM3U\n#EXTINF:1,\n0.mov\n")
     shop("teach", "photos").refused("cut.mp4", "damaged, or no video")
-    for module in ("videos", "listing"):
+    for module in ("videos.containers", "listing"):
         monkeypatch.setattr(f"knowe_jax.data.photos.{module}.can_read_videos", lambda: False)
     assert "[video]" in shop("teach", "photos").err
     shop("predict", "photos/milk/oat/0.mov").refused("[video]")

@@ -87,8 +87,11 @@ class Album:
         return sheet
 
     def _colour(self, lineage: tuple[str, ...]) -> tuple[int, ...]:
-        """Steps of the golden ratio keep neighbours' hues apart."""
-        if lineage not in self._numbers:
-            return 255, 255, 255
-        hue = self._numbers[lineage] * 0.618 % 1
-        return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(hue, 0.65, 1))
+        return colour_of(self._numbers.get(lineage))
+
+
+def colour_of(number: int | None) -> tuple[int, ...]:
+    """That of a class, or white. Steps of the golden ratio keep neighbours' hues apart."""
+    if number is None:
+        return 255, 255, 255
+    return tuple(round(255 * x) for x in colorsys.hsv_to_rgb(number * 0.618 % 1, 0.65, 1))

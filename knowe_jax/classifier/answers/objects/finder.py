@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from knowe_jax.classifier.answers.answering import Answering, Scores
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.objects.inspector import Inspection, Inspector
@@ -26,18 +28,21 @@ Detect = Callable[[Image.Image], Detections]
 class Finder:
     """Attributes:
     detector: answers in the photo's pixels. A model of normal photos alone has none.
-    by_crops, by_details: name the objects of a sample. The second takes `Detections.details`.
+    by_crops, by_details: score objects, for `answering`. The second takes `Detections.details`.
     threshold: replaces the detector's own.
     warning: why what it does not find may be there all the same.
+    usual_side: of a taught object, as a share of its photo's.
     """
 
     detector: Detect | None
-    by_crops: Callable[[Iterable[Image.Image], Sample | None], list[Prediction]]
-    by_details: Callable[[np.ndarray, Sample | None], list[Prediction]]
+    by_crops: Callable[[Iterable[Image.Image]], Iterable[Scores]]
+    by_details: Callable[[np.ndarray], Iterable[Scores]]
+    answering: Answering
     scale: Scale | None
     threshold: float | None
     warning: str | None
     inspector: Inspector | None = None
+    usual_side: float | None = None
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:
@@ -58,13 +63,22 @@ class Finder:
         if not boxes:
             return ()
         if found.details is None:
-            answers = self.by_crops((cut_out(image, x) for x in boxes), sample)
+            scores = self.by_crops(cut_out(image, x) for x in boxes)
         else:
-            answers = self.by_details(found.details[: len(boxes)], sample)
+            scores = self.by_details(found.details[: len(boxes)])
+        answers = (self.answering.answer(x, sample, familiarity) for x, familiarity in scores)
         return tuple(
             Found(**vars(answer), box=box, objectness=float(score))
             for answer, box, score in zip(answers, boxes, found.scores, strict=False)
         )
+
+    def named_together(self, views: Sequence[Any]) -> Prediction:
+        """Name one object by the mean scores of its crops, or of its details."""
+        are_details = isinstance(views[0], np.ndarray)
+        scores = self.by_details(np.array(views)) if are_details else self.by_crops(views)
+        logits, familiarities = zip(*scores, strict=True)
+        familiarity = None if familiarities[0] is None else float(np.mean(familiarities))
+        return self.answering.answer(np.mean(logits, 0, dtype=float), None, familiarity)
 
     def inspected(
         self, image: Image.Image, found: Detections, sample: Sample | None = None

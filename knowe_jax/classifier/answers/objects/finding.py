@@ -7,15 +7,14 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
+from knowe_jax.classifier.answers.answering import Scores
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.objects.finder import Detect, Finder, at_any_distance
 from knowe_jax.classifier.answers.objects.inspector import Inspector
-from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.looking import load_networks, propose, sight_of, text_vectors
 from knowe_jax.classifier.embedding.texts import prompt
 from knowe_jax.classifier.lessons.words import finder_warning
-from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.finder import TaughtFinder, unboxed_products
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
@@ -46,12 +45,13 @@ def finder_of(
     if detector and head is None:
         _ = encoder.variables  # Once, and not by each thread.
 
-    def by_crops(crops: Iterable[Image.Image], sample: Sample | None) -> list[Prediction]:
-        return question.answers(embedder.few(crops), sample)
+    def by_crops(crops: Iterable[Image.Image]) -> Iterable[Scores]:
+        return question.scores(embedder.few(crops))
 
     warning = finder_warning(state) if words is None else None
-    by_details = replace(question, other_state=head).answers
-    return Finder(detector, by_crops, by_details, state.scale, threshold, warning, inspector)
+    naming = by_crops, replace(question, other_state=head).scores, question.answering
+    side = taught.usual.share if taught else None
+    return Finder(detector, *naming, state.scale, threshold, warning, inspector, side)
 
 
 def inspector_of(model: Contents, embedder: Embedder) -> Inspector | None:

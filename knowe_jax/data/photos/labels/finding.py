@@ -19,7 +19,7 @@ from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
 from knowe_jax.data.photos.listing import is_photo, photos_below
-from knowe_jax.data.photos.videos import is_video_name
+from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import user_path
@@ -177,7 +177,7 @@ class _Opened(NamedTuple):
             return self._rows_of_folder(purpose)
         if not files.is_file(path):
             raise InputError(f"{path} does not exist. Give a folder of {_LAYOUT}, or a manifest.")
-        if is_photo(path, files) or (purpose.takes_videos and is_video_name(path.name)):
+        if is_photo(path, files) or (purpose.takes_videos and is_video(files.file(path))):
             return [Row(path, Label())]
         if path.suffix.lower() in {*YAML, ".names", ".data"}:  # Each stands for YOLO's folder.
             if not (rows := self._replace(path=path.parent).rows(purpose))[0].file:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from knowe_jax.data.photos.videos import is_video_name
+from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label
 
@@ -132,7 +132,7 @@ def _empty_photos(rows: Sequence[Row]) -> list[Row]:
     # In the CSV of `find`, such a row is a photo that could not be read.
     filled = {row.path for row in rows if row.label or row.box or row.is_answer}
     listed = (x for x in rows if x.path not in filled and x.seconds is None)
-    own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video_name(x.path.name)}
+    own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video(x.path)}
     return [*own.values()]
 
 

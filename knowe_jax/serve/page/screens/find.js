@@ -19,11 +19,12 @@ const sheets = new Set();
 const products = () => model.classes.filter((x) => x.normal);
 let [editing, asking] = [null, Promise.resolve()];
 
-export function findObjects(files) {
+export function findObjects(files, list = byId("sheets")) {
   const words = byId("find-words").value.trim();
   const added = files.map(photoOf).map(sheetFor);
-  byId("find-screen").classList.add("filled");
-  byId("sheets").prepend(...added.map((sheet) => sheet.element));
+  list.closest("section").classList.add("filled");
+  list.prepend(...added.map((sheet) => sheet.element));
+  added[0].element.scrollIntoView({ block: "nearest" });
   for (const sheet of added) asking = asking.then(() => sheet.look(words)); // One at a time: each takes seconds.
 }
 

@@ -17,7 +17,7 @@ from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.data.photos.labels.readers.label_studio import regions_in
 from knowe_jax.data.photos.labels.rows import Box, Row
 from knowe_jax.data.photos.labels.splits import split_in
-from knowe_jax.data.photos.videos import is_video_name
+from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
 
@@ -132,7 +132,7 @@ def _split(key: str, cell: str) -> str | None:
 def _seconds(
     sheet: Sheet, column: int | None, photo: Path, place: str, cells: list[str]
 ) -> float | None:
-    if column is None or not cells[column] or not is_video_name(photo.name):
+    if column is None or not cells[column] or not is_video(photo):
         return None
     if not 0 <= (seconds := number_in(cells[column])) < math.inf:
         raise InputError(

@@ -1,0 +1,1 @@
+"""Counting the objects that pass in a video. It needs no JAX."""

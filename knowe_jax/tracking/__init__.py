@@ -1,0 +1,1 @@
+"""Following boxes through a video. It knows nothing of models, files or classes."""
