@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from knowe_jax import __version__
 from knowe_jax.cli import experiments, export, photos, serve
+from knowe_jax.cli.command import Commands
 from knowe_jax.errors import KnoweError, printable
 from knowe_jax.storage.paths import shown_address
 
@@ -38,7 +39,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (KnoweError, OSError) as error:
-        print(*map(printable, f"knowe: {error}".split("\n")), sep="\n", file=sys.stderr)
+        from knowe_jax.taxonomy import unescaped
+
+        lines = unescaped(f"knowe: {error}").split("\n")
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
         return getattr(error, "exit_status", 1)
     except KeyboardInterrupt as stop:
         print("knowe: Stopped. What was saved is kept.", file=sys.stderr)
@@ -52,13 +56,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser: argparse.ArgumentParser = _Parser(
         prog="knowe",
         description="Teach fine classes, from a few images each, to a model of coarse ones. "
         "With no command, runs the built-in example.",
     )
     parser.add_argument("--version", action="version", version=f"knowe_jax {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands: Commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     photos.add_commands(commands)
     export.add_commands(commands)
     serve.add_commands(commands)

@@ -45,6 +45,15 @@ class Label(tuple[str, ...]):
         return "/".join([name.replace("/", "//") for name in self])
 
     @property
+    def shown(self) -> str:
+        """For people, who should not meet a doubled slash.
+
+        >>> Label("Dairy", "Milk").shown, Label("Dairy", "Milk 1/2 l").shown
+        ('Dairy/Milk', 'Dairy › Milk 1/2 l')
+        """
+        return (" › " if any("/" in name for name in self) else "/").join(self)
+
+    @property
     def coarse(self) -> str:
         return self[0]
 
@@ -77,6 +86,20 @@ def split_path(text: str) -> Label:
     """
     names = re.findall("(?:[^/]|//)+", text.strip().strip("/"))
     return Label(*(clean_name(name.replace("//", "/")) for name in names if name.strip()))
+
+
+def shown_path(path: str) -> str:
+    return split_path(path).shown if "//" in path else path
+
+
+def unescaped(sentence: str) -> str:
+    """Write names' slashes once, but for what is quoted, or follows an option, to be typed.
+
+    >>> unescaped("Milk 1//2 l exists. Write 'Milk 1//2 l', or add --restore A//B.")
+    "Milk 1/2 l exists. Write 'Milk 1//2 l', or add --restore A//B."
+    """
+    kept = r"""(?<!\w)'[^']*'|"[^"]*"|--restore \S+|[a-z\d]://"""
+    return re.sub(f"({kept})|//", lambda match: match[1] or "/", sentence)
 
 
 def path_text(label: Label, is_whole: bool) -> str:

@@ -21,6 +21,7 @@ from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.finding import finder_of
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.suggesting import Suggestion, suggested
 from knowe_jax.classifier.embedding.batch import own_range
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.texts import READER, require_reader
@@ -159,6 +160,7 @@ class Classifier:
         normal: bool = False,
         under: Name | None = None,
         add: bool = True,
+        replace_boxes: bool = False,
         restore: Collection[Name] = (),
         force: bool = False,
         skip_unreadable: bool = False,
@@ -172,6 +174,7 @@ class Classifier:
             boxes, names, normal: as for `new`. A known class's name is read anew.
             under: the class that the labels are read from. Photos without a label are its own.
             add: keep a known class's earlier photos. Otherwise they are replaced.
+            replace_boxes: a photo that is given with boxes loses all its earlier ones.
             restore: classes to teach under their old paths again. Otherwise the folders and files
                 of a class that was moved follow it, and those of a forgotten one are left out.
             force: accept a new name that differs from a known one only as a slip would.
@@ -180,6 +183,8 @@ class Classifier:
             require_reader(self._contents.encoder)
             self._contents.choice.require_tree("learn from names")
         plan = planned(self._state, images, labels, boxes, names, under, restore, force, normal)
+        if replace_boxes:
+            plan = replace(plan, samples=[x._replace(replaces_boxes=True) for x in plan.samples])
         return self._with(
             *teaching.taught(self._contents, plan, self._embedder, skip_unreadable, add)
         )
@@ -383,6 +388,10 @@ class Classifier:
     def discover(self, images: Images) -> Discovery:
         """Set aside the images of known classes, and group the rest by what they show."""
         return discovered(gather(images), self._contents, self._embedder)
+
+    def suggest(self, images: Images, count: int) -> list[Suggestion]:
+        """Choose the untaught images whose labels would teach most, the best first."""
+        return suggested(gather(images), count, self._contents, self._embedder)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
         """Write encoder, head and finder as one ONNX file. `int8` makes it smaller and faster."""

@@ -57,6 +57,7 @@ class Sample(NamedTuple):
     number: its place among those that were given.
     label: its class. It is empty if it has none, as when only its `boxes` have.
     origin: `None` if the caller stated the label.
+    replaces_boxes: its `boxes` take the place of all that the photo was taught with.
     """
 
     content: Picture | Embedding
@@ -64,6 +65,7 @@ class Sample(NamedTuple):
     label: Named = Label()
     boxes: tuple[Annotation, ...] = ()
     origin: Origin | None = None
+    replaces_boxes: bool = False
 
     @property
     def has_pixels(self) -> bool:

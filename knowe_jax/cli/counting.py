@@ -80,4 +80,4 @@ def _totals_text(totals: Totals) -> str:
 
 
 def _called(lineage: Lineage) -> str:
-    return str(Label(*lineage)) or "(unfamiliar)"
+    return Label(*lineage).shown or "(unfamiliar)"

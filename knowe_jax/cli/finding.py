@@ -12,7 +12,7 @@ from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.report.tables import Table, spreadsheet_safe
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json
-from knowe_jax.taxonomy import Label
+from knowe_jax.taxonomy import Label, shown_path
 
 Outcomes = Iterable[Sighting | UnreadablePhoto]
 
@@ -84,7 +84,10 @@ def _counts(outcome: Sighting | UnreadablePhoto) -> Iterator[Json]:
 def _counted(row: Json) -> list[str]:
     if "error" in row:
         return ["(unreadable)", ""]
-    return [row["label"] or ("(unfamiliar)" if row["count"] else "(nothing)"), str(row["count"])]
+    return [
+        shown_path(row["label"] or "") or ("(unfamiliar)" if row["count"] else "(nothing)"),
+        str(row["count"]),
+    ]
 
 
 def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[list[str]]:

@@ -104,7 +104,9 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     for parser in (predict, find, discover):
         described = "photos, folders, zips or manifests"
         parser.add_argument("paths", nargs="+", metavar="PATH", help=described)
-    discover.add_argument("--out", required=True, metavar="DIR", help="a new folder for the groups")
+    wanted = discover.add_mutually_exclusive_group(required=True)
+    wanted.add_argument("--out", metavar="DIR", help="a new folder for the groups")
+    wanted.add_argument("--next", type=int, metavar="N", help="list the photos to label next")
     evaluate.add_argument("--report", metavar="FILE.html", help="write a page of the mistakes")
     for parser, more in ((predict, ()), (find, ("coco",)), (counting, ())):
         parser.add_argument(

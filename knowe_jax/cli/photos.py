@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Outcome = TypeVar("Outcome")
 
 _VERBS = {"new": "Learned", "fit": "Fitted", "teach": "Taught", "pool": "Pooled", "move": "Moved"}
-_VERBS |= {"forget": "Forgot", "take back": "Took back"}
+_VERBS |= {"forget": "Forgot", "take back": "Took back", "merge": "Merged", "rename": "Renamed"}
 
 
 def add_commands(commands: Commands) -> None:
@@ -74,7 +74,9 @@ def _load(options: argparse.Namespace) -> "Classifier":
 
 
 def _last(model: "Classifier") -> str:
-    return f"{_VERBS[model.history[-1].action]} {_summary(model.history[-1])}"
+    from knowe_jax.cli.printing import action_of
+
+    return f"{_VERBS[action_of(model.history[-1])]} {_summary(model.history[-1])}"
 
 
 def _update(
@@ -296,12 +298,18 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _discover(options: argparse.Namespace) -> int:
-    model, folder = _load(options), user_path(options.out)
+    model = _load(options)
+    if options.next is not None:
+        chosen = model.suggest(_sources(options.paths, options), options.next)
+        if not chosen:
+            raise InputError("Every readable photo there is taught already.")
+        print(*(printable(str(x.path)) for x in chosen), sep="\n")
+        return 0
 
     from knowe_jax.classifier.answers.discovery import check_unused
     from knowe_jax.cli import printing
 
-    check_unused(folder)
+    check_unused(folder := user_path(options.out))
     found = model.discover(_sources(options.paths, options))
     found.save(folder)
     print(printing.discovery_text(found, folder))

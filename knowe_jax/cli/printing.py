@@ -20,7 +20,7 @@ from knowe_jax.encoders.description import in_words
 from knowe_jax.errors import UnreadablePhoto, first_few, printable
 from knowe_jax.report.review.page import taught_in_words, threshold_in_words
 from knowe_jax.report.tables import Table, spreadsheet_safe
-from knowe_jax.taxonomy import Label
+from knowe_jax.taxonomy import Label, shown_path, split_path
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.discovery import Discovery
@@ -33,7 +33,7 @@ _MOST_GROUPS = 20
 _MOST_ROWS = 10
 COLUMNS = (
     *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
-    *("lineage", "familiarity", "unfamiliar", "unsure"),
+    *("lineage", "familiarity", "unfamiliar", "unsure", "taught"),
 )
 
 
@@ -62,12 +62,13 @@ def place_of(path: object, seconds: float | None) -> str:
 
 def table_cells(x: Prediction, parents: Parents) -> list[str]:
     if x.unfamiliar:
-        return ["none of these", "", "", f"nearest: {Label(*x.lineage)}"]
+        return ["none of these", "", "", f"nearest: {Label(*x.lineage).shown}"]
     if x.unsure:
-        return ["unsure", "", "", f"best: {Label(*x.lineage)} {x.confidence:.0%}"]
+        return ["unsure", "", "", f"best: {Label(*x.lineage).shown} {x.confidence:.0%}"]
     parent = x.lineage if x.lineage in parents else x.lineage[:-1]
     label = _spoken(x.top[0], parents)
-    return [label, str(Label(*parent)), f"{x.confidence:.0%}", _runners_up(x, parents)]
+    confidence = "taught" if x.taught else f"{x.confidence:.0%}"
+    return [label, Label(*parent).shown, confidence, _runners_up(x, parents)]
 
 
 def csv_cells(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str, str]:
@@ -77,7 +78,7 @@ def csv_cells(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str, st
         texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
         texts |= {"runners_up": _runners_up(x, parents), "lineage": str(Label(*x.lineage))}
         numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
-        numbers["unsure"] = json.dumps(x.unsure)
+        numbers |= {"unsure": json.dumps(x.unsure), "taught": json.dumps(x.taught)}
         numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"
         numbers |= {} if x.seconds is None else {"seconds": str(x.seconds)}
     texts["path"] = str(x.path)
@@ -125,7 +126,7 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     title = "Naming the given boxes" if finding else ""
     tables = [Table(title, ["measure", "accuracy", "photos", "scored on"], rows, (0, 3))]
     if result.confused:
-        rows = [[x.truth, x.predicted, str(x.count)] for x in result.confused]
+        rows = [[*map(shown_path, (x.truth, x.predicted)), str(x.count)] for x in result.confused]
         tables.append(Table("Most confused", ["true class", "taken for", "photos"], rows, (0, 1)))
     advice = threshold_in_words(95, dataclasses.asdict(result)["thresholds"][95])
     return "\n\n".join(filter(None, [taught, finding, *map(str, tables), advice]))
@@ -155,7 +156,10 @@ def _flaws_text(found: FlawScores) -> str:
     rows += [[name, "-" if x is None else f"{x:.1f}%"] for name, x in shares.items()]
     title = f"Telling {found.flawed:,} flawed photos from {found.good:,} good ones"
     title += f", without {found.taught:,} that were taught" * bool(found.taught)
-    kinds = [[label, str(photos), str(count)] for label, (count, photos) in found.marked.items()]
+    kinds = [
+        [shown_path(label), str(photos), str(count)]
+        for label, (count, photos) in found.marked.items()
+    ]
     tables = (
         Table(title, ["measure", "score"], rows, (0,)),
         Table("", ["label", "photos", "marked"], kinds, (0,)),
@@ -178,15 +182,15 @@ def estimate_text(estimate: "Estimate", form: str) -> str:
         said = (blindness_in_words if own.is_poor else found_in_words)(own.found, own.boxes)
         parts.insert(0, f"{said} False finds there: {own.false_finds:,}.")
     if confused := estimate.confused[:_MOST_ROWS]:
-        rows = [[x.truth, x.predicted, f"{x.share:.0f}%"] for x in confused]
+        rows = [[*map(shown_path, (x.truth, x.predicted)), f"{x.share:.0f}%"] for x in confused]
         parts.append(Table("Most confused", ["true class", "taken for", "of it"], rows, (0, 1)))
     if count := len(estimate.need_photos):
         title = "Need more photos" + f": the worst {_MOST_ROWS} of {count:,}" * (count > _MOST_ROWS)
         worst = estimate.classes[: min(count, _MOST_ROWS)]
-        rows = [[x.label, str(x.photos), f"{x.accuracy:.0f}%"] for x in worst]
+        rows = [[shown_path(x.label), str(x.photos), f"{x.accuracy:.0f}%"] for x in worst]
         parts.append(Table(title, ["class", "photos", "right"], rows, (0,)))
     if estimate.unmeasured:
-        listed = printable(first_few(estimate.unmeasured))
+        listed = printable(first_few(map(shown_path, estimate.unmeasured)))
         parts.append(f"Under two different photos, and so not measured: {listed}.")
     return "\n\n".join(map(str, parts))
 
@@ -205,7 +209,7 @@ def info_text(stored: ModelFile) -> str:
     now = unpacked(stored.now, is_tree=False)  # That leaves out JAX, which is slow to import.
     fingerprint = (about["encoder_file"] or "").removeprefix("encoder-").partition(".")[0]
     encoder = about["encoder"] and in_words(about["encoder"], fingerprint)
-    history = [[x.time, x.action, str(x.photos), changed_classes(x)] for x in past.changes]
+    history = [[x.time, action_of(x), str(x.photos), changed_classes(x)] for x in past.changes]
     parts = (
         f"Encoder: {encoder or 'none; it takes embeddings'}\nHead: {printable(about['head'])}"
         + f"\nRange of deep pictures: {now.scale}" * bool(now.scale)
@@ -218,8 +222,17 @@ def info_text(stored: ModelFile) -> str:
     return "\n\n".join(map(str, parts))
 
 
+def action_of(change: Change) -> str:
+    """A move may be a merge or a rename."""
+    if change.action != "move":
+        return change.action
+    old, new = map(split_path, change.classes)
+    return "merge" if change.merged else "rename" if old.parent == new.parent else "move"
+
+
 def changed_classes(change: Change) -> str:
-    return " to ".join(change.classes) if change.action == "move" else first_few(change.classes, 3)
+    paths, word = [*map(shown_path, change.classes)], " into " if change.merged else " to "
+    return word.join(paths) if change.action == "move" else first_few(paths, 3)
 
 
 def _tree_lines(now: State) -> Iterator[str]:

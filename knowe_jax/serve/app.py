@@ -21,6 +21,7 @@ from knowe_jax.serve.routes.asking import asking_routes, status_routes
 from knowe_jax.serve.routes.changing import changing_routes
 from knowe_jax.serve.routes.counting import counting_routes
 from knowe_jax.serve.routes.finding import finding_routes
+from knowe_jax.serve.routes.photos import photo_routes
 from knowe_jax.serve.routes.uploads import Uploads
 
 _PAGE = Path(__file__).parent / "page"
@@ -47,6 +48,7 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []
     app.include_router(asking_routes(live, uploads, access, limits), dependencies=token)
     app.include_router(finding_routes(live, uploads), dependencies=token)
+    app.include_router(photo_routes(live, uploads), dependencies=token)
     app.include_router(counting_routes(live, uploads), dependencies=token)
     app.include_router(changing_routes(live, uploads), dependencies=token)
     app.include_router(status_routes(live, uploads, requests))

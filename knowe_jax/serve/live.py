@@ -12,6 +12,7 @@ import numpy as np
 
 from knowe_jax.classifier.answers.estimate import Estimate
 from knowe_jax.classifier.model import Classifier
+from knowe_jax.classifier.state.typed import TypedNames
 from knowe_jax.classifier.store.model_file import MODEL_FILE
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.siglip.text import Reader, kept_reader
@@ -39,6 +40,10 @@ class Served:
     @functools.cached_property
     def estimate(self) -> Estimate:
         return self.model.estimate()
+
+    @functools.cached_property
+    def typed_names(self) -> TypedNames:
+        return TypedNames(self.model._state.column_of)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,13 @@ def test_no_lesson_is_lost_among_others_and_the_command_lines(serve, shots, clie
     assert all(x.result() is None or x.result().is_success for x in work)
     assert server.stored()["lime"] == 11
     listed = server.client.get("/classes").json()["classes"]
-    assert {"lineage": ["lime"], "photos": 11, "named": False, "normal": 0} in listed
+    assert {
+        "lineage": ["lime"],
+        "photos": 11,
+        "named": False,
+        "normal": 0,
+        "boxed": False,
+    } in listed
 
 
 def test_the_command_lines_changes_are_picked_up(serve, shots, knowe, shop_photos, tiny_encoder):

@@ -51,12 +51,20 @@ class Answering:
         return replace(self, columns=columns) if any(columns) else self
 
     def answer(
-        self, logits: np.ndarray, sample: Sample | None, familiarity: float | None
+        self,
+        logits: np.ndarray,
+        sample: Sample | None,
+        familiarity: float | None,
+        taught: Sequence[Label] = (),
     ) -> Prediction:
-        """`logits` are [columns]."""
+        """`logits` are [columns]. The first of `taught` that may be an answer is the answer."""
         logits = np.where(self._is_barred, -np.inf, logits.astype(float))
         odds = np.exp(logits - logits.max())
         best = prediction(odds := odds / odds.sum(), self.columns, self.top, sample, familiarity)
+        if label := next((x for x in taught if x in self.columns), None):
+            own = candidate(label, float(odds[self.columns.index(label)]))
+            top = (own, *(x for x in best.top if x.lineage != label))[: self.top]
+            return replace(best, **vars(own), top=top, unfamiliar=False, taught=True)
         return best if best.confidence >= self.min_confidence else self._backed_off(best, odds)
 
     @functools.cached_property

@@ -10,13 +10,16 @@ import numpy as np
 
 from knowe_jax.classifier.answers.answering import Answering, Scores
 from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.taught import recalled
 from knowe_jax.classifier.embedding.embedder import Embedded, Embedder
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.names import Name
 from knowe_jax.classifier.store.contents import Contents
+from knowe_jax.data.photos.pictures.decoding import Decoded
 from knowe_jax.errors import KnoweError, UnreadablePhoto, first_line
 from knowe_jax.heads.head import Head
 from knowe_jax.numerics import PyTree, pad_rows
+from knowe_jax.taxonomy import Label
 
 _ROWS_AT_ONCE = 64
 
@@ -49,10 +52,15 @@ class Question:
         self, samples: Sequence[Sample], embedder: Embedder
     ) -> Iterator[Prediction | UnreadablePhoto]:
         """Yield answers as the samples are embedded."""
-        outcomes = embedder.each(samples, self.contents.state.scale)
+        state, taught = self.contents.state, dict[int, Sequence[Label]]()
+
+        def note(row: int, picture: Decoded) -> None:
+            taught[row] = recalled(state, samples[row], picture).classes
+
+        outcomes = embedder.each(samples, state.scale, note)
         if samples[0].has_pixels and not embedder.runner:  # A server's head is warm already.
             outcomes = self._compiled_meanwhile(outcomes)
-        return self._answers(zip(outcomes, samples, strict=True))
+        return self._answers(enumerate(outcomes), samples, taught)
 
     def answers(
         self, features: Iterable[np.ndarray], sample: Sample | None = None
@@ -73,17 +81,20 @@ class Question:
         yield from itertools.chain(first, outcomes)
 
     def _answers(
-        self, outcomes: Iterator[tuple[Embedded, Sample | None]]
+        self,
+        outcomes: Iterator[tuple[int, Embedded]],
+        samples: Sequence[Sample],
+        taught: dict[int, Sequence[Label]],
     ) -> Iterator[Prediction | UnreadablePhoto]:
         blank = np.zeros(self.contents.dim, np.float32)
         while batch := list(itertools.islice(outcomes, _ROWS_AT_ONCE)):
-            rows = [x if isinstance(x, np.ndarray) else blank for x, _ in batch]
-            scores = self._scores(np.array(rows, np.float32))
-            for (outcome, sample), logits, familiarity in zip(batch, *scores, strict=False):
+            scores = self.scores(x if isinstance(x, np.ndarray) else blank for _, x in batch)
+            for (row, outcome), (logits, familiarity) in zip(batch, scores, strict=True):
+                own = taught.pop(row, ())
                 yield (
                     outcome
                     if isinstance(outcome, UnreadablePhoto)
-                    else self.answering.answer(logits, sample, familiarity)
+                    else self.answering.answer(logits, samples[row], familiarity, own)
                 )
 
     def _scores(self, features: np.ndarray) -> tuple[np.ndarray, list[float | None]]:

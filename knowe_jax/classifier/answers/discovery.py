@@ -107,6 +107,9 @@ def discovered(samples: Sequence[Sample], contents: Contents, embedder: Embedder
     )
     for fault in batch.faults.values():
         log.warning("%s", fault)
+    is_taught = np.isin(batch.photos, contents.state.ledger.photos)
+    taught = [x.number for x in batch.take(np.flatnonzero(is_taught)).samples]
+    batch = batch.take(np.flatnonzero(~is_taught))
     features, rows = batch.features, np.array([x.number for x in batch.samples], int)
     found, is_known = (
         find_groups(features, contents.state.sums) if len(rows) else ([], np.zeros(0, bool))
@@ -120,7 +123,7 @@ def discovered(samples: Sequence[Sample], contents: Contents, embedder: Embedder
         parent = _likely_parent(votes, contents)
         tightness = float(np.linalg.norm(host_unit(features[members]).mean(0)))
         groups.append(Group(tuple(own), tuple(samples[row].path for row in own), parent, tightness))
-    known, left = (tuple(rows[chosen].tolist()) for chosen in (is_known, is_left))
+    known, left = tuple(sorted([*taught, *rows[is_known].tolist()])), tuple(rows[is_left].tolist())
     return Discovery(tuple(groups), known, left, (*batch.faults.values(),), samples, batch.scale)
 
 

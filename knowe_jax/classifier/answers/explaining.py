@@ -14,6 +14,7 @@ from knowe_jax.classifier.answers.pictures.each import each_decoded
 from knowe_jax.classifier.answers.pictures.evidence import evidence_sheet
 from knowe_jax.classifier.answers.pictures.sheets import drawing_paths, save_drawing
 from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.taught import recalled
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.store.contents import Contents
@@ -65,7 +66,9 @@ def explanations(
         margin, found = weighed(model, image, features[0], *classes)
         if paths:
             save_drawing(paths[sample.number], evidence_sheet(image, found, *classes))
-        (answer,) = question.answers(features, sample)
+        ((own, familiarity),) = question.scores(features)
+        taught = recalled(model.state, sample, picture).classes
+        answer = question.answering.answer(own, sample, familiarity, taught)
         return Explanation(answer, tuple(classes[0]), tuple(classes[1]), margin, found)
 
     return each_decoded("Explaining", samples, model.state.scale, explain)

@@ -1,7 +1,7 @@
 """What `predict` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,8 @@ class Prediction(Guess):
         unfamiliar: whether that is below zero. The guess is then the best of a bad lot.
         unsure: whether neither the guess nor any class above it reaches `min_confidence`.
         seconds: where in its video a frame is.
+        taught: whether this very photo was taught as that class, or this box was. The answer is
+            then the lesson's, whatever the model would guess.
     """
 
     top: tuple[Candidate, ...]
@@ -50,6 +52,7 @@ class Prediction(Guess):
     unfamiliar: bool = False
     unsure: bool = False
     seconds: float | None = None
+    taught: bool = field(default=False, kw_only=True)
 
 
 def candidate(label: Label, confidence: float) -> Candidate:

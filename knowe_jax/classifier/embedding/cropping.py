@@ -18,10 +18,14 @@ _MOST_FAULTS = 10
 
 
 class Boxed(NamedTuple):
-    """A photo that is at hand, with the boxes that are given for it."""
+    """A photo that is at hand, with the boxes that are given for it.
+
+    If it `replaces`, none of its earlier boxes stays.
+    """
 
     whole: Whole
     scene: Scene
+    replaces: bool = False
 
 
 def boxed_photos(
@@ -52,7 +56,7 @@ def boxed_photos(
                     faults.append(str(error))
             objects = {box.corners for box in boxes if box.label}
             boxes = [box for box in dict.fromkeys(boxes) if box.label or box.corners not in objects]
-            found[photo] = Boxed(whole, scene._replace(boxes=tuple(boxes)))
+            found[photo] = Boxed(whole, scene._replace(boxes=tuple(boxes)), sample.replaces_boxes)
     if faults:
         rest = [f"There are {len(faults) - _MOST_FAULTS:,} more."] * (len(faults) > _MOST_FAULTS)
         raise InputError("\n".join([*faults[:_MOST_FAULTS], *rest]))

@@ -46,13 +46,13 @@ def of_files(samples: Sequence[Sample], scale: Scale | None) -> np.ndarray:
     parts = (samples[i : i + _FILES_AT_ONCE] for i in range(0, len(samples), _FILES_AT_ONCE))
     found: list[int] = []
     with Progress("Reading", len(samples), "photos") as progress:
-        for digests in map_ahead(lambda part: [_of_file(x.content, scale) for x in part], parts):
+        for digests in map_ahead(lambda part: [of_file(x.content, scale) for x in part], parts):
             found += digests
             progress.advance(len(digests))
     return np.array(found, np.uint64)
 
 
-def _of_file(content: Picture | Embedding, scale: Scale | None) -> int:
+def of_file(content: Picture | Embedding, scale: Scale | None) -> int:
     try:
         if isinstance(content, Embedding):
             return of_bytes(content.vector.tobytes())

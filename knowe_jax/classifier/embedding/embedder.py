@@ -13,7 +13,7 @@ from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.sample import Embedding, Sample
 from knowe_jax.data.photos.files import InZip
-from knowe_jax.data.photos.pictures.decoding import find_unreadable, refuse_unreadable
+from knowe_jax.data.photos.pictures.decoding import Decoded, find_unreadable, refuse_unreadable
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.embed import embed_each, embed_few
 from knowe_jax.encoders.encoder import Encoder
@@ -39,11 +39,24 @@ class Embedder:
     runner: Runner | None = None
     memory: Memory | None = None
 
-    def each(self, samples: Sequence[Sample], scale: Scale | None) -> Iterator[Embedded]:
-        """Yield the features [dim] of each sample as they come, or why it has none."""
+    def each(
+        self,
+        samples: Sequence[Sample],
+        scale: Scale | None,
+        note: Callable[[int, Decoded], object] = lambda *_: None,
+    ) -> Iterator[Embedded]:
+        """Yield the features [dim] of each sample as they come, or why it has none.
+
+        `note` hears each photo's row and pixels, on any thread.
+        """
         if (matrix := self._given(samples)) is not None:
             return iter(matrix)
-        return self._run(range(len(samples)), lambda row: samples[row].decoded(scale).image)
+
+        def opened(row: int) -> Image.Image:
+            note(row, picture := samples[row].decoded(scale))
+            return picture.image
+
+        return self._run(range(len(samples)), opened)
 
     def few(self, images: Iterable[Image.Image]) -> Iterator[np.ndarray]:
         """Yield the features [dim] of decoded pictures, in the caller's thread."""

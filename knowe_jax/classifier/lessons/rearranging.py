@@ -28,7 +28,8 @@ def moved(model: Contents, old: Name, new: Name, merge: bool, force: bool) -> Ou
         state = editing.with_branch_moved(state, source, target)
     else:
         state = two_levels.with_class_renamed(model, state, source, target)
-    return Outcome(model.followed_by(Change.now("move", (source, target)), state))
+    change = replace(Change.now("move", (source, target)), merged=target in names.known)
+    return Outcome(model.followed_by(change, state))
 
 
 def forgotten(model: Contents, name: Name) -> Outcome:

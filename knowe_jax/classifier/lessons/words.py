@@ -10,6 +10,7 @@ from knowe_jax.classifier.state.finder import TaughtFinder
 from knowe_jax.classifier.state.normals import ENOUGH
 from knowe_jax.classifier.state.state import State
 from knowe_jax.errors import first_few
+from knowe_jax.taxonomy import unescaped
 
 _MOST_OF_A_KIND = 10
 
@@ -35,7 +36,7 @@ def in_words(notes: Iterable[Note], remedies: Remedies = ON_THE_COMMAND_LINE) ->
         by_kind[note.kind].append(note)
     lines = []
     for alike in by_kind.values():
-        lines += [_sentence(note, remedies) for note in alike[:_MOST_OF_A_KIND]]
+        lines += [unescaped(_sentence(note, remedies)) for note in alike[:_MOST_OF_A_KIND]]
         if (rest := len(alike) - _MOST_OF_A_KIND) > 0:
             lines.append(f"There are {rest} more of that kind.")
     return lines

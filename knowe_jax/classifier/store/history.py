@@ -22,13 +22,14 @@ class Change:
     """One entry of a classifier's history.
 
     `action` is new, fit, teach, pool, move, forget or take back, and `time` is UTC. The `classes`
-    of a move are the old path and the new one.
+    of a move are the old path and the new one, and `merged` says whether that was a class already.
     """
 
     action: str
     classes: tuple[str, ...]
     photos: int
     time: str
+    merged: bool = field(default=False, repr=False)
 
     @classmethod
     def now(cls, action: str, classes: Iterable[Label], photos: int = 0) -> Self:

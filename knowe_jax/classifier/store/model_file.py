@@ -87,7 +87,10 @@ def read_model_file(folder: Path) -> ModelFile:
 
 
 def _changes(stored: list[Json]) -> tuple[Change, ...]:
-    return tuple(Change(x["action"], tuple(x["classes"]), x["photos"], x["time"]) for x in stored)
+    return tuple(
+        Change(x["action"], tuple(x["classes"]), x["photos"], x["time"], x.get("merged", False))
+        for x in stored
+    )
 
 
 def _steps(folder: Path, stored: list[Json]) -> tuple[Step, ...]:

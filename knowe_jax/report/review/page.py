@@ -5,6 +5,7 @@ from pathlib import Path
 
 from knowe_jax.errors import printable
 from knowe_jax.storage.files import Json
+from knowe_jax.taxonomy import shown_path
 
 
 def threshold_in_words(wanted: int, threshold: Json | None) -> str:
@@ -90,4 +91,5 @@ def _rendered(template: str, **values: object) -> str:
         trim_blocks=True,
         finalize=shown,
     )
+    environment.filters["shown"] = shown_path
     return environment.get_template(template).render(**values)

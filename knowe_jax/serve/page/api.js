@@ -2,6 +2,7 @@
 
 const TRIES_WHEN_BUSY = 4;
 const POLL_MS = 400;
+const NEEDS_A_TOKEN = "The server has another token now. Give that when the page asks, and try again.";
 // A proxy's errors are not JSON.
 const OF_A_PROXY = {
   413: "A proxy before the server refuses so large a request. In nginx, raise client_max_body_size.",
@@ -23,11 +24,14 @@ let wasUnauthorized = false;
 export const isLockedOut = () => wasUnauthorized;
 export const setToken = (token) => sessionStorage.setItem("token", token);
 const hasToken = () => sessionStorage.getItem("token") !== null;
-const newJob = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newJob = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 export const get = (route) => request(route, {});
 
+const request = async (route, options) => (await fetched(route, options)).json();
+const headersOf = (job) => ({ "X-Job": job, "Idempotency-Key": job });
+
 export function post(route, fields, { signal, job = newJob() } = {}) {
-  const headers = { "Content-Type": "application/json", "X-Job": job };
+  const headers = { "Content-Type": "application/json", ...headersOf(job) };
   return request(route, { method: "POST", body: JSON.stringify(fields), headers, signal });
 }
 
@@ -45,7 +49,7 @@ export async function upload(route, photos, fields = {}, { signal, onProgress, j
   };
   if (onProgress) setTimeout(poll, POLL_MS);
   try {
-    return await request(route, { method: "POST", body, signal, headers: { "X-Job": job } });
+    return await request(route, { method: "POST", body, signal, headers: headersOf(job) });
   } finally {
     isOver = true;
   }
@@ -55,8 +59,8 @@ export async function upload(route, photos, fields = {}, { signal, onProgress, j
  * Run `send({job, signal})` until `wish` is aborted. Hanging up would leave open whether the change
  * was saved, so that waits for the server's word that it will not be.
  */
-export async function cancellable(wish, send) {
-  const [job, line] = [newJob(), new AbortController()];
+export async function cancellable(wish, job, send) {
+  const line = new AbortController();
   const cancel = () => post("cancel", { job }).then(({ cancelled }) => cancelled && line.abort(), () => {});
   wish.addEventListener("abort", cancel);
   try {
@@ -66,20 +70,24 @@ export async function cancellable(wish, send) {
   }
 }
 
-async function request(route, options, tries = TRIES_WHEN_BUSY) {
+/** Resolves to a good response. A change whose answer was lost is sent again, which its key makes safe. */
+export async function fetched(route, options, tries = TRIES_WHEN_BUSY) {
   const headers = { ...options.headers };
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem("token")}`;
   const response = await fetch(route, { ...options, headers }).catch((error) => {
     if (error.name === "AbortError") throw error;
-    throw new Refusal("The server cannot be reached. Check that knowe serve is running.");
+    return null;
   });
+  if (!response && tries === TRIES_WHEN_BUSY && options.method) return fetched(route, options, tries - 1);
+  if (!response) throw new Refusal("The server cannot be reached. Check that knowe serve is running.");
   const { status } = response;
   if (!route.startsWith("health")) wasUnauthorized = status === 401; // That takes no token.
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   if (status === 503 && tries > 1) {
     await new Promise((resume) => setTimeout(resume, 1000));
-    return request(route, options, tries - 1);
+    return fetched(route, options, tries - 1);
   }
   const { detail, ...fields } = await response.json().catch(() => ({}));
-  throw new Refusal(detail ?? OF_A_PROXY[status] ?? `The server answered ${status}. Try again.`, { ...fields, status });
+  const cause = status === 401 ? NEEDS_A_TOKEN : detail?.replace(/(?<!:)\/\//g, "/"); // A path doubles a name's slash.
+  throw new Refusal(cause ?? OF_A_PROXY[status] ?? `The server answered ${status}. Try again.`, { ...fields, status });
 }

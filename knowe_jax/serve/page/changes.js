@@ -1,6 +1,6 @@
 // The way of every change: sent with the revision that was seen, then announced with a way back.
 
-import { cancellable, post, Refusal } from "./api.js";
+import { cancellable, newJob, post, Refusal } from "./api.js";
 import { ask } from "./dialogs.js";
 import { button, byId, fill, make } from "./dom.js";
 import { model, refresh, stands } from "./model.js";
@@ -14,6 +14,8 @@ const STEPS = {
   redo: { verb: "Redo", done: "Redone", opposite: "undo", isOwn: (x) => did("undo", x) },
 };
 
+let isStepping = false;
+
 // What was done in this tab. The server knows no one apart.
 const deeds = JSON.parse(sessionStorage.getItem("deeds")) ?? [];
 export const did = (deed, change) => deeds.includes(keyOf([deed, change]));
@@ -21,15 +23,18 @@ export const did = (deed, change) => deeds.includes(keyOf([deed, change]));
 /**
  * Ask in `dialog`, and `send(fields, options)`. If someone else got in between, show what they did,
  * `redraw`, and ask again, unless that returns false. Resolves to the outcome, or to nothing.
+ * `seen` has the `revision` that it was decided on, if that is not the latest.
  */
-export async function askToChange(dialog, title, send, { redraw, isAtOnce, route } = {}) {
-  let { revision, history } = model;
+export async function askToChange(dialog, title, send, { redraw, isAtOnce, route, seen } = {}) {
+  let { revision, history } = { ...model, ...seen };
+  let job = newJob();
   const attempt = async (extra, wish) => {
     try {
-      const outcome = await cancellable(wish, (options) => send({ ...extra, revision }, { ...options, wish }));
+      const outcome = await cancellable(wish, job, (options) => send({ ...extra, revision }, { ...options, wish }));
       return { ...outcome, wasTooLate: wish.aborted };
     } catch (error) {
       if (wish.aborted) throw tellOfCancelling(error);
+      if (error.status < 500) job = newJob(); // Otherwise it may have been saved, and must not be again.
       if (!error.revision) throw error;
       await refreshIfPossible();
       const stale = explained(error, history, redraw?.() !== false);
@@ -43,7 +48,7 @@ export async function askToChange(dialog, title, send, { redraw, isAtOnce, route
 }
 
 /** The same, for a change that needs no asking. */
-export async function changeAtOnce(send, route) {
+async function changeAtOnce(send, route) {
   const { revision, history } = model;
   try {
     const outcome = await send({ revision });
@@ -56,7 +61,13 @@ export async function changeAtOnce(send, route) {
 }
 
 /** Undo or redo. It goes without asking only if what comes next is `meant`, and this tab's own. */
-export async function step(route, meant) {
+export async function step(click, route, meant) {
+  if (isStepping || click.detail > 1) return; // A double click means one step.
+  isStepping = true;
+  await takeStep(route, meant).finally(() => (isStepping = false));
+}
+
+async function takeStep(route, meant) {
   await refreshIfPossible();
   const { verb, isOwn } = STEPS[route];
   const next = () => model[`next_${route}`];
@@ -91,7 +102,7 @@ async function announce({ change, notes, wasTooLate }, route) {
   const { news, doubts } = inWords(notes);
   const what = change ? `${done ? `${done}: ` : ""}${described(change)}.` : "Nothing changed.";
   const late = wasTooLate && change ? ["It was too late to cancel."] : [];
-  const wayBack = change && button(STEPS[opposite].verb, "small", () => step(opposite, change));
+  const wayBack = change && button(STEPS[opposite].verb, "small", (click) => step(click, opposite, change));
   tell([...late, ...news, what].join(" "), { warnings: doubts, action: wayBack, stays: late.length > 0 });
 }
 

@@ -3,8 +3,8 @@
 import { button, fill, make } from "./dom.js";
 
 // The server's last sentence names a field of the API. Here a button stands for it.
-const REMEDIES = { force: "Use this name anyway", merge: "Merge them" };
-const ABOUT_A_FIELD = /[^.]*\b(force|merge)=true.*$/;
+const REMEDIES = { force: "Use this name anyway", merge: "Merge them", may_remove: "Go ahead" };
+const ABOUT_A_FIELD = /[^.]*\b(force|merge|may_remove)=true.*$/;
 
 /** Resolves to what `send(extraFields, signal)` returned, or to nothing if it was cancelled. */
 export function ask(dialog, title, send, isAtOnce = false) {

@@ -13,10 +13,28 @@ export function make(tag, attributes = {}, ...children) {
   return fill(element, ...children);
 }
 
-/** Replace an element's children. Lists are flattened, and what is false or empty is left out. */
+/**
+ * Replace an element's children. Lists are flattened, and what is false or empty is left out.
+ * The focus stays inside: on the control of the same words, or else on the one in the same place.
+ */
 export function fill(element, ...children) {
+  const [focused, controls] = [document.activeElement, () => [...element.querySelectorAll("button, input")]];
+  const place = element.contains(focused) ? controls().indexOf(focused) : -1;
   element.replaceChildren(...children.flat().filter(Boolean));
+  if (place < 0) return element;
+  const now = controls();
+  const same = now.find((x) => x === focused) ?? now.find((x) => x.textContent === focused.textContent);
+  (same ?? now[place] ?? now.at(-1))?.focus({ preventScroll: true });
   return element;
+}
+
+/** Sort things that have an `element`. */
+export function inViewFirst(things) {
+  const isInView = ({ element }) => {
+    const { top, bottom } = element.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  };
+  return [...things.filter(isInView), ...things.filter((x) => !isInView(x))];
 }
 
 export function button(content, look, onclick, attributes = {}) {

@@ -3,12 +3,12 @@
 import { get, isLockedOut, Refusal, setToken } from "./api.js";
 import { step } from "./changes.js";
 import { addClass } from "./screens/classes.js";
-import { openVideo } from "./screens/count.js";
+import { openVideo } from "./screens/count/screen.js";
 import { ask } from "./dialogs.js";
 import { discover } from "./screens/discover.js";
 import { byId } from "./dom.js";
 import { showEstimate } from "./screens/estimate.js";
-import { findObjects } from "./screens/find.js";
+import { findObjects } from "./screens/find/screen.js";
 import { identify } from "./screens/identify.js";
 import { model, onChange, refresh } from "./model.js";
 import { complain } from "./notices.js";
@@ -46,8 +46,10 @@ function showHeader() {
   byId("model-size").textContent =
     count(model.classes.length, "class", "classes") + (photos ? ` from ${count(photos, "photo")}` : "");
   byId("read-only").hidden = !model.read_only;
-  byId("undo").disabled = !model.next_undo;
-  byId("redo").hidden = !model.next_redo;
+  const [undo, redo, focused] = [byId("undo"), byId("redo"), document.activeElement];
+  [undo.disabled, redo.hidden] = [!model.next_undo, !model.next_redo];
+  if (focused === undo && undo.disabled) redo.focus();
+  if (focused === redo && redo.hidden) undo.focus();
   for (const route of ["undo", "redo"]) {
     const change = model[`next_${route}`];
     byId(route).title = byId(`${route}-what`).textContent = change ? described(change) : "";
@@ -88,7 +90,7 @@ onFilesGiven((files) => {
 onChange(showHeader);
 for (const route of ["undo", "redo"]) {
   // Where there is no room to say what it will do, it asks.
-  byId(route).onclick = () => step(route, byId(`${route}-what`).offsetWidth ? model[`next_${route}`] : null);
+  byId(route).onclick = (event) => step(event, route, byId(`${route}-what`).offsetWidth ? model[`next_${route}`] : null);
 }
 addEventListener("hashchange", () => {
   showScreen();

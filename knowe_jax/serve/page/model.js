@@ -1,7 +1,7 @@
 // What the page knows of the model: the answer of /classes, with its tree linked up.
 
 import { get } from "./api.js";
-import { folded, keyOf } from "./paths.js";
+import { folded, isWithin, keyOf, splitPath } from "./paths.js";
 import { spoken } from "./words.js";
 
 export const model = { classes: [], history: [], revision: null };
@@ -14,6 +14,7 @@ let [asked, answered] = [0, 0];
 export const find = (lineage) => byKey.get(keyOf(lineage));
 /** A change that was undone is gone from the history. */
 export const stands = (change) => model.history.some((x) => keyOf(x) === keyOf(change));
+/** A listener gets a function from a lineage to what it has become, which is null if its class has gone. */
 export const onChange = (listener) => listeners.push(listener);
 
 /** The shortest ending of a path that tells it from the others, of at least `fewest` names. */
@@ -29,6 +30,7 @@ export async function refresh() {
   if (mine < answered) return; // A newer answer has overtaken it.
   answered = mine;
   if (answer.revision === model.revision && answer.problem === model.problem && answer.read_only === model.read_only) return;
+  const moved = following(model.history, answer.history, byKey);
   Object.assign(model, answer);
   byKey = new Map(model.classes.map((x) => [keyOf(x.lineage), Object.assign(x, { below: 0, total: 0 })]));
   endings = new Map();
@@ -43,5 +45,16 @@ export async function refresh() {
       if (level < lineage.length) branch.below += 1;
     }
   }
-  for (const listener of listeners) listener();
+  for (const listener of listeners) listener(moved);
+}
+
+function following(before, after, known) {
+  const only = (some, others) => some.filter((x) => x.action === "move" && !others.some((y) => keyOf(x) === keyOf(y)));
+  const undone = only(before, after).filter((x) => x.number >= after[0].number && !x.merged).reverse();
+  const moves = [...undone.map((x) => [...x.classes].reverse()), ...only(after, before).map((x) => x.classes)];
+  return (lineage) => {
+    const now = moves.map((x) => x.map(splitPath))
+      .reduce((own, [from, to]) => (isWithin(own, from) ? [...to, ...own.slice(from.length)] : own), lineage);
+    return find(now) || !known.has(keyOf(lineage)) ? now : null;
+  };
 }

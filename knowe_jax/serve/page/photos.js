@@ -1,6 +1,6 @@
 // A photo on the page: its name, what is sent of it, and its thumbnail.
 
-import { Refusal } from "./api.js";
+import { post, Refusal, upload } from "./api.js";
 import { icon, make } from "./dom.js";
 import { model } from "./model.js";
 import { count } from "./words.js";
@@ -9,8 +9,9 @@ import { count } from "./words.js";
 const SHORTER_SIDE = 768;
 const SMALL_BYTES = 400_000;
 const FEWEST_SHADES = 8;
+const [AT_ONCE, IDS_AT_ONCE] = [8, 1000];
 
-let shrinking = Promise.resolve();
+let [shrinking, previewing] = [Promise.resolve(), Promise.resolve()];
 
 /** Once its `blob` is there, a photo that is too large to be sent has a `fault`. */
 export function photoOf(file) {
@@ -36,17 +37,56 @@ export async function asTaken(photos) {
   });
 }
 
-export function thumbnail(photo) {
+export const sendable = async (photo) => (await asTaken([photo]))[0];
+
+/** Give each readable photo `taught`: its `id`, and the `classes` and `boxes` that the model has for it. */
+export async function recognise(photos, onProgress, signal) {
+  const { revision } = model;
+  for (let start = 0; start < photos.length; start += AT_ONCE) {
+    onProgress?.(start, photos.length);
+    await Promise.all(photos.slice(start, start + AT_ONCE).map((x) => x.blob));
+    const some = photos.slice(start, start + AT_ONCE).filter((x) => !x.fault);
+    const answers = some.length ? await upload("photos", await asTaken(some), {}, { signal }) : [];
+    some.forEach((photo, row) => (photo.taught = answers[row].id && answers[row]));
+  }
+  if (revision !== model.revision) await recall(photos);
+}
+
+/** Bring that up to date, with no upload. */
+export async function recall(photos) {
+  const [known, { revision }] = [photos.filter((x) => x.taught), model];
+  for (let start = 0; start < known.length; start += IDS_AT_ONCE) {
+    const some = known.slice(start, start + IDS_AT_ONCE);
+    const answers = await post("taught", { ids: some.map((x) => x.taught.id) });
+    if (revision !== model.revision) return recall(photos);
+    some.forEach((photo, row) => (photo.taught = answers[row]));
+  }
+}
+
+/** The page may load no data URL. */
+export const jpegOf = (base64) => new Blob([Uint8Array.from(atob(base64.split(",").at(-1)), (x) => x.charCodeAt())], { type: "image/jpeg" });
+
+/** The server reads formats that a browser cannot show, such as TIFF and HEIC. */
+function previewOf(photo, blob) {
+  const ask = () => upload("preview", [{ name: photo.name, blob }]).then(({ picture }) => jpegOf(picture), () => null);
+  return (photo.preview ??= previewing = previewing.then(ask));
+}
+
+/** If it `isWhole`, it has every pixel, to zoom in on. */
+export function thumbnail(photo, isWhole = false) {
   const image = make("img", { class: "thumb", alt: photo.name, title: photo.name, draggable: false });
   const showIcon = () => image.replaceWith(make("span", { class: "thumb", role: "img", title: photo.name }, icon("photo")));
-  photo.blob.then((blob) => {
-    if (photo.fault) return showIcon();
-    image.onload = () => URL.revokeObjectURL(image.src);
-    image.onerror = () => {
-      URL.revokeObjectURL(image.src); // The server reads formats that a browser cannot show.
-      showIcon();
+  const load = (blob) => new Promise((resolve) => {
+    image.onload = image.onerror = ({ type }) => {
+      URL.revokeObjectURL(image.src);
+      resolve(type === "load");
     };
     image.src = URL.createObjectURL(blob);
+  });
+  photo.blob.then(async (blob) => {
+    if (!photo.fault && (await load(isWhole ? (await sendable(photo)).blob : blob))) return;
+    const preview = !photo.fault && (await previewOf(photo, blob));
+    if (!preview || !(await load(preview))) showIcon();
   });
   return image;
 }

@@ -7,7 +7,7 @@ let input;
 /** Without `capture`, a phone offers its gallery, its camera and its files. With it, only the camera. */
 export function chooseFiles(take, attributes = { multiple: "" }) {
   input?.remove();
-  input = make("input", { type: "file", accept: "image/*,.heic,.heif", hidden: "", ...attributes });
+  input = make("input", { type: "file", accept: "image/*,.heic,.heif,.tif,.tiff", hidden: "", ...attributes });
   input.onchange = ({ target: { files } }) => files.length && take([...files]);
   // On iOS, Safari may never tell of the choice if the input is not in the document.
   (document.querySelector("dialog[open]") ?? document.body).append(input);

@@ -1,25 +1,11 @@
 // Picking a class by typing any words of its whole path.
 
 import { fill, make } from "./dom.js";
-import { find, model } from "./model.js";
-import { folded, splitPath } from "./paths.js";
+import { model } from "./model.js";
+import { folded } from "./paths.js";
 import { count, spoken } from "./words.js";
 
 const MOST_OPTIONS = 50;
-const FRACTION = /((?:^|[^\w.,-])\d{1,3})\/(?=\d{1,3}(?![\d_.]))/g;
-
-/** A slash parts levels, but not in Milk 1/2 l. */
-export const typedPath = (text) => splitPath(text.replace(FRACTION, "$1//").replaceAll(" › ", "/"));
-
-/** The known classes whose paths end in `text`, or else a new one, below any class that it names. */
-export function meant(text) {
-  const ending = (path) => model.classes.filter(({ searched }) => `/${searched}`.endsWith(`/${folded(path.join("/"))}`));
-  const path = typedPath(text);
-  if (!path.length || find(path)) return path.length ? [path] : [];
-  const [known, parents] = [ending(path), path.length > 1 ? ending(path.slice(0, -1)) : []];
-  if (known.length) return known.map((x) => x.lineage);
-  return parents.length ? parents.map((x) => [...x.lineage, path.at(-1)]) : [path];
-}
 
 /** The classes whose paths hold every word of `text`. */
 export function matching(text) {
@@ -81,11 +67,12 @@ export function suggesting(input, onPick) {
   return show;
 }
 
-/** A field that holds a known class, or nothing for the top level. */
-export function classField(input) {
+/** A field that holds a known class, or nothing for the top level. If it `takesNew`, also a new one's name. */
+export function classField(input, takesNew = false) {
   let isOffered;
   const field = {
     lineage: [],
+    value: () => field.lineage ?? input.value,
     set(lineage) {
       [field.lineage, input.value] = [lineage, spoken(lineage)];
       input.setCustomValidity("");
@@ -100,14 +87,14 @@ export function classField(input) {
   const showAll = () => show([[], ...model.classes.map((x) => x.lineage).filter(isOffered)]);
   input.addEventListener("input", () => {
     const isEmpty = !input.value.trim();
-    input.setCustomValidity(isEmpty ? "" : "Choose a class from the list, or empty this for the top level.");
-    if (isEmpty) field.lineage = [];
+    input.setCustomValidity(isEmpty || takesNew ? "" : "Choose a class from the list, or empty this for the top level.");
+    field.lineage = isEmpty ? [] : null;
     if (isEmpty) showAll();
-    else show(bestMatching(input.value).filter(isOffered), true);
+    else show(bestMatching(input.value).filter(isOffered), !takesNew);
   });
   input.addEventListener("keydown", (event) => event.key === "ArrowDown" && showAll());
   input.addEventListener("click", () => {
-    if (!input.validity.valid) return;
+    if (!field.lineage) return;
     input.select();
     showAll();
   });

@@ -1,6 +1,6 @@
 // Numbers, classes and changes in words.
 
-import { splitPath } from "./paths.js";
+import { keyOf, splitPath } from "./paths.js";
 
 export const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
 export const spoken = (lineage) => lineage.join(" › ");
@@ -15,8 +15,11 @@ export function percent(share) {
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const when = (change) => TIME.format(new Date(change.time));
 
-export function described({ action, classes: paths, photos }) {
+export function described({ action, classes: paths, photos, merged }) {
   const classes = paths.map(readable);
+  if (merged) return `Merged ${classes[0]} into ${classes[1]}`;
+  const [old, now] = paths.map(splitPath);
+  if (action === "move" && keyOf(old.slice(0, -1)) === keyOf(now.slice(0, -1))) return `Renamed ${classes[0]} to ${now.at(-1)}`;
   if (action === "move") return `Moved ${classes[0]} to ${classes[1]}`;
   const verb = { teach: "Taught", forget: "Forgot", pool: "Pooled" }[action] ?? "Learned";
   const what = classes.length > 2 ? count(classes.length, "class", "classes") : classes.join(" and ");
@@ -53,7 +56,7 @@ const DOUBTS = {
   "catch-all": ({ one }) => `A name cannot mean none of the rest, so add photos to ${one}, or forget it.`,
   copies: ({ one, files }) => `${one} has copies or burst shots, which count as one photo: ${files}.`,
   stray: ({ one, files }) => `Unlike the rest of ${one}: ${files}.`,
-  twin: ({ one, other }) => `${one} looks like ${other}. If they are one, rename it to that on the Classes screen.`,
+  twin: ({ one, other }) => `${one} looks like ${other}. If they are one, merge them on the Classes screen.`,
   misplaced: ({ one, other, third }) => `${one} is more like ${other} than anything in ${third}.`,
 };
 

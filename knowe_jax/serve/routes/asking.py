@@ -50,7 +50,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
         """List the classes, parents before their children, and the last changes."""
         served = await live.current()
         model, named, undone = served.model, served.model.named, served.model.next_redo
-        normal = model.normal_photos
+        normal, boxed = model.normal_photos, model._state.scenes.labels
         numbered = [*enumerate(model.history, 1)][-_CHANGES_SHOWN:]
         history = [schemas.Entry(**vars(change), number=number) for number, change in numbered]
         return schemas.ClassList(
@@ -65,7 +65,11 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             boxed_photos=model.boxed_photos,
             classes=[
                 schemas.KnownClass(
-                    lineage=x, photos=count, named=x in named, normal=normal.get(x, 0)
+                    lineage=x,
+                    photos=count,
+                    named=x in named,
+                    normal=normal.get(x, 0),
+                    boxed=x in boxed,
                 )
                 for x, count in model.photo_counts.items()
             ],
@@ -81,13 +85,19 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
         served = await live.current()
         return await asyncio.wrap_future(measurer.submit(lambda: served.estimate))
 
+    @routes.post("/name")
+    async def name(typed: schemas.TypedName) -> schemas.MeantClass:
+        """Say which class, known or new, a typed name means."""
+        label, rivals = (await live.current()).typed_names.meant(typed.name, typed.parent)
+        return schemas.MeantClass(lineage=label, rivals=[*rivals])
+
     @routes.post("/predict")
     async def predict(
         query: Annotated[schemas.Query, File()], request: Request
     ) -> list[schemas.Answer | schemas.Unreadable]:
         """Answer each photo, in order. An unreadable one does not stop the others."""
         visit = Visit(uploads, served := await live.current(), request, query.files)
-        options = {name: value for name, value in query if name != "files"}
+        options = schemas.options_of(query)
         answers = await visit.run(
             lambda: [*visit.model(served).predict_each(visit.pictures, **options)]
         )
@@ -97,6 +107,15 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             else schemas.Answer.model_validate(vars(x) | {"path": picture.name})
             for picture, x in zip(visit.pictures, answers, strict=True)
         ]
+
+    @routes.post("/next")
+    async def next_photos(pile: Annotated[schemas.Pile, File()], request: Request) -> list[int]:
+        """Give the places of the untaught photos, first those whose labels would teach most."""
+        visit = Visit(uploads, served := await live.current(), request, pile.files)
+        if not (samples := (await visit.embedded()).samples):
+            return []
+        chosen = grouper.submit(visit.model(served).suggest, samples, len(samples))
+        return [samples[x.row].number for x in await asyncio.wrap_future(chosen)]
 
     @routes.post("/discover")
     async def discover(pile: Annotated[schemas.Pile, File()], request: Request) -> schemas.Grouping:

@@ -14,19 +14,21 @@ from knowe_jax.serve.live import Changed, LiveModel, Served
 from knowe_jax.serve.refusal import Refusal, Stale
 from knowe_jax.serve.routes import lessons, schemas
 from knowe_jax.serve.routes.jobs import Jobs
+from knowe_jax.serve.routes.repeats import Repeats
 from knowe_jax.serve.routes.uploads import Uploads, Visit, require_client
 
 _REMEDIES = Remedies(replace="add=false", merge="/move with merge=true")
 
 
 def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
-    routes, jobs = APIRouter(), Jobs()
+    routes, jobs, repeats = APIRouter(), Jobs(), Repeats()
 
     async def change(
         request: Request,
         revision: str | None,
         make: Callable[[Served], Classifier],
         branches: Sequence[Name] = (),
+        may_remove: bool = True,
     ) -> Changed:
         """Save what `make` returns, unless it is stale or no longer wanted."""
         loop, job = asyncio.get_running_loop(), request.headers.get("x-job")
@@ -36,6 +38,8 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
             since.check_branches(branches)
             after = make(now)
             since.check_effect(after._state)
+            if not may_remove:
+                lessons.check_none_removed(now.model, after)
             require_client(request, loop)
             if job and not jobs.decide(job, "saved"):
                 raise Refusal(409, "It was cancelled. To make it after all, use another X-Job.")
@@ -56,6 +60,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return await change(request, None, as_seen)
 
     @routes.post("/teach")
+    @repeats.once
     async def teach(
         lesson: Annotated[schemas.ClassLesson, File()], request: Request
     ) -> schemas.ChangeResult:
@@ -67,9 +72,11 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         def learn(now: Served) -> Classifier:
             return lessons.taught(lesson, batch.samples, visit.model(now))
 
-        return _outcome(await change(request, lesson.revision, learn), lessons.skipped(batch))
+        changed = await change(request, lesson.revision, learn, (), lesson.may_remove)
+        return _outcome(changed, lessons.skipped(batch))
 
     @routes.post("/teach-boxes")
+    @repeats.once
     async def teach_boxes(
         lesson: Annotated[schemas.BoxLesson, File()], request: Request
     ) -> schemas.ChangeResult:
@@ -81,12 +88,12 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
 
         def learn(now: Served) -> Classifier:
             lessons.require_readable(visit.pictures)
-            labels, boxes = [x.label for x in given], [x.box for x in given]
-            return visit.model(now).teach(visit.pictures, labels, boxes=boxes, force=lesson.force)
+            return lessons.taught_boxes(lesson, given, visit.pictures[0], visit.model(now))
 
-        return _outcome(await change(request, lesson.revision, learn))
+        return _outcome(await change(request, lesson.revision, learn, (), lesson.may_remove))
 
     @routes.post("/forget-photos")
+    @repeats.once
     async def forget_photos(
         body: Annotated[schemas.TakeBack, File()], request: Request
     ) -> schemas.ChangeResult:
@@ -97,9 +104,11 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         def take_back(now: Served) -> Classifier:
             return visit.model(now).forget_photos(batch.samples)
 
-        return _outcome(await change(request, body.revision, take_back), lessons.skipped(batch))
+        changed = await change(request, body.revision, take_back, (), body.may_remove)
+        return _outcome(changed, lessons.skipped(batch))
 
     @routes.post("/move")
+    @repeats.once
     async def move(body: schemas.Move, request: Request) -> schemas.ChangeResult:
         """Rename, move or merge a class with all below it, as `mv` does."""
 
@@ -110,6 +119,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return _outcome(await change(request, body.revision, moved, branches))
 
     @routes.post("/forget")
+    @repeats.once
     async def forget(body: schemas.Forget, request: Request) -> schemas.ChangeResult:
         """Remove a class with all below it."""
         name = body.name
@@ -118,6 +128,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         )
 
     @routes.post("/undo")
+    @repeats.once
     async def undo(
         request: Request, body: schemas.StepRequest | None = None
     ) -> schemas.ChangeResult:
@@ -127,6 +138,7 @@ def changing_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         return _outcome(changed).model_copy(update={"change": undone})
 
     @routes.post("/redo")
+    @repeats.once
     async def redo(
         request: Request, body: schemas.StepRequest | None = None
     ) -> schemas.ChangeResult:

@@ -30,7 +30,7 @@ def counting_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
     async def count(survey: Annotated[schemas.Survey, File()], request: Request) -> schemas.Counted:
         """Follow the objects of one video, and count each once. Hanging up cancels it."""
         model, (upload,) = (await live.current()).model, survey.files
-        options = {name: value for name, value in survey if name != "files"}
+        options = schemas.options_of(survey)
         counter = model.count_each(upload.file, **options)
         job, work = request.headers.get("x-job"), asyncio.wrap_future(worker.submit(counter.whole))
         try:

@@ -25,14 +25,14 @@ def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
     finder = ThreadPoolExecutor(1)  # Requests take turns, a photo at a time.
 
     async def in_turn(
-        look: Callable[[int, Upload], list[Row]], files: list[UploadFile], request: Request
+        look: Callable[[int, Upload], Row], files: list[UploadFile], request: Request
     ) -> list[Row]:
         rows: list[Row] = []
         with uploads.photos.taking(len(files)):
             for row, picture in enumerate(uploads.pictures(files)):
                 if await request.is_disconnected():
                     raise Refusal(499, "The client has left.")
-                rows += await asyncio.wrap_future(finder.submit(look, row, picture))
+                rows.append(await asyncio.wrap_future(finder.submit(look, row, picture)))
         return rows
 
     @routes.post("/find")
@@ -40,37 +40,43 @@ def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
         search: Annotated[schemas.Search, File()], request: Request
     ) -> list[schemas.FoundObject | schemas.UnreadableRow]:
         """Locate and name the objects of each photo. There is a row for each."""
-        model = (await live.current()).model
-        options = {name: value for name, value in search if name != "files"}
+        looks = await look(search, request)
+        return [y for x in looks for y in (x.objects if isinstance(x, schemas.Look) else [x])]
 
-        def look(row: int, picture: Upload) -> list[schemas.FoundObject | schemas.UnreadableRow]:
-            name = picture.name
+    @routes.post("/look")
+    async def look(
+        search: Annotated[schemas.Search, File()], request: Request
+    ) -> list[schemas.Look | schemas.UnreadableRow]:
+        """The same with a row for each photo, which also has its taught boxes."""
+        model, options = (await live.current()).model, schemas.options_of(search)
+
+        def one(row: int, picture: Upload) -> schemas.Look | schemas.UnreadableRow:
             try:
                 (photo,) = all_readable(model.find_each(picture, **options))
             except UnreadablePhoto as error:
-                return [schemas.UnreadableRow(row=row, path=name, error=error.cause)]
-            own = {"row": row, "path": name, "size": photo.size}
-            return [schemas.FoundObject.model_validate(vars(x) | own) for x in photo.objects]
+                return schemas.UnreadableRow(row=row, path=picture.name, error=error.cause)
+            own = {"row": row, "path": picture.name, "size": photo.size}
+            objects = [schemas.FoundObject.model_validate(vars(x) | own) for x in photo.objects]
+            return schemas.Look(size=photo.size, objects=objects, marked=photo.marked)
 
-        return await in_turn(look, search.files, request)
+        return await in_turn(one, search.files, request)
 
     @routes.post("/explain")
     async def explain(
         query: Annotated[schemas.Query, File()], request: Request
     ) -> list[schemas.Explained | schemas.Unreadable]:
         """Answer each photo, and show what in it speaks for that against the runner-up."""
-        model = (await live.current()).model
-        options = {name: value for name, value in query if name != "files"}
+        model, options = (await live.current()).model, schemas.options_of(query)
 
-        def look(_: int, picture: Upload) -> list[schemas.Explained | schemas.Unreadable]:
+        def one(_: int, picture: Upload) -> schemas.Explained | schemas.Unreadable:
             try:
                 (why,) = model.explain(picture, **options)
             except UnreadablePhoto as error:
-                return [schemas.Unreadable(path=picture.name, error=error.cause)]
+                return schemas.Unreadable(path=picture.name, error=error.cause)
             shown = evidence_url(gather(picture)[0], model._state.scale, why.evidence, _SIDE)
             own = {"path": picture.name, "rival": why.rival, "margin": why.margin, "picture": shown}
-            return [schemas.Explained.model_validate(vars(why.prediction) | own)]
+            return schemas.Explained.model_validate(vars(why.prediction) | own)
 
-        return await in_turn(look, query.files, request)
+        return await in_turn(one, query.files, request)
 
     return routes

@@ -1,12 +1,13 @@
 """What the routes take and return. The OpenAPI description is made from these."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from knowe_jax.classifier.answers.counting.results import Crossing, Stay
+from knowe_jax.classifier.answers.objects.found import Marked
 from knowe_jax.classifier.answers.prediction import Candidate
 from knowe_jax.classifier.notes import Note
 from knowe_jax.classifier.store.history import Change
@@ -17,6 +18,7 @@ ClassName = Annotated[
     Text | list[Text],
     Field(description="A path, a unique ending of one, or a list of names from the top down."),
 ]
+PhotoId = Annotated[str, Field(pattern="^[0-9a-f]{16}$", description="From `/photos`.")]
 
 
 class _Request(BaseModel):
@@ -31,6 +33,30 @@ class _Changing(_Request):
     revision: Text | None = Field(
         None, description="Refuse if a class that it is about has changed since this."
     )
+
+
+class _Lesson(_Changing):
+    may_remove: bool = Field(True, description="If false, refuse to leave a class with nothing.")
+
+
+class PhotoIds(_Request):
+    ids: list[PhotoId]
+
+
+class LabelsWanted(_Request):
+    photos: str = Field(description='JSON, as {"0123456789abcdef": "a.jpg"}: names by their ids.')
+    format: Literal["coco", "yolo"]
+
+
+class TypedName(_Request):
+    name: Text = Field(description="One name, whole. A slash parts nothing.")
+    parent: Text | list[Text] | None = Field(
+        None, description="One name, known or new, or a lineage. With none, a known name is found."
+    )
+
+
+class OnePhoto(_Request):
+    files: list[UploadFile] = Field(description="One photo.", max_length=1)
 
 
 class Pile(_Request):
@@ -50,6 +76,10 @@ class Search(Query):
     min_objectness: float | None = Field(None, description="In place of the default threshold.")
 
 
+def options_of(query: Query) -> dict[str, Any]:
+    return {name: value for name, value in query if name != "files"}
+
+
 class Video(_Request):
     files: list[UploadFile] = Field(description="One video.", max_length=1)
 
@@ -62,20 +92,24 @@ class Survey(Search):
 
 class LabelledBox(_Request):
     box: tuple[float, float, float, float] = Field(description="Left, top, right and bottom.")
-    label: Text | None = Field(description="Its class, or null if it holds no object.")
+    label: Text | list[Text] | None = Field(
+        description="Its class as a path or as a whole lineage, or null if it holds no object."
+    )
 
 
-class BoxLesson(_Changing):
+class BoxLesson(_Lesson):
     files: list[UploadFile] = Field(description="One photo.", max_length=1)
     boxes: str = Field(
         description='JSON, as [{"box": [0, 5, 40, 90], "label": "can"}]. [] for no object.'
     )
+    replace: bool = Field(False, description="The photo loses all its earlier boxes.")
     force: bool = Field(False, description="Accept a new name that looks mistyped.")
 
 
-class ClassLesson(_Changing):
+class ClassLesson(_Lesson):
     files: list[UploadFile] = Field([], description="Photos of the one class.")
-    label: Text = Field(description="The class, new or known. A leading / makes it a whole path.")
+    label: Text = Field("", description="The class, new or known. A leading / makes it whole.")
+    lineage: list[Text] = Field([], description="In place of `label`: its names from the top down.")
     add: bool = Field(True, description="Keep the class's earlier photos. False replaces them.")
     under: Text | None = Field(None, description="The class that `label` is read from.")
     by_name: bool = Field(False, description="Learn from the name. It then needs no photos.")
@@ -85,7 +119,7 @@ class ClassLesson(_Changing):
     skip_unreadable: bool = Field(False, description="Go on without broken photos.")
 
 
-class TakeBack(_Changing):
+class TakeBack(_Lesson):
     files: list[UploadFile] = Field(description="The very photos that were taught.")
     skip_unreadable: bool = Field(False, description="Go on without broken photos.")
 
@@ -122,6 +156,7 @@ class Answer(BaseModel):
     familiarity: float | None
     unfamiliar: bool
     unsure: bool
+    taught: bool
 
 
 class FoundObject(Answer):
@@ -131,6 +166,29 @@ class FoundObject(Answer):
     size: tuple[int, int] = Field(description="The width and height of the upright photo.")
     box: tuple[int, int, int, int] = Field(description="Left, top, right and bottom, in pixels.")
     objectness: float
+
+
+class Look(BaseModel):
+    """All about one photo, even if nothing is found in it."""
+
+    size: tuple[int, int]
+    objects: list[FoundObject]
+    marked: tuple[Marked, ...] = Field(description="The boxes that it was taught with.")
+
+
+class TaughtPhoto(BaseModel):
+    id: str = Field(description="The digest of its pixels.")
+    classes: list[Lineage] = Field(description="Those that the whole photo is taught as.")
+    boxes: tuple[Marked, ...]
+
+
+class Preview(BaseModel):
+    picture: str = Field(description="A JPEG's data URL.")
+
+
+class MeantClass(BaseModel):
+    lineage: Lineage
+    rivals: list[Lineage] = Field(description="If it is new, the known classes of that name.")
 
 
 class TrackRow(Answer):
@@ -208,6 +266,7 @@ class Entry(BaseModel):
     classes: tuple[str, ...]
     photos: int
     time: str
+    merged: bool = Field(description="Whether a move made one class of two.")
     number: int = Field(description="Its place in the history, from 1.")
 
     @classmethod
@@ -229,6 +288,7 @@ class KnownClass(BaseModel):
     photos: int | None = Field(description="How many had this very label.")
     named: bool = Field(description="Whether the encoder has read its name.")
     normal: int = Field(description="How many of its photos are normal ones.")
+    boxed: bool = Field(description="Whether any is a box.")
 
 
 class ClassList(BaseModel):

@@ -4,10 +4,11 @@ import base64
 import os
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = int(os.environ.get("PAT", 30_000))
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _FLAGS = [
@@ -62,6 +63,28 @@ class Visitor:
     def keys(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
+
+    def at(self, x, y, size=(200, 150)):
+        """Where a pixel of the first open photo is in the window."""
+        area = self.page.locator(".boxes").first.bounding_box()
+        return area["x"] + x / size[0] * area["width"], area["y"] + y / size[1] * area["height"]
+
+    def drag(self, *ways, by_touch=False):
+        """Each way is a start and an end in the window. Two are a pinch."""
+        steps = [[np.add(x, np.subtract(y, x) * i / 4) for x, y in ways] for i in range(5)]
+        if by_touch:
+            screen = self.page.context.new_cdp_session(self.page)
+            kinds = ["touchStart", *["touchMove"] * 4, "touchEnd"]
+            for kind, fingers in zip(kinds, [*steps, []], strict=True):
+                points = [{"x": x, "y": y, "id": i} for i, (x, y) in enumerate(fingers)]
+                if not fingers:  # Or it is a fling, which the next tap would only stop.
+                    self.page.wait_for_timeout(150)
+                screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            return
+        self.page.mouse.move(*steps[0][0])
+        self.page.mouse.down()
+        self.page.mouse.move(*steps[-1][0], steps=3)
+        self.page.mouse.up()
 
     def tab_to(self, target):
         for _ in range(30):

@@ -41,7 +41,8 @@ def test_frames_are_boxed_a_line_is_drawn_and_the_totals_come(serve, visit, tmp_
             sheet.locator(".box").nth(number).click()
             page.keyboard.type("crate\n")
         user.press("Teach these boxes", sheet)
-        user.press("Teach")
+        if seconds == 1:  # It asks only about a new class.
+            user.press("Teach")
         expect(sheet).to_contain_text("Taught")
     page.locator(".lines").scroll_into_view_if_needed()
     area = page.locator(".lines").bounding_box()

@@ -45,28 +45,32 @@ def test_boxes_are_corrected_deleted_drawn_and_taught(serve, visit):
     def at(x, y):
         return area["x"] + x / 200 * area["width"], area["y"] + y / 150 * area["height"]
 
-    for place, name in (((30, 40), "orange"), ((90, 40), "juice/plain")):
+    for place, name in (((30, 40), "orange"), ((90, 40), "plain")):
         page.mouse.click(*at(*place))
-        page.keyboard.type(f"{name}\n")
+        page.keyboard.type(name)
+        page.get_by_role("option", name=f"juice › {name}").click()
     page.mouse.click(*at(150, 30))
     user.press("No object")
     page.mouse.move(*at(120, 130))
     page.mouse.down()
     page.mouse.move(*at(60, 90))
     page.mouse.up()
-    page.keyboard.type("milk/Cream 1/2 l\n")
+    page.keyboard.type("Cream 1/2 l")
+    user.keys("Tab")
+    page.keyboard.type("milk\n")
+    expect(user.button("milk › Cream 1/2 l")).to_be_focused()
     user.keys("ArrowRight", "Shift+ArrowRight")
     expect(counts).to_contain_text(["juice › orange1", "juice › plain1", "milk › Cream 1/2 l1"])
     user.press("Teach these boxes")
     expect(user.dialog).to_contain_text("3 boxes")
     user.press("Teach")
-    expect(page.locator(".scene")).to_contain_text("Taught")
+    expect(page.locator("#sheets .scene")).to_contain_text("Taught")
     assert server.stored() == before | {"juice/orange": 5, "juice/plain": 5, "milk/Cream 1/2 l": 1}
     (stored,) = Classifier.load(server.folder)._state.scenes.photos.values()
-    assert [62, 90, 124, 130] in stored.corners.tolist() and (~stored.is_object).sum() == 1
+    assert [61, 90, 122, 130] in stored.corners.tolist() and (~stored.is_object).sum() == 1
 
     Classifier.update(server.folder, lambda model: model.move("orange", "mandarin"))
-    expect(counts.last).to_contain_text("Unfamiliar")
+    expect(counts.first).to_contain_text("juice › mandarin1")
 
 
 def test_a_finder_that_misses_much_says_so_and_a_photo_is_taught_as_empty(serve, visit):
@@ -78,11 +82,11 @@ def test_a_finder_that_misses_much_says_so_and_a_photo_is_taught_as_empty(serve,
     user = visit(server, "find")
     Image.new("RGB", (200, 150), (90, 128, 128)).save(content := io.BytesIO(), "PNG")
     user.drop([("empty.png", content.getvalue())])
-    expect(user.page.locator(".scene")).to_contain_text("0 objects")
-    expect(user.page.locator(".scene .warning")).to_contain_text("It misses many objects")
+    expect(user.page.locator("#sheets .scene")).to_contain_text("0 objects")
+    expect(user.page.locator("#sheets .scene .warning")).to_contain_text("It misses many objects")
     user.press("Teach as empty")
     user.press("Teach")
-    expect(user.page.locator(".scene")).to_contain_text("Taught")
+    expect(user.page.locator("#sheets .scene")).to_contain_text("Taught")
     *_, last = Classifier.load(server.folder)._state.scenes.photos.values()
     assert last.marks.is_empty
 
@@ -105,7 +109,7 @@ def test_good_parts_are_taught_and_a_flaw_in_another_is_boxed_and_named(serve, v
     user.press("Teach")
     user.is_told("board has 10 photos of good parts")
     user.drop([file(20, [FLAWS["rust"]])])
-    user.press("Unfamiliar", sheet := user.page.locator(".scene").first)
+    user.press("Unfamiliar", sheet := user.page.locator("#sheets .scene").first)
     user.page.keyboard.type("rust\n")
     user.press("Teach these boxes", sheet)
     user.press("Teach")

@@ -36,7 +36,8 @@ def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
     user.press("Close")
 
     new.locator(".changes").get_by_role("button").first.click()
-    user.dialog.get_by_label("Name").fill("milk/lime")  # A path overrules the guessed parent.
+    user.dialog.get_by_label("Name").fill("lime")
+    user.pick("Inside", "milk")
     expect(user.dialog).to_contain_text("A new class, milk › lime, from 1 photo.")
     user.press("Teach")
     expect(new.locator("h3")).to_have_text("lime")
@@ -56,7 +57,7 @@ def test_photos_are_identified_and_a_correction_teaches(serve, visit, shots):
     user.press("Take a photo")
     expect(user.cards.first.get_by_alt_text("camera-1.jpg")).to_be_visible()
     expect(user.cards.first.locator(".guesses li")).to_have_count(3)
-    assert user.page.locator("video").evaluate("(x) => x.srcObject") is None
+    assert user.page.locator("#camera video").evaluate("(x) => x.srcObject") is None
 
 
 def test_the_page_shrinks_no_picture_that_would_lose_by_it(serve, visit):
@@ -79,15 +80,13 @@ def test_the_page_shrinks_no_picture_that_would_lose_by_it(serve, visit):
 
 
 def test_a_large_photo_counts_once_moves_and_is_redone(serve, visit, shots):
-    server, photo = serve(), shots(ORANGE, size=(1200, 900))  # The page shrinks it to ask.
+    server, photo = serve(), shots(ORANGE, size=(1200, 900))  # The page would shrink it.
     Classifier.update(server.folder, lambda model: model.teach([photo[0][1]], ["orange"]))
     user, before = visit(server, **PHONE), server.stored()
     user.drop(photo)
-    user.press("Confirm")
-    user.press("Teach")
-    user.is_told("1 photo already taught. Nothing changed.")
+    expect(user.cards).to_contain_text("Taught as orange")
     user.press("Correct it")
-    user.dialog.get_by_label("Name").fill("milk/oat")
+    user.dialog.get_by_label("Name").fill("oat")
     user.press("Teach")
     user.is_told("1 photo moved from juice/orange to milk/oat.")
     user.press("Undo", user.notice)
@@ -160,7 +159,7 @@ def test_a_group_is_found_and_named_on_a_phone(serve, visit, shots, hold):
     expect(user.page.locator("#discover-work")).to_contain_text("Looking at photos: 1 of 17")
     encoder.release()
     expect(user.page.locator("#found h2")).to_have_text("2 groups in 17 photos")
-    expect(user.page.locator("summary")).to_have_text(["Already known 2", "Unreadable 1"])
+    expect(user.page.locator("#found summary")).to_have_text(["Already known 2", "Unreadable 1"])
     group = user.page.locator(".group").filter(has=user.page.get_by_alt_text("green-0.png"))
     user.press("green-3.png", group)
     user.press("Name this group", group)
@@ -168,7 +167,7 @@ def test_a_group_is_found_and_named_on_a_phone(serve, visit, shots, hold):
     user.pick("Inside", "juice")
     assert user.fits()
     user.press("Teach")
-    expect(group).to_contain_text(f"Taught as juice/{name}")
+    expect(group).to_contain_text(f"Taught as juice › {name}")
     assert server.stored() == before | {f"juice/{name}": 7}
     assert user.fits()
     user.press("Dismiss")  # Its warnings stay until then.

@@ -41,7 +41,7 @@ def test_nobody_undoes_anothers_change_unawares(serve, visit, shots):
     anna.press("Rename", anna.dialog)
     expect(ben.row("Milk 1/2 l")).to_be_visible()  # With no reload.
     assert ("milk", "Milk 1/2 l") in Classifier.load(server.folder).photo_counts
-    expect(anna.button("Undo", header)).to_contain_text("Moved milk/oat")
+    expect(anna.button("Undo", header)).to_contain_text("Renamed milk/oat")
     add_photos(ben, "orange", shots(ORANGE))
     ben.is_told("Taught juice/orange")
     taught = server.stored()
@@ -49,7 +49,7 @@ def test_nobody_undoes_anothers_change_unawares(serve, visit, shots):
     anna.press("Undo", header)
     expect(anna.dialog).to_contain_text("Taught juice/orange from 1 photo")
     expect(anna.dialog).to_contain_text("Someone else made it")
-    expect(anna.dialog).to_contain_text("Yours is earlier: Moved milk/oat")
+    expect(anna.dialog).to_contain_text("Yours is earlier: Renamed milk/oat")
     Classifier.update(server.folder, lambda model: model.forget("milk/plain"))
     anna.press("Undo", anna.dialog)
     expect(anna.dialog).to_contain_text("Forgot milk/plain")
@@ -64,9 +64,9 @@ def test_nobody_undoes_anothers_change_unawares(serve, visit, shots):
     ben.press("Undo", ben.page.locator("header"))
     ben.is_told("Undone: Taught juice/orange")
     anna.page.reload()
-    expect(anna.button("Undo", header)).to_contain_text("Moved milk/oat")
+    expect(anna.button("Undo", header)).to_contain_text("Renamed milk/oat")
     anna.press("Undo", anna.page.locator("#history"))
-    anna.is_told("Undone: Moved")
+    anna.is_told("Undone: Renamed")
     assert server.stored() == before
 
 
@@ -75,16 +75,16 @@ def test_a_dialog_that_was_overtaken_shows_what_changed_and_asks_again(serve, vi
     anna, ben = visit(server, "classes"), visit(server, "classes")
     fault = anna.dialog.get_by_role("alert")
     anna.row("orange").click()
-    anna.press("Move")
-    anna.pick("Destination", "milk/oat")
-    anna.dialog.get_by_label("Merge the two").check()
+    anna.press("Merge")
+    anna.pick("Into", "milk/oat")
     add_photos(ben, "oat", photos[:1])
     ben.is_told("Taught milk/oat")
-    anna.press("Move", anna.dialog)
+    anna.press("Merge", anna.dialog)
     expect(fault).to_contain_text("milk/oat went from 4 to 5 photos")
     expect(fault.get_by_role("listitem")).to_contain_text(["Taught milk/oat from 1 photo"])
     assert "juice/orange" in server.stored()
-    anna.press("Move", anna.dialog)
+    anna.press("Merge", anna.dialog)
+    anna.is_told("Merged juice/orange into milk/oat")
     expect(anna.row("oat")).to_contain_text("9 photos")
 
     anna.press("Forget")
@@ -106,7 +106,7 @@ def test_a_dialog_that_was_overtaken_shows_what_changed_and_asks_again(serve, vi
     anna.press("Forget")
     Classifier.update(server.folder, lambda model: model.move("drinks", "juice"))
     anna.press("Forget", anna.dialog)
-    expect(fault).to_contain_text("Moved drinks to juice")
+    expect(fault).to_contain_text("Renamed drinks to juice")
     expect(anna.button("Forget", anna.dialog)).to_be_disabled()
 
 
@@ -136,7 +136,7 @@ def test_a_file_of_300_mb_is_not_sent_and_the_rest_are(serve, visit, shots):
     expect(user.cards.first).to_contain_text("over 32 MB")
     user.page.get_by_role("link", name="Discover").click()
     user.page.evaluate(_DROP_WITH_A_LARGE_FILE, [*good])
-    expect(user.page.locator("summary").last).to_have_text("Unreadable 1")
+    expect(user.page.locator("#found summary").last).to_have_text("Unreadable 1")
     expect(user.page.locator("#found h2")).to_contain_text("in 2 photos")
     user.page.get_by_role("link", name="Classes").click()
     user.page.evaluate(_DROP_WITH_A_LARGE_FILE, [*good])
@@ -170,6 +170,11 @@ def test_an_unfamiliar_photo_is_named_in_one_step_moved_and_taken_back(serve, vi
     user.dialog.get_by_label("Name").fill("plain")
     expect(user.dialog.get_by_role("option")).to_have_text(["juice › plain", "milk › plain"])
     user.keys("ArrowDown", "ArrowDown", "Enter", "Enter")
+    expect(user.dialog).to_contain_text(
+        "That leaves Lime 1/2 kg with no photos, and so removes it."
+    )
+    assert "Lime 1/2 kg" in server.stored()
+    user.press("Go ahead")
     expect(user.cards).to_contain_text("Taught as milk › plain")
     assert server.stored() == before | {"milk/plain": 9}
     user.press("Take back")

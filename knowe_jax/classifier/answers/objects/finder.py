@@ -1,5 +1,6 @@
 """From photos to their named objects, whatever detects and names them. It needs no JAX."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,17 +10,19 @@ from PIL import Image
 
 from knowe_jax.classifier.answers.answering import Answering, Scores
 from knowe_jax.classifier.answers.objects.drawing import Album
-from knowe_jax.classifier.answers.objects.found import Found, Sighting
+from knowe_jax.classifier.answers.objects.found import Found, Marked, Sighting
 from knowe_jax.classifier.answers.objects.inspector import Inspection, Inspector
 from knowe_jax.classifier.answers.pictures.each import each_decoded
-from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.prediction import Prediction, candidate
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.data.photos.crops import cut_out
 from knowe_jax.data.photos.pictures.decoding import Decoded
 from knowe_jax.data.photos.pictures.scales import Scale
-from knowe_jax.detection.boxes import Detections, box_area
+from knowe_jax.detection.boxes import Detections, box_area, box_iou
 from knowe_jax.detection.closer import Usual, searched
+from knowe_jax.detection.metrics import IOUS
 from knowe_jax.errors import InputError, UnreadablePhoto
+from knowe_jax.taxonomy import Label
 
 Detect = Callable[[Image.Image], Detections]
 
@@ -32,6 +35,7 @@ class Finder:
     threshold: replaces the detector's own.
     warning: why what it does not find may be there all the same.
     usual_side: of a taught object, as a share of its photo's.
+    recall: gives a photo's taught boxes. They replace what is found there, unless `by_words`.
     """
 
     detector: Detect | None
@@ -43,6 +47,8 @@ class Finder:
     warning: str | None
     inspector: Inspector | None = None
     usual_side: float | None = None
+    recall: Callable[[Sample, Decoded], tuple[Marked, ...]] = lambda *_: ()
+    by_words: bool = False
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not 0 <= self.threshold <= 1:
@@ -93,15 +99,42 @@ class Finder:
         """Yield one for each photo or frame, in order. Two are in memory at a time."""
 
         def look(sample: Sample, picture: Decoded) -> Sighting:
-            image = picture.image
+            image, marked = picture.image, self.recall(sample, picture)
+            settled = () if self.by_words else marked
             flaws, heat = self.inspected(image, found := self.detect(image), sample)
-            objects = (*self.named(image, found, sample), *flaws)
+            found = found.take(_are_open(found.boxes, settled, image.size))
+            are_open = _are_open(np.reshape([x.box for x in flaws], (-1, 4)), settled, image.size)
+            objects = (
+                *(
+                    _as_found(x, sample)
+                    for x in settled
+                    if x.lineage and x.lineage in self.answering.columns
+                ),
+                *self.named(image, found, sample),
+                *itertools.compress(flaws, are_open),
+            )
             if album:
                 album.draw(sample.number, image, objects, self.warning, heat)
             most = None if heat is None else float(heat.max())
-            return Sighting(sample.path, sample.seconds, image.size, objects, self.warning, most)
+            return Sighting(
+                sample.path, sample.seconds, image.size, objects, self.warning, most, marked
+            )
 
         return each_decoded("Finding", samples, self.scale, look)
+
+
+def _are_open(boxes: np.ndarray, marked: Sequence[Marked], size: tuple[int, int]) -> np.ndarray:
+    """Return [n]: of which boxes [n, 4] no lesson has said anything."""
+    if Marked((0, 0, *size), None) in marked:
+        return np.zeros(len(boxes), bool)
+    ious = box_iou(boxes, np.reshape([x.box for x in marked], (-1, 4)))
+    return ious.max(1, initial=0) < IOUS[0]
+
+
+def _as_found(marked: Marked, sample: Sample) -> Found:
+    own = candidate(Label(*marked.lineage or ()), 1.0)
+    place: dict[str, Any] = {"path": sample.path, "seconds": sample.seconds, "box": marked.box}
+    return Found(**vars(own), **place, top=(own,), objectness=1.0, taught=True)
 
 
 def at_any_distance(detect: Detect, usual: Usual) -> Detect:

@@ -11,6 +11,7 @@ from knowe_jax.classifier.answers.answering import Scores
 from knowe_jax.classifier.answers.asking import Question
 from knowe_jax.classifier.answers.objects.finder import Detect, Finder, at_any_distance
 from knowe_jax.classifier.answers.objects.inspector import Inspector
+from knowe_jax.classifier.answers.taught import recalled
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.looking import load_networks, propose, sight_of, text_vectors
 from knowe_jax.classifier.embedding.texts import prompt
@@ -51,7 +52,10 @@ def finder_of(
     warning = finder_warning(state) if words is None else None
     naming = by_crops, replace(question, other_state=head).scores, question.answering
     side = taught.usual.share if taught else None
-    return Finder(detector, *naming, state.scale, threshold, warning, inspector, side)
+    finder = Finder(detector, *naming, state.scale, threshold, warning, inspector, side)
+    if not state.scenes.photos:
+        return finder
+    return replace(finder, recall=lambda *x: recalled(state, *x).boxes, by_words=words is not None)
 
 
 def inspector_of(model: Contents, embedder: Embedder) -> Inspector | None:

@@ -23,12 +23,21 @@ class Found(Prediction):
 
 
 @dataclass(frozen=True)
+class Marked:
+    """A taught box. Without a `lineage` it holds no object."""
+
+    box: tuple[int, int, int, int]
+    lineage: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
 class Sighting:
     """The objects of one photo, or of a video's frame, the surest first, and then any departures.
 
     `size` is upright.
     `warning` says so if the model is known to miss many objects, or has not been measured.
     `departure` is the greatest strength in the photo, if its product has normal photos.
+    `marked` has the boxes that this very photo was taught with.
     """
 
     path: Path | None
@@ -37,6 +46,7 @@ class Sighting:
     objects: tuple[Found, ...]
     warning: str | None = None
     departure: float | None = None
+    marked: tuple[Marked, ...] = ()
 
     @property
     def counts(self) -> dict[tuple[str, ...], int]:

@@ -98,6 +98,10 @@ def write_flaw_review(
     log.info("Wrote %s.", page)
 
 
+def preview_url(sample: Sample, scale: Scale | None, side: int) -> str:
+    return _as_url(_small(sample, scale, side))
+
+
 def evidence_url(sample: Sample, scale: Scale | None, evidence: np.ndarray, side: int) -> str:
     return _as_url(heat.heated(_small(sample, scale, side), as_heat(evidence)))
 

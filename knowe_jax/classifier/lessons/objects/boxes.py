@@ -60,9 +60,9 @@ def with_replaced_crops(batch: Batch, state: State) -> Batch:
     """Add, without labels, the crops of the earlier boxes that the lesson's replace."""
     crops = []
     for photo in batch.boxed.keys() & state.scenes.photos.keys():
-        (whole, given), old = batch.boxed[photo], state.scenes.photos[photo]
+        given, old = batch.boxed[photo], state.scenes.photos[photo]
         staying = {box.corners for box in _after(old, given, ()) if box.label}
-        crops += crops_of(whole, (box for box in old.boxes if box.corners not in staying))
+        crops += crops_of(given.whole, (box for box in old.boxes if box.corners not in staying))
     return batch.plus(Batch.of([crop._replace(label=Label()) for crop in crops], state))
 
 
@@ -78,7 +78,7 @@ def learned(batch: Batch, state: State, replaced: Collection[Label]) -> tuple[St
     old = {x: before.photos[x] for x in changes if x in before.photos and rest.photos}
 
     def look(photo: int) -> tuple[Scenes, Scenes, Scene, Sight]:
-        whole, scene = changes[photo]
+        whole, scene, _ = changes[photo]
         image = whole.decoded(batch.scale).image
         boxes = tuple(
             x._replace(crop=digests.of_pixels(Decoded(cut_out(image, x.corners)))) if x.label else x
@@ -117,19 +117,20 @@ def _changes(
     boxed: Mapping[int, Boxed], before: Scenes, replaced: Collection[Label]
 ) -> Iterator[tuple[int, Boxed]]:
     apart = {owner for owner, name in before.sums if name != TOTALS} - {COMMON}
-    for photo, (whole, given) in boxed.items():
-        old = before.photos.get(photo, given._replace(boxes=()))
-        scene = given._replace(boxes=_after(old, given, replaced))
+    for photo, given in boxed.items():
+        old = before.photos.get(photo, given.scene._replace(boxes=()))
+        scene = given.scene._replace(boxes=_after(old, given, replaced))
         if scene.drawn != old.drawn or any(label in replaced for label in old.labels):
             if len(own := {*scene.labels}) == 1 and (own <= apart or len(apart) < _MOST_APART):
                 apart, scene = apart | own, scene._replace(common=0.0, apart=1.0)
-            yield photo, Boxed(whole, scene)
+            yield photo, Boxed(given.whole, scene)
 
 
-def _after(old: Scene, given: Scene, replaced: Collection[Label]) -> tuple[TaughtBox, ...]:
+def _after(old: Scene, boxed: Boxed, replaced: Collection[Label]) -> tuple[TaughtBox, ...]:
     """A photo that is given with no boxes is being taken back. One with objects is not empty."""
-    if not given.boxes:
+    if not (given := boxed.scene).boxes:
         return ()
+    old = old._replace(boxes=()) if boxed.replaces else old
     new = [box for box in given.boxes if box != given.emptiness]
     ious = box_iou(old.corners, given._replace(boxes=(*new,)).corners).max(1, initial=0)
     kept = (x for x, iou in zip(old.boxes, ious, strict=True) if iou < _SAME_OBJECT)

@@ -4,7 +4,7 @@ import { did, step } from "../changes.js";
 import { button, byId, fill, icon, make } from "../dom.js";
 import { find, model, onChange } from "../model.js";
 import { keyOf, splitPath } from "../paths.js";
-import { forget, move, rename } from "./rearrange.js";
+import { forget, merge, move, rename } from "./rearrange.js";
 import { matching } from "../search.js";
 import { addPhotos, teach } from "./teach.js";
 import { count, described, spoken, when } from "../words.js";
@@ -70,6 +70,7 @@ function actions(lineage) {
     button("Add a class inside", "small", () => addClass([], lineage)),
     button("Rename", "small", async () => reveal(await rename(lineage))),
     button("Move", "small", async () => reveal(await move(lineage))),
+    button("Merge", "small", async () => reveal(await merge(lineage))),
     button("Forget", "small danger", forgetIt),
   ]);
 }
@@ -89,7 +90,7 @@ function reveal(lineage) {
 function entry(change, route) {
   const note = `${when(change)}${did("make", change) ? " · by you" : ""}${route === "redo" ? " · undone" : ""}`;
   const words = make("span", { class: "entry" }, make("span", {}, described(change)), make("small", {}, note));
-  const action = route && button(route === "undo" ? "Undo" : "Redo", "small changes", () => step(route, change));
+  const action = route && button(route === "undo" ? "Undo" : "Redo", "small changes", (click) => step(click, route, change));
   return make("li", { class: route ?? "" }, words, action);
 }
 

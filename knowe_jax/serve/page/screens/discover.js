@@ -2,19 +2,21 @@
 
 import { upload } from "../api.js";
 import { button, byId, fill, icon, make, showProgress } from "../dom.js";
-import { onChange, stands } from "../model.js";
+import { onChange } from "../model.js";
 import { complain } from "../notices.js";
-import { photoOf, prepare, thumbnail } from "../photos.js";
+import { photoOf, prepare, recall, recognise, thumbnail } from "../photos.js";
 import { chooseFiles } from "../picking.js";
 import { teach } from "./teach.js";
-import { count, readable, spoken } from "../words.js";
+import { count, spoken } from "../words.js";
 
 const FIRST_SHOWN = 21;
 
 const [screen, work, found] = ["discover-screen", "discover-work", "found"].map(byId);
 const progress = work.querySelector(".progress");
 let stop = new AbortController();
-let redraws = [];
+let [redraws, grouped] = [[], []];
+
+const isTaught = (photo) => photo.taught?.classes.length > 0;
 
 export async function discover(files) {
   stop.abort();
@@ -28,10 +30,12 @@ export async function discover(files) {
   screen.classList.add("filled");
   work.hidden = false;
   try {
-    const sent = await prepare(photos, signal, (done, total) => showProgress(progress, "Preparing photos", done, total));
+    const good = await prepare(photos, signal, (done, total) => showProgress(progress, "Preparing photos", done, total));
+    await recognise(good, (done, total) => showProgress(progress, "Reading photos", done, total), signal);
+    const sent = good.filter((photo) => !isTaught(photo)); // The server gets small copies, which it would not know.
     onProgress();
     const result = sent.length ? await upload("discover", sent, {}, { signal, onProgress }) : {};
-    draw(result, sent, photos.filter((photo) => photo.fault));
+    draw(result, sent, good.filter(isTaught), photos.filter((photo) => photo.fault));
   } catch (error) {
     complain(error);
   }
@@ -40,23 +44,29 @@ export async function discover(files) {
   screen.classList.toggle("filled", found.hasChildNodes());
 }
 
-function draw({ groups = [], known = [], ungrouped = [], unreadable = [] }, photos, unsent) {
+function draw({ groups = [], known: alike = [], ungrouped = [], unreadable = [] }, photos, taught, unsent) {
   const of = (rows) => rows.map((row) => photos[row]);
+  const known = [...taught, ...of(alike)];
   const causes = [...unsent.map((x) => [x.name, x.fault]), ...unreadable.map((x) => [x.path, x.error])];
-  const [faults, total] = [causes.map(([name, cause]) => make("li", {}, `${name}: ${cause}.`)), photos.length + unsent.length];
+  const [faults, total] = [causes.map(([name, cause]) => make("li", {}, `${name}: ${cause}.`)), photos.length + taught.length + unsent.length];
   const advice = groups.length
     ? "Name one to teach it. Press a photo to leave it out."
     : known.length === total ? "All of them are known." : "A group takes several photos of one new thing.";
   const title = `${groups.length ? count(groups.length, "group") : "No groups"} in ${count(total, "photo")}`;
-  redraws = [];
+  [redraws, grouped] = [[], groups.flatMap((group) => of(group.rows))];
   fill(
     found,
     make("div", { class: "heading", role: "status" }, make("h2", {}, title), make("span", { class: "muted" }, advice)),
     groups.map((group, index) => groupPanel(`Group ${index + 1}`, of(group.rows), group.parent)),
-    folded("Already known", known.length, () => sheet(of(known), thumbnail)),
+    folded("Already known", known.length, () => sheet(known, thumbnail)),
     folded("In no group", ungrouped.length, () => sheet(of(ungrouped), thumbnail)),
     folded("Unreadable", faults.length, () => make("ul", { class: "faults" }, faults)),
   );
+}
+
+async function redrawGroups() {
+  await recall(grouped);
+  for (const redraw of redraws) redraw();
 }
 
 function groupPanel(title, photos, parent) {
@@ -64,20 +74,22 @@ function groupPanel(title, photos, parent) {
   const note = make("small");
   const action = button("Name this group", "primary small changes", name);
   const done = make("span", { class: "tag good", tabindex: -1 });
-  let taught;
+  const open = () => photos.filter((x) => kept.has(x) && !isTaught(x));
 
   async function name() {
-    taught = await teach({ title: "Name this group", photos: photos.filter((x) => kept.has(x)), inside: parent });
-    redraw();
-    if (taught) done.focus();
+    if (!(await teach({ title: "Name this group", photos: open(), inside: parent }))) return;
+    await redrawGroups();
+    (action.hidden ? done : action).focus();
   }
 
   function redraw() {
-    const isTaught = stands(taught);
+    const [taught, { length }] = [photos.filter(isTaught), open()];
     const size = (kept.size < photos.length ? `${kept.size} of ` : "") + count(photos.length, "photo");
+    const names = [...new Set(taught.map((x) => spoken(x.taught.classes[0])))].join(", ");
     note.textContent = parent.length ? `${size}, likely in ${spoken(parent)}` : size;
-    [action.hidden, action.disabled, done.hidden] = [isTaught, !kept.size, !isTaught];
-    if (isTaught) fill(done, icon("check"), `Taught as ${readable(taught.classes[0])}`);
+    [action.hidden, action.disabled, done.hidden] = [taught.length > 0 && !length, !length, !taught.length];
+    action.textContent = taught.length ? `Name the other ${length}` : "Name this group";
+    fill(done, icon("check"), `${length ? `${taught.length} taught` : "Taught"} as ${names}`);
   }
 
   function toggle(photo) {
@@ -116,4 +128,4 @@ function folded(title, size, content) {
 
 byId("discover-choose").onclick = () => chooseFiles(discover);
 byId("discover-stop").onclick = () => stop.abort();
-onChange(() => redraws.forEach((redraw) => redraw()));
+onChange(() => redrawGroups().catch(() => {}));

@@ -2,10 +2,9 @@
 
 import { upload } from "../api.js";
 import { useCamera } from "../camera.js";
-import { button, byId, fill, icon, make } from "../dom.js";
-import { find, model, onChange, shortly, stands } from "../model.js";
-import { splitPath } from "../paths.js";
-import { photoOf, thumbnail } from "../photos.js";
+import { button, byId, fill, icon, inViewFirst, make } from "../dom.js";
+import { find, model, onChange, shortly } from "../model.js";
+import { asTaken, photoOf, thumbnail } from "../photos.js";
 import { chooseFiles } from "../picking.js";
 import { explain } from "./why.js";
 import { takeBack, teach } from "./teach.js";
@@ -23,6 +22,7 @@ export function identify(files) {
   });
   cards.unshift(...added);
   byId("answers").prepend(...added.map((card) => card.element));
+  added[0].element.scrollIntoView({ block: "nearest" });
   askFor(added);
 }
 
@@ -34,13 +34,13 @@ async function askFor(wanted) {
   showState();
   if (isAsking) return;
   isAsking = true;
-  for (let batch; (batch = cards.filter((x) => x.isWaiting).slice(0, AT_ONCE)).length; ) {
+  for (let batch; (batch = inViewFirst(cards.filter((x) => x.isWaiting)).slice(0, AT_ONCE)).length; ) {
     const { revision } = model;
     try {
       await Promise.all(batch.map((card) => card.photo.blob));
       for (const card of batch.filter((x) => x.photo.fault)) settle(card, { error: card.photo.fault }, revision);
       batch = batch.filter((x) => !x.photo.fault);
-      const answers = batch.length ? await upload("predict", batch.map((card) => card.photo)) : [];
+      const answers = batch.length ? await upload("predict", await asTaken(batch.map((card) => card.photo))) : [];
       batch.forEach((card, row) => settle(card, answers[row], revision));
     } catch (error) {
       // The rest would meet the same fate, unless it was this batch's size.
@@ -53,21 +53,18 @@ async function askFor(wanted) {
 }
 
 function settle(card, answer, revision) {
-  const hadFocus = card.body.contains(document.activeElement);
-  draw(Object.assign(card, { answer, revision, isWaiting: false }));
-  if (hadFocus) card.body.querySelector("input, button")?.focus();
+  const isOvertaken = Boolean(answer.top) && revision !== model.revision;
+  draw(Object.assign(card, { answer, revision, isWaiting: isOvertaken }));
 }
 
-const staleCards = () => cards.filter((x) => !x.isWaiting && !x.answer.error && x.revision !== model.revision);
+const failedCards = () => cards.filter((x) => !x.isWaiting && x.answer.failure);
 
 function showState() {
-  const [waiting, stale] = [cards.filter((x) => x.isWaiting).length, staleCards()];
+  const waiting = cards.filter((x) => x.isWaiting).length;
   byId("identify-screen").classList.toggle("filled", cards.length > 0);
   byId("answers-bar").hidden = !cards.length;
-  byId("ask-again").hidden = waiting > 0 || !stale.length;
-  let state = count(cards.length, "photo");
-  if (stale.some((x) => x.revision)) state = "From an older model";
-  byId("answers-state").textContent = waiting ? `${count(waiting, "photo")} to go…` : state;
+  byId("ask-again").hidden = waiting > 0 || !failedCards().length;
+  byId("answers-state").textContent = waiting ? `${count(waiting, "photo")} to go…` : count(cards.length, "photo");
 }
 
 function draw(card) {
@@ -80,18 +77,18 @@ function draw(card) {
   }
   card.element.classList.toggle("unfamiliar", answer.unfamiliar);
   const guesses = make("ol", { class: "guesses" }, answer.top.map(guess));
-  if (answer.unfamiliar && !card.taught) fill(body, verdict(card), naming(card), guesses);
+  if (answer.unfamiliar) fill(body, verdict(card), naming(card), guesses);
   else fill(body, verdict(card), guesses, actions(card));
 }
 
 function actions(card) {
-  const takeItBack = async () => {
-    if (await takeBack(card.photo)) untaught([card]);
-  };
+  const { photo, answer: { lineage, top, taught }, revision } = card;
+  const confirm = () => learn(card, { title: "Teach this answer", picked: lineage });
+  const correct = () => learn(card, { title: "What is it?", likely: top.slice(1).map((x) => x.lineage) });
   return make("div", { class: "buttons changes" }, [
-    card.taught && make("p", { class: "tag good" }, icon("check"), `Taught as ${shortly(splitPath(card.taught.classes[0]))}`),
-    button("Correct it", "small", () => correct(card, false)),
-    card.taught ? button("Take back", "small quiet", takeItBack) : button("Confirm", "small quiet", () => correct(card, true)),
+    taught && make("p", { class: "tag good" }, icon("check"), `Taught as ${shortly(lineage)}`),
+    button("Correct it", "small", correct),
+    taught ? button("Take back", "small quiet", () => takeBack(photo, { revision })) : button("Confirm", "small quiet", confirm),
   ]);
 }
 
@@ -105,11 +102,11 @@ function naming(card) {
   return make("form", { class: "naming changes", onsubmit }, card.field, make("button", { class: "primary small" }, "Teach it"));
 }
 
-function verdict({ photo, answer: { label, lineage, confidence, unfamiliar, top } }) {
+function verdict({ photo, answer: { label, lineage, confidence, unfamiliar, top, taught } }) {
   const above = lineage.length > 1 ? `in ${spoken(lineage.slice(0, -1))}` : "at the top level";
   const [title, note, look, tag] = unfamiliar
     ? ["Unfamiliar", "like nothing known", "warn", "New?"]
-    : [label, find(lineage)?.below ? "kind unknown" : above, confidence < 0.6 ? "warn" : "good", percent(confidence)];
+    : [label, find(lineage)?.below && !taught ? "kind unknown" : above, confidence < 0.6 && !taught ? "warn" : "good", taught ? "Taught" : percent(confidence)];
   const caveat = find(lineage)?.normal > 0 && make("small", {}, " · Not checked for flaws: use Find");
   const canExplain = top.length > 1 && model.head === "tree";
   const heading = canExplain ? button(title, "why", () => explain(photo), { title: "Show why" }) : title;
@@ -125,36 +122,18 @@ function guess({ lineage, confidence }) {
   ]);
 }
 
-function correct(card, isRight) {
-  const { label, lineage, top } = card.answer;
-  const inside = find(lineage)?.below && !isRight ? lineage : lineage.slice(0, -1);
-  const [title, called] = isRight ? ["Teach this answer", label] : ["What is it?", ""];
-  learn(card, { title, inside, called, likely: top.slice(card.taught ? 0 : 1).map((x) => x.lineage) });
-}
-
-async function learn(card, lesson) {
-  const change = await teach({ ...lesson, photos: [card.photo] });
-  if (!change || !card.photo.asTaught) return;
-  card.taught = change;
-  askFor([card]);
-}
-
-function untaught(some) {
-  for (const card of some) card.taught = null;
-  askFor(some);
+/** The name on a card that is being asked again may be of a class that has gone. */
+function learn({ photo, revision }, lesson) {
+  teach({ ...lesson, photos: [photo], seen: lesson.picked && !find(lesson.picked) ? { revision } : {} });
 }
 
 byId("identify-choose").onclick = () => chooseFiles(identify);
 byId("identify-camera").onclick = () => useCamera(identify, true);
-byId("ask-again").onclick = () => askFor(staleCards());
+byId("ask-again").onclick = () => askFor(failedCards());
 byId("answers-clear").onclick = () => {
   cards = [];
   fill(byId("answers"));
   showState();
   byId("identify-choose").focus();
 };
-onChange(() => {
-  untaught(cards.filter((card) => card.taught && !stands(card.taught)));
-  // Confirming the name of a class that has gone would bring it back.
-  askFor(cards.filter((card) => card.answer?.top?.some((x) => !find(x.lineage))));
-});
+onChange(() => askFor(cards.filter((card) => card.answer && !card.answer.error)));

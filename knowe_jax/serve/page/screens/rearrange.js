@@ -1,4 +1,4 @@
-// The dialogs that rename, move and forget a class. Each resolves once the tree is up to date.
+// The dialogs that rename, move, merge and forget a class. Each resolves once the tree is up to date.
 
 import { post, Refusal } from "../api.js";
 import { askToChange } from "../changes.js";
@@ -19,15 +19,21 @@ export function rename(lineage) {
   return done;
 }
 
-export function move(lineage) {
-  const merge = byId("move-merge");
-  target.open(lineage.slice(0, -1), (x) => !isWithin(x, lineage));
-  merge.checked = false;
-  const done = relocate("move", `Move ${spoken(lineage)}`, lineage, () => {
+export const move = (lineage) => choosePlace(lineage, "Move", "Destination", (place) => [[...place, lineage.at(-1)]]);
+
+export const merge = (lineage) => choosePlace(lineage, "Merge", "Into", (place) => {
+  if (!place.length) throw new Refusal("Choose the class to merge it into.");
+  return [place, true];
+});
+
+function choosePlace(lineage, verb, label, read) {
+  target.open(verb === "Move" ? lineage.slice(0, -1) : [], (x) => !isWithin(x, lineage));
+  [byId("move-label").textContent, byId("move-submit").textContent] = [label, verb];
+  byId("move-target").placeholder = verb === "Move" ? "The top level" : "The class that stays";
+  const done = relocate("move", `${verb} ${spoken(lineage)}`, lineage, () => {
     const place = target.lineage;
-    if (merge.checked && !place.length) throw new Refusal("Choose the class to merge it with.");
     if (place.length && !find(place)) throw new Refusal(`${spoken(place)} is no longer there. Choose another class.`);
-    return merge.checked ? [place, true] : [[...place, lineage.at(-1)]];
+    return read(place);
   });
   byId("move-target").select();
   return done;

@@ -3,7 +3,7 @@
 import { upload } from "../api.js";
 import { byId, fill } from "../dom.js";
 import { shortly } from "../model.js";
-import { thumbnail } from "../photos.js";
+import { jpegOf, thumbnail } from "../photos.js";
 
 let shown;
 
@@ -17,6 +17,5 @@ export async function explain(photo) {
   if (shown !== photo) return;
   if (why.error) return fill(text, why.error);
   fill(text, `Red speaks for ${shortly(why.lineage)}, and against ${shortly(why.rival)}.`);
-  const bytes = Uint8Array.from(atob(why.picture.split(",")[1]), (x) => x.charCodeAt()); // The page may load no data URL.
-  pictures.append(thumbnail({ name: "The evidence", blob: Promise.resolve(new Blob([bytes], { type: "image/jpeg" })) }));
+  pictures.append(thumbnail({ name: "The evidence", blob: Promise.resolve(jpegOf(why.picture)) }));
 }

@@ -1,14 +1,15 @@
 // The screen that counts what passes in a video.
 
-import { Refusal, upload } from "../api.js";
-import { button, byId, fill, make, showProgress } from "../dom.js";
-import { findObjects } from "./find.js";
+import { Refusal, upload } from "../../api.js";
+import { button, byId, fill, make, showProgress } from "../../dom.js";
+import { openSheets } from "../find/screen.js";
 import { lineLayer } from "./lines.js";
-import { model, onChange } from "../model.js";
-import { complain } from "../notices.js";
-import { chooseFiles } from "../picking.js";
+import { model, onChange } from "../../model.js";
+import { complain } from "../../notices.js";
+import { photoOf } from "../../photos.js";
+import { chooseFiles } from "../../picking.js";
 import { playerOf } from "./player.js";
-import { count, spoken } from "../words.js";
+import { count, spoken } from "../../words.js";
 
 const [work, totals, start] = ["count-work", "count-totals", "count-start"].map(byId);
 let [stop, clip] = [new AbortController(), null];
@@ -58,7 +59,7 @@ async function working(title, task) {
 
 async function boxFrame() {
   const { file, player } = clip;
-  findObjects([new File([await player.still()], `${file.name} at ${player.seconds().toFixed(1)} s`)], byId("count-sheets"));
+  openSheets([photoOf(new File([await player.still()], `${file.name} at ${player.seconds().toFixed(1)} s`))], byId("count-sheets"));
 }
 
 async function countAll() {

@@ -1,7 +1,8 @@
 // A video to look through: in the browser's own player or, if that cannot play it, as the server's stills.
 
-import { upload } from "../api.js";
-import { make } from "../dom.js";
+import { upload } from "../../api.js";
+import { make } from "../../dom.js";
+import { jpegOf } from "../../photos.js";
 
 /**
  * Resolves to `{picture, size, slider, play, seconds(), still(), close()}`. `size` is that of the upright
@@ -39,7 +40,7 @@ async function native(file, slider) {
 async function ofStills(file, slider, signal) {
   const { size, stills } = await upload("stills", [{ name: file.name, blob: file }], {}, { signal });
   const picture = make("img", { class: "thumb", alt: file.name, draggable: false });
-  const still = () => new Blob([Uint8Array.from(atob(stills[slider.value].jpeg), (x) => x.charCodeAt())], { type: "image/jpeg" });
+  const still = () => jpegOf(stills[slider.value].jpeg);
   const close = () => URL.revokeObjectURL(picture.src);
   const show = () => {
     close();
