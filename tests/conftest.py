@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
@@ -146,6 +147,13 @@ def tiny_encoder(tmp_path_factory):
 def tiny_siglip(tmp_path_factory):
     """A folder with a small random SigLIP 2, whose texts' features differ but mean nothing."""
     return write_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture
+def finder_alone(monkeypatch):
+    """Have `find` search a taught photo too, where it would give the taught boxes."""
+    nothing = SimpleNamespace(boxes=())
+    monkeypatch.setattr("knowe_jax.classifier.answers.objects.finding.recalled", lambda *_: nothing)
 
 
 @pytest.fixture(autouse=True)

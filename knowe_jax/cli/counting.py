@@ -19,7 +19,7 @@ _TIMES = "seconds", "first_seconds", "last_seconds"
 def write_count(counter: Counter, form: str, parents: printing.Parents, out: TextIO) -> None:
     """Beside rows, the totals and a live source's events go to the log."""
     columns = ["track", *printing.COLUMNS, *_TIMES, "crossings", "zones"]
-    writer = csv.DictWriter(out, columns, lineterminator="\n")
+    writer = csv.DictWriter(out, columns, extrasaction="ignore", lineterminator="\n")
 
     def tell(text: str) -> None:
         print(text, file=out, flush=True) if form == "table" else log.info("%s", text)

@@ -41,7 +41,7 @@ def write_objects(
     objects = (y for x in outcomes for y in (x.objects if isinstance(x, Sighting) else [x]))
     if form == "jsonl":
         return printing.write_jsonl(objects, out)
-    columns = [*printing.COLUMNS, *["seconds"] * has_times, *_CORNERS, "objectness"]
+    columns = [*printing.COLUMNS, *["seconds"] * has_times, *_CORNERS, "objectness", "taught"]
     writer = csv.DictWriter(out, columns, lineterminator="\n")
     writer.writeheader()
     for x in objects:

@@ -336,7 +336,9 @@ def _summary(change: "Change") -> str:
 
 
 def _named(change: "Change | None") -> str:
-    return f"`{change.action}` of {_summary(change)}" if change else "nothing"
+    from knowe_jax.cli.printing import action_of
+
+    return f"`{action_of(change)}` of {_summary(change)}" if change else "nothing"
 
 
 def _tell(news: str, model: "Classifier", options: argparse.Namespace) -> None:

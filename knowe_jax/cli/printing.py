@@ -33,7 +33,7 @@ _MOST_GROUPS = 20
 _MOST_ROWS = 10
 COLUMNS = (
     *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
-    *("lineage", "familiarity", "unfamiliar", "unsure", "taught"),
+    *("lineage", "familiarity", "unfamiliar", "unsure"),
 )
 
 
@@ -43,7 +43,9 @@ def write_predictions(
     if form == "jsonl":
         return write_jsonl(outcomes, out)
     if form == "csv":
-        writer = csv.DictWriter(out, [*COLUMNS, *["seconds"] * has_times], lineterminator="\n")
+        writer = csv.DictWriter(
+            out, [*COLUMNS, *["seconds"] * has_times, "taught"], lineterminator="\n"
+        )
         writer.writeheader()
         return writer.writerows(csv_cells(x, parents) for x in outcomes)
     rows = [

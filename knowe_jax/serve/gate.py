@@ -12,7 +12,7 @@ from knowe_jax.serve.refusal import Refusal
 
 SEND_A_FORM = "Send the photos as `files` in a multipart form, as `curl -F files=@photo.jpg` does."
 
-_UPLOADS = {"/predict", "/explain", "/find", "/look", "/discover", "/next", "/count", "/stills"}
+_UPLOADS = {"/predict", "/explain", "/find", "/look", "/discover", "/count", "/stills"}
 _UPLOADS |= {"/photos", "/preview", "/labels", "/teach", "/teach-boxes", "/forget-photos"}
 _POLICY = b"default-src 'self'; img-src 'self' blob:; media-src blob:; "
 _POLICY += b"frame-ancestors 'none'; base-uri 'none'"

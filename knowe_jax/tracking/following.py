@@ -10,7 +10,7 @@ from PIL import Image
 
 from knowe_jax.detection.boxes import box_area, box_centres
 from knowe_jax.tracking import constants
-from knowe_jax.tracking.pace import Step
+from knowe_jax.tracking.pace import GreyFrame
 from knowe_jax.tracking.templates import located
 
 
@@ -45,7 +45,7 @@ class Follower:
         return self.points[1:count]
 
 
-def follow(followers: Sequence[Follower], step: Step) -> None:
+def follow(followers: Sequence[Follower], step: GreyFrame) -> None:
     """Add a point to each that is still in the frame."""
     if not (followers := [x for x in followers if not x.has_left]):
         return

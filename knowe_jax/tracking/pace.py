@@ -16,7 +16,7 @@ _CORNERS = np.indices((CELLS, CELLS))[::-1].reshape(2, -1).T
 _CELLS = np.c_[_CORNERS, _CORNERS + 1] / CELLS
 
 
-class Step(NamedTuple):
+class GreyFrame(NamedTuple):
     """`flow` [cells, cells, 2] is the velocity of what moves in each cell, in pixels a second."""
 
     seconds: float
@@ -30,7 +30,7 @@ class Stretch(NamedTuple):
     `travel` is how far the fastest thing went, in frames' sides.
     """
 
-    steps: list[Step]
+    steps: list[GreyFrame]
     has_changed: bool
     travel: float
 
@@ -45,7 +45,7 @@ class Pace:
 
     def __init__(self, side: float) -> None:
         self._side, self._stride = side, (1 + side) / constants.LOOKS
-        self._steps, self._travel = list[Step](), 0.0
+        self._steps, self._travel = list[GreyFrame](), 0.0
         self._added = self._looked = -math.inf  # Seconds.
         self._blocks: Image.Image | None = None  # Of the last frame in which something moved.
         self._blocks_at_look: Image.Image | None = None
@@ -63,7 +63,7 @@ class Pace:
             change = ImageChops.difference(blocks, self._blocks)
             shifts, travel = _movement(self._change, change)
             self._travel += constants.UNKNOWN_SPEED * span if travel is None else travel
-            self._steps.append(Step(seconds, grey, _BLOCK * shifts / span))
+            self._steps.append(GreyFrame(seconds, grey, _BLOCK * shifts / span))
             self._blocks, self._change = blocks, change
 
     def is_due(self, seconds: float) -> bool:
@@ -73,7 +73,7 @@ class Pace:
         """End the stretch at this frame."""
         steps, blocks, before = self._steps, grey.reduce(_BLOCK), self._blocks_at_look
         if not steps or steps[-1].seconds < seconds:
-            steps.append(Step(seconds, grey, np.zeros((CELLS, CELLS, 2))))
+            steps.append(GreyFrame(seconds, grey, np.zeros((CELLS, CELLS, 2))))
         has_changed = before is None or self._differ(blocks, before)
         stretch = Stretch(steps, has_changed, self._travel)
         self._steps, self._travel, self._looked = [], 0, seconds

@@ -11,7 +11,7 @@ import numpy as np
 from knowe_jax.tracking import constants
 from knowe_jax.tracking.following import Follower, Point, are_at_edge, follow
 from knowe_jax.tracking.matching import best_pairs, overlaps, resemblances
-from knowe_jax.tracking.pace import Step
+from knowe_jax.tracking.pace import GreyFrame
 
 
 class Look(NamedTuple):
@@ -56,7 +56,7 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks = list[Tracklet]()
 
-    def update(self, steps: Sequence[Step], look: Look) -> list[Tracklet]:
+    def update(self, steps: Sequence[GreyFrame], look: Look) -> list[Tracklet]:
         """Take the frames up to a look. Return all tracks, with those that have ended now."""
         tracks, now = self.tracks, steps[-1]
         for step in steps:
@@ -84,7 +84,7 @@ class Tracker:
         return tracks
 
 
-def _matched(tracks: Sequence[Tracklet], look: Look, now: Step) -> dict[int, int]:
+def _matched(tracks: Sequence[Tracklet], look: Look, now: GreyFrame) -> dict[int, int]:
     """Return the detection of each track that has one, by its place."""
     if not tracks or not len(look.boxes):
         return {}
@@ -108,7 +108,7 @@ def _matched(tracks: Sequence[Tracklet], look: Look, now: Step) -> dict[int, int
     return rows | dict(best_pairs(merits))
 
 
-def _continue(track: Tracklet, box: np.ndarray, colours: np.ndarray, now: Step) -> None:
+def _continue(track: Tracklet, box: np.ndarray, colours: np.ndarray, now: GreyFrame) -> None:
     """Bend the followed path so that it ends at the detection. Where it was lost, go straight."""
     follower, end = track.follower, Point(now.seconds, box)
     start, sure, velocity = follower.points[0], follower.locked_points, follower.velocity
@@ -122,7 +122,7 @@ def _continue(track: Tracklet, box: np.ndarray, colours: np.ndarray, now: Step) 
     track.follower, track.colours, track.misses = Follower(now.grey, [end], velocity), colours, 0
 
 
-def _miss(track: Tracklet, now: Step) -> None:
+def _miss(track: Tracklet, now: GreyFrame) -> None:
     track.misses += 1
     is_long = now.seconds - track.follower.points[0].seconds > constants.OCCLUSION
     if track.follower.has_left or (is_long and track.misses >= constants.VOTES):
@@ -135,7 +135,7 @@ def _end(track: Tracklet) -> None:
     _judge(track)
 
 
-def _started(rows: Sequence[int], look: Look, steps: Sequence[Step]) -> list[Tracklet]:
+def _started(rows: Sequence[int], look: Look, steps: Sequence[GreyFrame]) -> list[Tracklet]:
     """A new object came at some time since the last look, so it is followed back to there."""
     now, tracks = steps[-1], []
     backwards = [Follower(now.grey, [Point(now.seconds, look.boxes[row])]) for row in rows]
@@ -154,7 +154,7 @@ def _started(rows: Sequence[int], look: Look, steps: Sequence[Step]) -> list[Tra
     return tracks
 
 
-def _vote(track: Tracklet, look: Look, now: Step) -> None:
+def _vote(track: Tracklet, look: Look, now: GreyFrame) -> None:
     """It is not held against a track that the detector misses it at the frame's edge."""
     if track.is_confirmed or track.has_ended:
         return

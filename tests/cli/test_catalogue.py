@@ -39,7 +39,7 @@ drinks (12)
 oat (3)
 """
     assert drawn in shop("info").out
-    assert "Undid `move` of drinks/juice/orange to drinks/juice/plain" in shop("undo").out
+    assert "Undid `merge` of drinks/juice/orange into drinks/juice/plain" in shop("undo").out
     assert "Forgot drinks." in shop("forget", "drinks").out
 
 

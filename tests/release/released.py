@@ -127,7 +127,8 @@ def interface(commands, configs):
             lines.add(f"{name}.{member}")
             lines |= _parameters(f"{name}.{member}", getattr(value, member))
         if dataclasses.is_dataclass(value):
-            fields = enumerate(dataclasses.fields(value))
+            # In the order that the constructor takes them.
+            fields = enumerate(sorted(dataclasses.fields(value), key=lambda x: x.kw_only))
             lines |= {f"{name} field {i}: {x.name}" for i, x in fields if x.name[0] != "_"}
     return lines
 

@@ -235,6 +235,7 @@ def test_the_boxes_that_it_kept_of_a_forgotten_class_can_be_cleared(stored_works
     assert_same_sums(anew, today)
 
 
+@pytest.mark.usefixtures("finder_alone")
 def test_it_keeps_its_finder_and_says_how_to_gain_the_new_one(stored_workshop, tmp_path, caplog):
     root, model = stored_workshop, Classifier.load(stored_workshop / "model")
     photo = root / "trays/4.png"

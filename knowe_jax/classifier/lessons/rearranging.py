@@ -11,7 +11,7 @@ from knowe_jax.classifier.state.names import Name, Names
 from knowe_jax.classifier.state.scenes import COMMON
 from knowe_jax.classifier.state.state import State
 from knowe_jax.classifier.store.contents import Contents
-from knowe_jax.classifier.store.history import Change
+from knowe_jax.classifier.store.history import Change, Merge
 from knowe_jax.taxonomy import Label
 
 
@@ -28,7 +28,7 @@ def moved(model: Contents, old: Name, new: Name, merge: bool, force: bool) -> Ou
         state = editing.with_branch_moved(state, source, target)
     else:
         state = two_levels.with_class_renamed(model, state, source, target)
-    change = replace(Change.now("move", (source, target)), merged=target in names.known)
+    change = (Merge if target in names.known else Change).now("move", (source, target))
     return Outcome(model.followed_by(change, state))
 
 

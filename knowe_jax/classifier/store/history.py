@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from knowe_jax.classifier.store.difference import Difference
 from knowe_jax.classifier.store.packing import Packed
@@ -22,19 +22,25 @@ class Change:
     """One entry of a classifier's history.
 
     `action` is new, fit, teach, pool, move, forget or take back, and `time` is UTC. The `classes`
-    of a move are the old path and the new one, and `merged` says whether that was a class already.
+    of a move are the old path and the new one.
     """
 
     action: str
     classes: tuple[str, ...]
     photos: int
     time: str
-    merged: bool = field(default=False, repr=False)
+    merged: ClassVar[bool] = False
 
     @classmethod
     def now(cls, action: str, classes: Iterable[Label], photos: int = 0) -> Self:
         time = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         return cls(action, tuple(map(str, classes)), photos, time)
+
+
+class Merge(Change):
+    """A move onto a class that was there already."""
+
+    merged = True
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from knowe_jax.classifier.store.history import Change, History, Step
+from knowe_jax.classifier.store.history import Change, History, Merge, Step
 from knowe_jax.classifier.store.migrations.formats import migrated
 from knowe_jax.classifier.store.packing import Packed
 from knowe_jax.classifier.store.step_file import stored_label
@@ -60,8 +60,8 @@ def write_model_file(folder: Path, content: ModelFile) -> None:
         return {"classes": [places.setdefault(path, len(places)) for path in classes]}
 
     lists = {
-        "history": [vars(change) | numbered(change.classes) for change in history.changes],
-        "undone": [vars(change) | numbered(change.classes) for change in history.undone],
+        "history": [_stored(change) | numbered(change.classes) for change in history.changes],
+        "undone": [_stored(change) | numbered(change.classes) for change in history.undone],
         "undo": [{"name": step.name} | numbered(step.classes) for step in history.back],
         "redo": [{"name": step.name} | numbered(step.classes) for step in history.forward],
     }
@@ -86,10 +86,15 @@ def read_model_file(folder: Path) -> ModelFile:
     return ModelFile(header, now, History(_changes(header["history"]), back, undone, forward))
 
 
+def _stored(change: Change) -> Json:
+    return vars(change) | ({"merged": True} if change.merged else {})
+
+
 def _changes(stored: list[Json]) -> tuple[Change, ...]:
+    kinds = (Merge if x.get("merged") else Change for x in stored)
     return tuple(
-        Change(x["action"], tuple(x["classes"]), x["photos"], x["time"], x.get("merged", False))
-        for x in stored
+        kind(x["action"], tuple(x["classes"]), x["photos"], x["time"])
+        for kind, x in zip(kinds, stored, strict=True)
     )
 
 

@@ -18,7 +18,7 @@ from knowe_jax.serve.live import LiveModel
 from knowe_jax.serve.routes import schemas
 from knowe_jax.serve.routes.uploads import Uploads, Visit
 
-_CHANGES_SHOWN = 50
+_CHANGES_SHOWN, _SUGGESTED = 50, 12
 
 
 def status_routes(live: LiveModel, uploads: Uploads, requests: Sized) -> APIRouter:
@@ -52,7 +52,7 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
         model, named, undone = served.model, served.model.named, served.model.next_redo
         normal, boxed = model.normal_photos, model._state.scenes.labels
         numbered = [*enumerate(model.history, 1)][-_CHANGES_SHOWN:]
-        history = [schemas.Entry(**vars(change), number=number) for number, change in numbered]
+        history = [schemas.Entry.of(change, number) for number, change in numbered]
         return schemas.ClassList(
             name=live.folder.resolve().name,
             revision=served.revision,
@@ -108,15 +108,6 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             for picture, x in zip(visit.pictures, answers, strict=True)
         ]
 
-    @routes.post("/next")
-    async def next_photos(pile: Annotated[schemas.Pile, File()], request: Request) -> list[int]:
-        """Give the places of the untaught photos, first those whose labels would teach most."""
-        visit = Visit(uploads, served := await live.current(), request, pile.files)
-        if not (samples := (await visit.embedded()).samples):
-            return []
-        chosen = grouper.submit(visit.model(served).suggest, samples, len(samples))
-        return [samples[x.row].number for x in await asyncio.wrap_future(chosen)]
-
     @routes.post("/discover")
     async def discover(pile: Annotated[schemas.Pile, File()], request: Request) -> schemas.Grouping:
         """Set aside the photos that are known, and group the rest."""
@@ -128,11 +119,15 @@ def asking_routes(live: LiveModel, uploads: Uploads, access: Access, limits: Lim
             for row, fault in batch.faults.items()
         ]
         if not rows:
-            return schemas.Grouping(groups=[], known=[], ungrouped=[], unreadable=unreadable)
+            return schemas.Grouping(
+                groups=[], known=[], ungrouped=[], next=[], unreadable=unreadable
+            )
         found = await asyncio.wrap_future(
             grouper.submit(visit.model(served).discover, batch.samples)
         )
+        chosen = grouper.submit(visit.model(served).suggest, batch.samples, _SUGGESTED)
         return schemas.Grouping(
+            next=[rows[x.row] for x in await asyncio.wrap_future(chosen)],
             groups=[
                 schemas.UploadGroup(
                     rows=[rows[i] for i in group.rows],

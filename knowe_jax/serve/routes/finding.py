@@ -41,23 +41,25 @@ def finding_routes(live: LiveModel, uploads: Uploads) -> APIRouter:
     ) -> list[schemas.FoundObject | schemas.UnreadableRow]:
         """Locate and name the objects of each photo. There is a row for each."""
         looks = await look(search, request)
-        return [y for x in looks for y in (x.objects if isinstance(x, schemas.Look) else [x])]
+        return [
+            y for x in looks for y in (x.objects if isinstance(x, schemas.PhotoObjects) else [x])
+        ]
 
     @routes.post("/look")
     async def look(
         search: Annotated[schemas.Search, File()], request: Request
-    ) -> list[schemas.Look | schemas.UnreadableRow]:
+    ) -> list[schemas.PhotoObjects | schemas.UnreadableRow]:
         """The same with a row for each photo, which also has its taught boxes."""
         model, options = (await live.current()).model, schemas.options_of(search)
 
-        def one(row: int, picture: Upload) -> schemas.Look | schemas.UnreadableRow:
+        def one(row: int, picture: Upload) -> schemas.PhotoObjects | schemas.UnreadableRow:
             try:
                 (photo,) = all_readable(model.find_each(picture, **options))
             except UnreadablePhoto as error:
                 return schemas.UnreadableRow(row=row, path=picture.name, error=error.cause)
             own = {"row": row, "path": picture.name, "size": photo.size}
             objects = [schemas.FoundObject.model_validate(vars(x) | own) for x in photo.objects]
-            return schemas.Look(size=photo.size, objects=objects, marked=photo.marked)
+            return schemas.PhotoObjects(size=photo.size, objects=objects, marked=photo.marked)
 
         return await in_turn(one, search.files, request)
 

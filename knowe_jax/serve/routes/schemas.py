@@ -168,7 +168,7 @@ class FoundObject(Answer):
     objectness: float
 
 
-class Look(BaseModel):
+class PhotoObjects(BaseModel):
     """All about one photo, even if nothing is found in it."""
 
     size: tuple[int, int]
@@ -256,6 +256,7 @@ class Grouping(BaseModel):
     groups: list[UploadGroup]
     known: list[int]
     ungrouped: list[int]
+    next: list[int] = Field(description="The photos whose labels would teach most.")
     unreadable: list[UnreadableRow]
 
 
@@ -270,8 +271,12 @@ class Entry(BaseModel):
     number: int = Field(description="Its place in the history, from 1.")
 
     @classmethod
+    def of(cls, change: Change, number: int) -> Self:
+        return cls(**vars(change), merged=change.merged, number=number)
+
+    @classmethod
     def last_of(cls, history: Sequence[Change]) -> Self:
-        return cls(**vars(history[-1]), number=len(history))
+        return cls.of(history[-1], len(history))
 
 
 class ChangeResult(BaseModel):

@@ -7,6 +7,11 @@ PLACES = [(10, 10, 50, 60), (70, 20, 110, 70), (130, 10, 180, 50), (20, 80, 60, 
 SHADOW = (120, 90, 170, 125)
 
 
+@pytest.fixture(autouse=True)
+def _of_the_finder(finder_alone):
+    pass
+
+
 @pytest.fixture
 def trays(tmp_path):
     """Write photos of four things and a shadow, with their manifest. Returns that and its rows."""

@@ -97,14 +97,14 @@ def test_bad_input_is_refused_and_nothing_is_lost(count, folder):
 
 @pytest.mark.parametrize("command", ["count", "find", "predict"])
 def test_ctrl_c_prints_what_is_known_so_far(knowe, folder, monkeypatch, command):
-    image, sent = footage.Frame.image, []
+    image, sent = footage.TimedFrame.image, []
 
     def interrupting(frame, *size):
         if frame.seconds >= (27 if command == "predict" else 3.5) and not sent:
             sent.append(os.kill(os.getpid(), signal.SIGINT))
         return image(frame, *size)
 
-    monkeypatch.setattr(footage.Frame, "image", interrupting)
+    monkeypatch.setattr(footage.TimedFrame, "image", interrupting)
     monkeypatch.setattr("knowe_jax.encoders.embed._images_per_device", lambda _: 4)
     write_video(path := folder / "long.mp4", [*frames(THINGS, 30, rate=5)], rate=5)
     more = ["--draw=out.mp4"] if command == "count" else ["--every=0.2"]

@@ -30,7 +30,7 @@ def test_frames_are_answered_with_their_times(shop, tmp_path, name):
     answers = [(x["seconds"], x["label"]) for x in map(json.loads, lines)]
     assert answers == [(i / 2, "orange" if i < 3 else "oat") for i in range(6)]
     assert f"{name} at 2 s" in shop("predict", name).out
-    assert shop("predict", name, "--format=csv").out.splitlines()[0].endswith(",seconds")
+    assert shop("predict", name, "--format=csv").out.splitlines()[0].endswith(",seconds,taught")
     shop("predict", name, "--every=0").refused("--every")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = int(os.environ.get("PAT", 30_000))
+PATIENCE_MS = 30_000
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _FLAGS = [

@@ -61,6 +61,7 @@ def test_taught_boxes_show_and_are_moved_resized_removed_and_drawn(serve, visit,
     np.testing.assert_allclose([x for x, _ in own], expected, atol=2)
     assert {x for _, x in own} == {"can"} and server.stored()["can"] == 3 and user.fits()
 
+    user.press("Dismiss")
     board = page.locator("#sheets .board")
     board.scroll_into_view_if_needed()
     if by_touch:
@@ -145,21 +146,20 @@ def test_open_photos_follow_the_words_and_a_lesson_whose_warning_names_its_boxes
 
 def test_a_pile_comes_one_at_a_time_and_its_labels_are_downloaded(serve, visit, tmp_path):
     server, pile = serve(), [tray(seed) for seed in range(8)]
-    order = server.send("/next", pile).json()
     user = visit(server, "find")
     page, sheets = user.page, user.page.locator("#sheets .scene")
     user.drop(pile)
     for turn, button in enumerate(["Teach these boxes", "Teach as empty"]):
-        expect(sheets).to_have_accessible_name(pile[order[turn]][0])
+        expect(sheets).to_have_accessible_name(pile[turn][0])
         user.press(button)
         if turn:
             user.press("Teach")
         expect(page.locator("#pile")).to_contain_text(f"{turn + 1} of 8 photos taught")
-        if sheets.get_attribute("aria-label") == pile[order[turn]][0]:  # A warning holds it.
+        if sheets.get_attribute("aria-label") == pile[turn][0]:  # A warning holds it.
             user.press("Next photo")
 
     (images := tmp_path / "images").mkdir()
-    for row in order[:2]:
+    for row in range(2):
         (images / pile[row][0]).write_bytes(pile[row][1])
     for form in ("COCO", "YOLO"):
         with page.expect_download() as download:
@@ -172,7 +172,7 @@ def test_a_pile_comes_one_at_a_time_and_its_labels_are_downloaded(serve, visit, 
             *(str(tmp_path / x) for x in ("images", "labels", "data.yaml"))
         ),
     ):
-        full, empty = (own.annotations[str(images / pile[row][0])].xyxy for row in order[:2])
+        full, empty = (own.annotations[str(images / pile[row][0])].xyxy for row in range(2))
         assert own.classes == ["juice/orange"] and not len(empty)
         np.testing.assert_allclose(
             sorted(full.tolist()), [x for x, _ in stored(server)[0]], atol=0.01

@@ -62,6 +62,8 @@ def test_discover_sets_taught_photos_aside_and_follows_a_forget(serve, visit, sh
     Classifier.update(server.folder, lambda model: model.forget("coal"))
     expect(user.button("Name this group")).to_be_visible()
     expect(group.get_by_text("Taught as")).to_be_hidden()
+    user.press("Label them")
+    expect(user.cards.locator(".guesses")).to_have_count(7)
 
 
 def test_a_name_is_one_name_and_its_parent_has_a_field(serve, visit, shots):

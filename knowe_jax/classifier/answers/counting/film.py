@@ -18,7 +18,7 @@ from knowe_jax.classifier.answers.counting.results import Event, Lineage
 from knowe_jax.classifier.answers.objects.drawing import colour_of
 from knowe_jax.classifier.answers.pictures.sheets import font_of, shortened
 from knowe_jax.data.photos.videos.footage import Footage
-from knowe_jax.data.photos.videos.frames import Frame
+from knowe_jax.data.photos.videos.frames import TimedFrame
 from knowe_jax.data.photos.videos.writing import video_writer
 from knowe_jax.tracking.following import Point
 from knowe_jax.tracking.places import Places
@@ -82,7 +82,7 @@ class Film:
             self._draw_totals(pen, seconds)
             self._write(seconds, image)
 
-    def _kept(self, frame: Frame) -> Frame:
+    def _kept(self, frame: TimedFrame) -> TimedFrame:
         frame.image(self.footage.size).save(content := io.BytesIO(), "JPEG", quality=95)
         self._frames.append((frame.seconds, content))
         return frame

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from knowe_jax.classifier.answers.counting.results import Crossing, Event, Stay, Track
-from knowe_jax.classifier.answers.counting.stretches import Seen
+from knowe_jax.classifier.answers.counting.stretches import KeyFrame
 from knowe_jax.classifier.answers.objects.finder import Finder
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.data.photos.crops import cut_out
@@ -40,7 +40,7 @@ class Passer:
         self._passings, self._crossings = list[Passing](), list[Crossing]()
         self._first = self._last = 0.0
 
-    def see(self, seen: Seen, row: int, seconds: float) -> None:
+    def see(self, seen: KeyFrame, row: int, seconds: float) -> None:
         box, score = seen.found.boxes[row], float(seen.found.scores[row])
         if self.answer or any(x.score == score for x in self._views):  # The same look again.
             return

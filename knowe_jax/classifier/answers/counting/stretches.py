@@ -16,7 +16,7 @@ from knowe_jax.tracking.pace import Pace, Stretch, grey_size
 from knowe_jax.tracking.tracker import Look
 
 
-class Seen(NamedTuple):
+class KeyFrame(NamedTuple):
     """A frame and its detections in its own pixels, and the same for the tracker."""
 
     image: Image.Image
@@ -24,22 +24,22 @@ class Seen(NamedTuple):
     look: Look
 
 
-def looked_at(footage: Footage, finder: Finder) -> Iterator[tuple[Stretch, Seen]]:
+def looked_at(footage: Footage, finder: Finder) -> Iterator[tuple[Stretch, KeyFrame]]:
     """Where nothing has changed, the last look stands."""
     scale = np.tile(np.divide(grey_size(footage.size), footage.size), 2)
 
-    def look(cut: tuple[Stretch, Image.Image | None]) -> tuple[Stretch, Seen | None]:
+    def look(cut: tuple[Stretch, Image.Image | None]) -> tuple[Stretch, KeyFrame | None]:
         if (image := cut[1]) is None:
             return cut[0], None
         found = finder.detect(image)
         strengths = found.scores / max(found.threshold, 1e-6)
         found = found.take(is_kept := strengths >= constants.LEAST_STRENGTH)
         own = Look(found.boxes * scale, strengths[is_kept], colours_in(image, found.boxes))
-        return cut[0], Seen(image, found, own)
+        return cut[0], KeyFrame(image, found, own)
 
     # A live source is looked at when the detector is free, and so at its newest frame.
     cuts, last = _cuts(footage, Pace(finder.usual_side or constants.UNKNOWN_SIDE)), None
-    looks: Iterable[tuple[Stretch, Seen | None]]
+    looks: Iterable[tuple[Stretch, KeyFrame | None]]
     looks = map(look, cuts) if footage.is_live else map_ahead(look, cuts, 2, threads=2)
     for stretch, seen in looks:
         last = seen or last

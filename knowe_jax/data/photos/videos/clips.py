@@ -18,7 +18,7 @@ from knowe_jax.data.photos.files import File, path_of
 from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.videos.containers import content_of, opened, require_pyav
-from knowe_jax.data.photos.videos.frames import Frame
+from knowe_jax.data.photos.videos.frames import TimedFrame
 from knowe_jax.data.photos.videos.timeline import Complaints, decoded_frames, frame_times
 from knowe_jax.errors import InputError, UnreadablePhoto
 
@@ -53,8 +53,8 @@ class Clip:
 
     def _use(self, times: list[float], is_whole: bool) -> None:
         self.times, self.is_whole = times, is_whole
-        self._lock, self._held, self._next = threading.Lock(), dict[int, Frame](), 0
-        self._frames: Generator[Frame] | None = None
+        self._lock, self._held, self._next = threading.Lock(), dict[int, TimedFrame](), 0
+        self._frames: Generator[TimedFrame] | None = None
 
     def frames_at(self, times: Sequence[float], is_whole: bool = False) -> list["VideoFrame"]:
         """Return the frame that is nearest to each time."""
@@ -99,7 +99,7 @@ class Clip:
                 return times
         raise UnreadablePhoto(str(self.file), "it has no frames. Copy it again")
 
-    def _decoded(self) -> Generator[Frame]:
+    def _decoded(self) -> Generator[TimedFrame]:
         """Yield each used frame. The next one stands in for one that is damaged."""
         with opened(self.file, str(self.file)) as stream:
             number = 0

@@ -21,7 +21,7 @@ from knowe_jax.data.photos.videos.containers import (
     require_pyav,
     video_stream,
 )
-from knowe_jax.data.photos.videos.frames import Frame, Size
+from knowe_jax.data.photos.videos.frames import Size, TimedFrame
 from knowe_jax.data.photos.videos.timeline import (
     Complaints,
     decoded_frames,
@@ -61,7 +61,7 @@ class Footage(NamedTuple):
     rate: Any
     seconds: float | None
     is_live: bool
-    frames: Iterator[Frame]
+    frames: Iterator[TimedFrame]
 
 
 @contextlib.contextmanager
@@ -144,7 +144,7 @@ class _Receiver(contextlib.AbstractContextManager["_Receiver"]):
     """A thread that keeps up with a live source, and connects again whenever it is lost."""
 
     def __init__(self, remote: _Remote, stream: Any) -> None:
-        self._remote, self._waiting = remote, collections.deque[Frame](maxlen=_MOST_WAITING)
+        self._remote, self._waiting = remote, collections.deque[TimedFrame](maxlen=_MOST_WAITING)
         self._has_news, self._is_over = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._receive, args=[stream], daemon=True)
         self._thread.start()
@@ -153,7 +153,7 @@ class _Receiver(contextlib.AbstractContextManager["_Receiver"]):
         self._is_over.set()
         self._thread.join()
 
-    def frames(self, stop: Callable[[], bool]) -> Iterator[Frame]:
+    def frames(self, stop: Callable[[], bool]) -> Iterator[TimedFrame]:
         while self._thread.is_alive() and not stop():
             self._has_news.wait(0.1)
             self._has_news.clear()
@@ -178,7 +178,7 @@ class _Receiver(contextlib.AbstractContextManager["_Receiver"]):
             )
             stream = self._connected_again()
 
-    def _add(self, frame: Frame, seconds: float) -> float:
+    def _add(self, frame: TimedFrame, seconds: float) -> float:
         self._waiting.append(frame := frame._replace(seconds=round(seconds, 3)))
         self._has_news.set()
         return frame.seconds

@@ -14,7 +14,7 @@ _FULL_RANGE = 2
 _FROM_YCGCO = np.array([[1, 1, 1], [-1, 1, -1], [1, 0, -1]], np.float32)
 
 
-class Frame(NamedTuple):
+class TimedFrame(NamedTuple):
     """Attributes:
     raw: PyAV's.
     stretch: how much wider than high its pixels are.

@@ -7,7 +7,7 @@ import heapq
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from knowe_jax.data.photos.videos.frames import Frame
+from knowe_jax.data.photos.videos.frames import TimedFrame
 from knowe_jax.runtime.progress import log
 
 Complain = Callable[[str], None]  # Hears what is wrong with the video, as a clause.
@@ -40,7 +40,7 @@ def frame_times(stream: Any, complain: Complain) -> list[float]:
     return sorted({_seconds(x.pts, stream) for x, is_shown in packets if is_shown})
 
 
-def decoded_frames(stream: Any, complain: Complain) -> Generator[Frame]:
+def decoded_frames(stream: Any, complain: Complain) -> Generator[TimedFrame]:
     """A damaged frame is passed over."""
     import av
 
@@ -67,7 +67,7 @@ def decoded_frames(stream: Any, complain: Complain) -> Generator[Frame]:
         while waiting and (stamp is None if goes_by_order else waiting[0] <= (raw.pts or 0)):
             stamp = heapq.heappop(waiting)
         if stamp is not None and (seconds := _seconds(stamp, stream)) > last:
-            yield Frame(last := seconds, raw, stretch)
+            yield TimedFrame(last := seconds, raw, stretch)
 
 
 def has_no_clock(stream: Any) -> bool:

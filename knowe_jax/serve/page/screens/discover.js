@@ -6,6 +6,7 @@ import { onChange } from "../model.js";
 import { complain } from "../notices.js";
 import { photoOf, prepare, recall, recognise, thumbnail } from "../photos.js";
 import { chooseFiles } from "../picking.js";
+import { identify } from "./identify.js";
 import { teach } from "./teach.js";
 import { count, spoken } from "../words.js";
 
@@ -44,7 +45,7 @@ export async function discover(files) {
   screen.classList.toggle("filled", found.hasChildNodes());
 }
 
-function draw({ groups = [], known: alike = [], ungrouped = [], unreadable = [] }, photos, taught, unsent) {
+function draw({ groups = [], known: alike = [], ungrouped = [], next = [], unreadable = [] }, photos, taught, unsent) {
   const of = (rows) => rows.map((row) => photos[row]);
   const known = [...taught, ...of(alike)];
   const causes = [...unsent.map((x) => [x.name, x.fault]), ...unreadable.map((x) => [x.path, x.error])];
@@ -58,6 +59,7 @@ function draw({ groups = [], known: alike = [], ungrouped = [], unreadable = [] 
     found,
     make("div", { class: "heading", role: "status" }, make("h2", {}, title), make("span", { class: "muted" }, advice)),
     groups.map((group, index) => groupPanel(`Group ${index + 1}`, of(group.rows), group.parent)),
+    next.length && nextPanel(of(next)),
     folded("Already known", known.length, () => sheet(known, thumbnail)),
     folded("In no group", ungrouped.length, () => sheet(of(ungrouped), thumbnail)),
     folded("Unreadable", faults.length, () => make("ul", { class: "faults" }, faults)),
@@ -105,6 +107,16 @@ function groupPanel(title, photos, parent) {
   redraw();
   const heading = make("div", { class: "heading" }, make("div", {}, make("h3", {}, title), note), action, done);
   return make("article", { class: "panel group", "aria-label": title }, heading, sheet(photos, toggle));
+}
+
+function nextPanel(photos) {
+  const label = () => {
+    location.hash = "#identify";
+    identify(photos.map((photo) => photo.file));
+  };
+  const words = make("div", {}, make("h3", {}, "Label these next"), make("small", {}, "They stand for most of what is not taught yet"));
+  const heading = make("div", { class: "heading" }, words, button("Label them", "small", label));
+  return make("article", { class: "panel next changes", "aria-label": "Label these next" }, heading, sheet(photos, thumbnail));
 }
 
 function sheet(photos, show) {

@@ -1,37 +1,25 @@
-// All photos that were dropped on Find: which to label next, and their labels as a file.
+// All photos that were dropped on Find: those that wait their turn, and their labels as a file.
 
-import { fetched, upload } from "../../api.js";
-import { byId, make, showProgress } from "../../dom.js";
+import { fetched } from "../../api.js";
+import { byId, make } from "../../dom.js";
 import { onChange } from "../../model.js";
 import { complain } from "../../notices.js";
-import { asTaken, prepare, recall, recognise } from "../../photos.js";
+import { recall, recognise } from "../../photos.js";
 import { count } from "../../words.js";
 
-const work = byId("pile-work");
 const FILES = { coco: "labels.json", yolo: "labels.zip" };
-let [photos, waiting, stop] = [[], [], new AbortController()];
+let [photos, waiting] = [[], []];
 
 const isTaught = (photo) => photo.taught?.boxes.length > 0;
 
-/** Unless they `areOpen` already, they wait their turn. Resolves once they are in order. */
+/** Unless they `areOpen` already, they wait. Resolves once it is known which are taught. */
 export async function addToPile(added, areOpen) {
   [photos, waiting] = [[...photos, ...added], areOpen ? waiting : [...waiting, ...added]];
-  show();
-  if (areOpen) return recognise(added).then(show, () => {});
-  stop.abort();
-  const { signal } = (stop = new AbortController());
-  const progress = (text) => (now) => showProgress(work.firstElementChild, text, now?.done, now?.total);
-  work.hidden = false;
-  try {
-    await recognise(added, (done, total) => progress("Reading photos")({ done, total }), signal);
-    const sent = await prepare(photos, signal, () => {});
-    const order = await upload("next", await asTaken(sent), {}, { signal, onProgress: progress("Choosing the order") });
-    const [ranked, left] = [order.map((row) => sent[row]), new Set(waiting)];
-    waiting = [...new Set([...ranked.filter((x) => left.has(x)), ...waiting])];
-  } catch (error) {
-    complain(error);
-  }
-  if (signal === stop.signal) work.hidden = true;
+  const onProgress = (done, total) => {
+    byId("pile").hidden = false;
+    byId("pile-state").textContent = `Reading photos: ${done} of ${total}`;
+  };
+  await recognise(added, areOpen ? null : onProgress).catch((error) => areOpen || complain(error));
   show();
 }
 
@@ -60,5 +48,4 @@ async function download(format) {
 }
 
 for (const format in FILES) byId(`pile-${format}`).onclick = () => download(format).catch(complain);
-byId("pile-stop").onclick = () => stop.abort();
 onChange(() => recall(photos).then(show, () => {}));

@@ -103,6 +103,7 @@ export function sheetFor(photo, { onClose, onTaught }) {
     redraw();
     if (!some.length) return;
     view.focus(some.at(-1).key);
+    if (event && getComputedStyle(view.element).position === "sticky") element.scrollIntoView(); // The form is below.
     view.reveal(some.at(-1).key);
     if (event && !palette.lineages.length && !matchMedia("(pointer: coarse)").matches) typeName();
   }
