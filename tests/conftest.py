@@ -57,6 +57,11 @@ def pytest_addoption(parser):
     parser.addoption("--accelerator", action="store_true", help=summary)
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests of pages, servers and processes spend much of their time waiting."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
     if config.getoption("accelerator"):

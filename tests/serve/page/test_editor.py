@@ -136,10 +136,11 @@ def test_open_photos_follow_the_words_and_a_lesson_whose_warning_names_its_boxes
     expect(sheets.first).to_contain_text("can2")
     user.keys("ControlOrMeta+Enter")
     user.press("Teach")
-    user.is_told("(box A) looks like juice/orange")
-    expect(sheets.first.locator(".box.flagged")).to_contain_text(["A"])
+    user.is_told("count as one photo: box A of box B.")
+    expect(sheets.first.locator(".box.flagged")).to_have_count(2)
+    assert {*sheets.first.locator(".box.flagged").all_text_contents()} == {"A", "B"}
     expect(sheets.last.locator(".warning")).to_contain_text("Box another photo")
-    expect(user.button("Teach these boxes", sheets.first)).to_be_attached()
+    assert page.evaluate("document.activeElement !== document.body")
     user.drop([tray(2)])
     expect(sheets.first).to_be_in_viewport()
 
