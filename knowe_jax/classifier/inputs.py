@@ -59,7 +59,7 @@ def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpo
     if all(isinstance(source, str | os.PathLike) for source in sources):
         inventories = labelled(cast(list[Source], sources), purpose)
         found = (
-            x for inventory in inventories for x in _samples_in(inventory, purpose.takes_videos)
+            x for inventory in inventories for x in samples_in(inventory, purpose.takes_videos)
         )
         return [sample._replace(number=number) for number, sample in enumerate(found)]
     if not purpose.under_a_class:
@@ -121,9 +121,7 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
         elif isinstance(item, Stored | Part | Image.Image | Samples):
             pictures.append(item)
         elif isinstance(item, str | os.PathLike):
-            pictures += (
-                x.picture for x in _samples_in(photos_at(item, takes_videos), takes_videos)
-            )
+            pictures += (x.picture for x in samples_in(photos_at(item, takes_videos), takes_videos))
         elif isinstance(item, _Bytes) or hasattr(item, "read"):
             pictures.append(_in_memory(cast(_Bytes | IO[bytes], item), number))
         else:
@@ -137,7 +135,7 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
     return pictures
 
 
-def _samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
+def samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
     """The boxes of one photo make one sample, and a video one for each of its frames."""
     frames, boxed = _stated_frames(inventory), collections.defaultdict(list)
     origins = {x: Origin(Path(inventory.source), inventory.folder, x) for x in (False, True)}

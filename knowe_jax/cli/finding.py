@@ -1,4 +1,4 @@
-"""What `find` prints: a row for each object or each count, or one COCO file."""
+"""What `find` prints: a row for each object or each count."""
 
 import csv
 import json
@@ -32,8 +32,6 @@ def write_objects(
     outcomes: Outcomes, form: str, parents: Parents, has_times: bool, out: TextIO
 ) -> None:
     """A photo without objects has no row, except in the table."""
-    if form == "coco":
-        return print(json.dumps(_coco(outcomes)), file=out)
     if form == "table":
         header = ["photo", "label", "parent", "confidence", "box", "objectness"]
         rows = [row for outcome in outcomes for row in _table_rows(outcome, parents)]
@@ -98,34 +96,6 @@ def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[l
         [place, *printing.table_cells(x, parents)[:3], str([*x.box]), f"{x.objectness:.2f}"]
         for x in outcome.objects
     ] or [[place, "(nothing)", *[""] * 4]]
-
-
-def _coco(outcomes: Outcomes) -> Json:
-    images, annotations, numbers = list[Json](), list[Json](), dict[tuple[str, ...], int]()
-    for photo in (x for x in outcomes if isinstance(x, Sighting)):
-        about = {"file_name": str(photo.path), "width": photo.size[0], "height": photo.size[1]}
-        images.append({"id": len(images) + 1} | about | _time(photo))
-        for found in photo.objects:
-            left, top, right, bottom = found.box
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": len(images),
-                    "category_id": numbers.setdefault(found.lineage, len(numbers) + 1),
-                    "bbox": [left, top, right - left, bottom - top],
-                    "area": (right - left) * (bottom - top),
-                    "iscrowd": 0,
-                    "score": found.objectness,
-                    "attributes": {
-                        "confidence": found.confidence,
-                        "unfamiliar": found.unfamiliar,
-                        "unsure": found.unsure,
-                        "nearest": str(Label(*found.lineage)),  # So that a correction shows.
-                    },
-                }
-            )
-    categories = [{"id": number, "name": str(Label(*x))} for x, number in numbers.items()]
-    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
 
 
 def _time(photo: Sighting) -> Json:

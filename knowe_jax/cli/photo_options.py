@@ -1,9 +1,23 @@
 """The arguments of the commands for photos."""
 
 import argparse
+import dataclasses
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from knowe_jax.cli.command import Action, Commands, add_command
+
+if TYPE_CHECKING:
+    from knowe_jax.data.photos.labels.source import Manifest
+
+_TOOLS = "coco", "yolo", "label-studio"
+
+
+def sources_in(paths: list[str], options: argparse.Namespace) -> list["Manifest"]:
+    from knowe_jax.data.photos.labels.source import Manifest
+
+    names = {field.name for field in dataclasses.fields(Manifest)} & vars(options).keys()
+    return [Manifest(path, **{name: getattr(options, name) for name in names}) for path in paths]
 
 
 def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> None:
@@ -29,7 +43,7 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
                 "--skip-unreadable", action="store_true", help="go on without broken photos"
             )
         if name in ("new", "fit", "teach", "evaluate", "predict", "find", "discover", "forget"):
-            _add_manifest_options(parser)
+            add_manifest_options(parser)
         if name in ("new", "teach", "evaluate"):
             parser.add_argument(
                 "--whole", action="store_true", help="use photos whole, whatever boxes they have"
@@ -108,7 +122,7 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     wanted.add_argument("--out", metavar="DIR", help="a new folder for the groups")
     wanted.add_argument("--next", type=int, metavar="N", help="list the photos to label next")
     evaluate.add_argument("--report", metavar="FILE.html", help="write a page of the mistakes")
-    for parser, more in ((predict, ()), (find, ("coco",)), (counting, ())):
+    for parser, more in ((predict, _TOOLS[-1:]), (find, _TOOLS), (counting, ())):
         parser.add_argument(
             "--min-confidence",
             type=float,
@@ -122,6 +136,8 @@ def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> Non
     predict.add_argument(
         "--explain", metavar="DIR", help="a folder for heat maps of each answer's evidence"
     )
+    for parser in (predict, find):
+        parser.add_argument("--out", metavar="DIR", help="a new folder, for another tool's format")
     _add_counting_options(counting)
     for parser in (find, counting):
         parser.add_argument(
@@ -169,7 +185,7 @@ def _add_counting_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--draw", metavar="FILE.mp4", help="write the video with boxes and totals")
 
 
-def _add_manifest_options(parser: argparse.ArgumentParser) -> None:
+def add_manifest_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--columns",
         metavar="PHOTO,CLASS",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from knowe_jax.cli.command import Commands
-from knowe_jax.cli.photo_options import add_photo_commands
+from knowe_jax.cli.photo_options import add_photo_commands, sources_in
 from knowe_jax.errors import InputError, UnreadablePhoto, printable
 from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import require_room_for, user_path
@@ -34,18 +34,11 @@ def add_commands(commands: Commands) -> None:
     add_photo_commands(commands, {x.__name__[1:]: x for x in (*changing, *asking)})
 
 
-def _sources(paths: list[str], options: argparse.Namespace) -> list["Manifest"]:
-    from knowe_jax.data.photos.labels.source import Manifest
-
-    names = {field.name for field in dataclasses.fields(Manifest)} & vars(options).keys()
-    return [Manifest(path, **{name: getattr(options, name) for name in names}) for path in paths]
-
-
 def _names(options: argparse.Namespace) -> "Manifest | None":
     """Beside photos, `--columns` is for their manifest."""
     if options.names is None:
         return None
-    (source,) = _sources([options.names], options)
+    (source,) = sources_in([options.names], options)
     return dataclasses.replace(source, columns=None) if options.photos else source
 
 
@@ -115,7 +108,7 @@ def _make(make: Callable[..., "Classifier"], options: argparse.Namespace) -> Non
         )
     require_room_for(folder)
     model = make(
-        _sources(options.photos, options) or None,
+        sources_in(options.photos, options) or None,
         encoder=options.encoder,
         image_size=options.image_size,
         mirror=options.mirror,
@@ -134,7 +127,7 @@ def _teach(options: argparse.Namespace) -> None:
         for name in ("under", "add", "restore", "force", "skip_unreadable")
     }
     flags["normal"] = _is_normal(options)
-    photos, flags["names"] = _sources(options.photos, options) or None, _names(options)
+    photos, flags["names"] = sources_in(options.photos, options) or None, _names(options)
     _update(options, lambda before: before.teach(photos, **flags))
 
 
@@ -172,7 +165,7 @@ def _forget(options: argparse.Namespace) -> None:
         news = "Cleared the history: nothing can be undone or redone"
         _update(options, lambda before: before.forget_history(), lambda _: news)
     elif options.photos:
-        photos, skip = _sources(options.photos, options), options.skip_unreadable
+        photos, skip = sources_in(options.photos, options), options.skip_unreadable
         _update(options, lambda x: x.forget_photos(photos, skip_unreadable=skip))
     else:
         _update(options, lambda before: before.forget(options.name))
@@ -190,10 +183,11 @@ def _predict(options: argparse.Namespace) -> int:
     model, parents = _answering(options)
 
     from knowe_jax.classifier.inputs import gather
-    from knowe_jax.cli import printing
+    from knowe_jax.cli import handing_on, printing
     from knowe_jax.runtime.progress import log
 
-    samples = gather(_sources(options.paths, options), takes_videos=True)
+    samples = gather(sources_in(options.paths, options), takes_videos=True)
+    out = handing_on.folder_for(options.format, options.out)
     unreadable, has_times = list[UnreadablePhoto](), any(x.clip for x in samples)
     if options.explain is None:
         answers = model.predict_each(samples, **_question(options))
@@ -201,26 +195,34 @@ def _predict(options: argparse.Namespace) -> int:
         explained = model.explain_each(samples, draw=options.explain, **_question(options))
         answers = (x if isinstance(x, UnreadablePhoto) else x.prediction for x in explained)
     with _until_stopped(_noting_faults(answers, unreadable)) as outcomes:
-        printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
+        if out:
+            handing_on.write_named(outcomes, samples, _classes(model), out)
+        else:
+            printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
     if model.normal_photos:
         log.warning("`predict` names the product, and does not look for flaws. `find` does.")
     return InputError.exit_status if unreadable else 0
 
 
 def _find(options: argparse.Namespace) -> int:
-    if options.counts and options.format == "coco":
-        raise InputError("COCO's format has no counts. Choose another --format, or drop --counts.")
+    if options.counts and options.format not in ("table", "csv", "jsonl"):
+        raise InputError("That format has no counts. Choose another --format, or drop --counts.")
     (model, parents), unreadable = _answering(options), list[UnreadablePhoto]()
 
     from knowe_jax.classifier.inputs import gather
-    from knowe_jax.cli import finding
+    from knowe_jax.cli import finding, handing_on
 
-    samples = gather(_sources(options.paths, options), takes_videos=True)
+    out = handing_on.folder_for(options.format, options.out)
+    samples = gather(sources_in(options.paths, options), takes_videos=True)
     own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
     found = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
     with _until_stopped(found) as outcomes:
         outcomes, has_times = finding.warning_once(outcomes), any(x.clip for x in samples)
-        if options.counts:
+        if out:
+            handing_on.write_found(outcomes, samples, _classes(model), options.format, out)
+        elif options.format == "coco":
+            print(handing_on.coco_text(outcomes, _classes(model), options.paths))
+        elif options.counts:
             finding.write_counts(outcomes, options.format, has_times, sys.stdout)
         else:
             finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
@@ -263,6 +265,10 @@ def _answering(options: argparse.Namespace) -> tuple["Classifier | Exported", Co
     return (model := _load(options)), model._contents.choice.parents(model._state)
 
 
+def _classes(model: "Classifier | Exported") -> list["Label"]:
+    return sorted((model.names if hasattr(model, "names") else model._state.names).known)
+
+
 def _question(options: argparse.Namespace) -> dict[str, Any]:
     names = ("top", "caution", "complete", "within", "min_confidence")
     return {name: getattr(options, name) for name in names}
@@ -288,7 +294,7 @@ def _evaluate(options: argparse.Namespace) -> None:
             raise InputError("--report and --caution need PHOTOS. Give some, or leave those out.")
         return print(printing.estimate_text(model.estimate(), options.format))
     result = model.evaluate(
-        _sources(options.photos, options),
+        sources_in(options.photos, options),
         caution=options.caution,
         complete=options.complete,
         skip_unreadable=options.skip_unreadable,
@@ -300,7 +306,7 @@ def _evaluate(options: argparse.Namespace) -> None:
 def _discover(options: argparse.Namespace) -> int:
     model = _load(options)
     if options.next is not None:
-        chosen = model.suggest(_sources(options.paths, options), options.next)
+        chosen = model.suggest(sources_in(options.paths, options), options.next)
         if not chosen:
             raise InputError("Every readable photo there is taught already.")
         print(*(printable(str(x.path)) for x in chosen), sep="\n")
@@ -310,7 +316,7 @@ def _discover(options: argparse.Namespace) -> int:
     from knowe_jax.cli import printing
 
     check_unused(folder := user_path(options.out))
-    found = model.discover(_sources(options.paths, options))
+    found = model.discover(sources_in(options.paths, options))
     found.save(folder)
     print(printing.discovery_text(found, folder))
     return InputError.exit_status if found.unreadable else 0

@@ -8,7 +8,7 @@ import numpy as np
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.scenes import Scene, Scenes, TaughtBox
-from knowe_jax.data.photos.crops import Crop, Recent, Whole, corners_in
+from knowe_jax.data.photos.crops import Corners, Crop, Recent, Whole, corners_in, upright
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.progress import Progress
@@ -20,12 +20,13 @@ _MOST_FAULTS = 10
 class Boxed(NamedTuple):
     """A photo that is at hand, with the boxes that are given for it.
 
-    If it `replaces`, none of its earlier boxes stays.
+    If it `replaces`, none of its earlier boxes stays. A test leaves out the `difficult` ones.
     """
 
     whole: Whole
     scene: Scene
     replaces: bool = False
+    difficult: tuple[Corners, ...] = ()
 
 
 def boxed_photos(
@@ -48,15 +49,20 @@ def boxed_photos(
                 unreadable[sample.number] = UnreadablePhoto(error.path, error.cause)
                 continue
             boxes = [*found[photo].scene.boxes] if photo in found else []
+            difficult = [*found[photo].difficult] if photo in found else []
             for box, label, place in sample.boxes:
                 try:
-                    corners = corners_in(box, scene.size, sample.name, place)
+                    own = upright(box, scene.size, sample.picture)
+                    corners = corners_in(own, scene.size, sample.name, place)
+                    difficult += [corners] * box.is_difficult
                     boxes.append(TaughtBox(corners, cast(Label | None, label)))
                 except InputError as error:
                     faults.append(str(error))
             objects = {box.corners for box in boxes if box.label}
             boxes = [box for box in dict.fromkeys(boxes) if box.label or box.corners not in objects]
-            found[photo] = Boxed(whole, scene._replace(boxes=tuple(boxes)), sample.replaces_boxes)
+            found[photo] = Boxed(
+                whole, scene._replace(boxes=tuple(boxes)), sample.replaces_boxes, (*difficult,)
+            )
     if faults:
         rest = [f"There are {len(faults) - _MOST_FAULTS:,} more."] * (len(faults) > _MOST_FAULTS)
         raise InputError("\n".join([*faults[:_MOST_FAULTS], *rest]))

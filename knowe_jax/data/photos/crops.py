@@ -11,10 +11,17 @@ from typing import final
 from PIL import Image
 
 from knowe_jax.data.photos.labels.rows import Box
-from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded, deep_extent
+from knowe_jax.data.photos.pictures.decoding import (
+    Decoded,
+    Picture,
+    decoded,
+    deep_extent,
+    stored_turn,
+)
 from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
+from knowe_jax.data.photos.pictures.turns import turned_shares
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError
 
@@ -98,6 +105,18 @@ class Crop(Part):
 
     def __str__(self) -> str:
         return f"{self.whole.name} {[*self.corners]}"
+
+
+def upright(box: Box, size: tuple[int, int], picture: Picture) -> Box:
+    """Some tools ignore EXIF's turn. That shows if the size that they state is turned too."""
+    if not box.drawn_on or (box.drawn_on[0] - box.drawn_on[1]) * (size[0] - size[1]) >= 0:
+        return box
+    across, down = size[0] / box.drawn_on[1], size[1] / box.drawn_on[0]
+    if abs(across / down - 1) > _OVERHANG or (turn := stored_turn(picture)) is None:
+        return box
+    sides = (1, 1) if box.is_share else box.drawn_on
+    shares = [x / side for x, side in zip(box[:4], sides * 2, strict=True)]
+    return Box.of(turned_shares(shares, turn))._replace(is_share=True)
 
 
 def corners_in(box: Box, size: tuple[int, int], photo: str, place: str) -> Corners:

@@ -68,6 +68,11 @@ def flaw_page(scores: Json, mistakes: Mapping[str, Sequence[Json]]) -> str:
     return _rendered("flaws.html", **scores, shown=mistakes)
 
 
+def check_page(groups: Sequence[Json], total: int) -> str:
+    """Each group has a `label`, a `split`, its `count` and `boxes`, and `photos` as below."""
+    return _rendered("check.html", groups=groups, total=total)
+
+
 def contact_sheet(groups: Sequence[Json], counts: Json) -> str:
     """Each group has a `folder`, a `count`, and `photos` that are pairs of a name and a URL."""
     return _rendered("groups.html", groups=groups, **counts)

@@ -82,7 +82,7 @@ def _labels(state: State, wanted: schemas.LabelsWanted) -> Response:
     photos = []
     for photo, name in ((int(x, 16), name) for x, name in names.items()):
         if scene := state.scenes.photos.get(photo):
-            objects = [(x.corners, x.label) for x in scene.boxes if x.label]
+            objects = [writers.LabelledObject(x.corners, x.label) for x in scene.boxes if x.label]
             photos.append(writers.Labelled(name, scene.size, objects))
     if not photos:
         raise InputError("None of these photos has taught boxes yet. Teach some first.")

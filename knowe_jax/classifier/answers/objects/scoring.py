@@ -27,7 +27,7 @@ class _Scored(NamedTuple):
 
 
 def object_scores(finder: Finder, truth: Sequence[Boxed]) -> ObjectScores:
-    photos = []
+    photos, truth = [], [*map(_without_difficult, truth)]
     with Progress("Finding", len(truth), "photos") as progress:
         for own in map_ahead(lambda photo: _scored(finder, photo), truth, 2, threads=2):
             progress.advance()
@@ -52,9 +52,20 @@ def object_scores(finder: Finder, truth: Sequence[Boxed]) -> ObjectScores:
     )
 
 
+def _without_difficult(photo: Boxed) -> Boxed:
+    boxes = tuple(x for x in photo.scene.boxes if x.corners not in photo.difficult)
+    return photo._replace(scene=photo.scene._replace(boxes=boxes))
+
+
 def _scored(finder: Finder, photo: Boxed) -> _Scored:
     image, scene = photo.whole.decoded(finder.scale).image, photo.scene
-    objects = finder.named(image, found := finder.detect(image))
+    found = finder.detect(image)
+    # As in Pascal VOC, a find of a difficult object is neither true nor false.
+    hard, usual = (
+        box_iou(found.boxes, np.reshape(x, (-1, 4))).max(1, initial=0)
+        for x in (photo.difficult, scene.corners[scene.is_object])
+    )
+    objects = finder.named(image, found := found.take((hard < IOUS[0]) | (hard <= usual)))
     flaws, place = finder.inspected(image, found).flaws, len(objects)
     boxes = np.insert(found.boxes, place, np.reshape([x.box for x in flaws], (-1, 4)), 0)
     scores, objects = np.insert(found.scores, place, [x.objectness for x in flaws]), objects + flaws

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.objects.flaw_scores import Judged
@@ -96,6 +96,20 @@ def write_flaw_review(
             shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(_as_url, pair)]})
     write_text(page, flaw_page(dataclasses.asdict(result.flaws), shown))
     log.info("Wrote %s.", page)
+
+
+def boxes_url(sample: Sample, own: Sequence[Sequence[int]], others: Sequence[Sequence[int]]) -> str:
+    """Return a small JPEG with its `own` boxes in bold, or nothing if the photo cannot be read."""
+    try:
+        whole = sample.decoded(None).image
+    except InputError:
+        return ""
+    image = ImageOps.contain(whole.convert("RGB"), ((2 if own else 1) * _SIDE,) * 2)
+    for boxes, colour, width in ((others, "white", 1), (own, "magenta", 3)):
+        for corners in boxes:
+            box = [x * image.width / whole.width for x in corners]
+            ImageDraw.Draw(image).rectangle(box, outline=colour, width=width)
+    return _as_url(image)
 
 
 def preview_url(sample: Sample, scale: Scale | None, side: int) -> str:

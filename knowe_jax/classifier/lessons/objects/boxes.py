@@ -78,7 +78,7 @@ def learned(batch: Batch, state: State, replaced: Collection[Label]) -> tuple[St
     old = {x: before.photos[x] for x in changes if x in before.photos and rest.photos}
 
     def look(photo: int) -> tuple[Scenes, Scenes, Scene, Sight]:
-        whole, scene, _ = changes[photo]
+        whole, scene, *_ = changes[photo]
         image = whole.decoded(batch.scale).image
         boxes = tuple(
             x._replace(crop=digests.of_pixels(Decoded(cut_out(image, x.corners)))) if x.label else x

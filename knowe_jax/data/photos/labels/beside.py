@@ -52,7 +52,10 @@ class Folder:
         listed = split_lists(self.reader, [x for x in self.others if x not in found], self.photos)
         rows = self._with_splits(found, listed)
         if any(row.label for row in rows) and not _repeat(rows, by_folders):
-            return self._by_files(found, rows, by_folders, len(classes) > 1)
+            # A folder that is all of one split, while others are of another, is no class.
+            kinds = {(x.label, listed.get(x.path)) for x in by_folders.values() if x.label}
+            are_splits = len(kinds) == len(classes) and len({x for _, x in kinds} - {None}) > 1
+            return self._by_files(found, rows, by_folders, len(classes) > 1 and not are_splits)
         if found and len(classes) < 2 and not any(row.label for row in rows):
             raise InputError(f"{next(iter(found))} gives no photo a class. Label them first.")
         if len(classes) < 2 and not found and not any(self.reader.is_class(x[-1]) for x in classes):

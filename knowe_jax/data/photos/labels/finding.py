@@ -63,6 +63,7 @@ class Purpose:
         stops_if_unclear: otherwise a folder that may be a class is one.
         takes_boxes, takes_videos: otherwise photos are used whole, and videos are passed over.
         is_normal: only good parts are wanted, so the training split need have no other class.
+        takes_all_splits: otherwise one is chosen.
     """
 
     is_test: bool = False
@@ -73,6 +74,7 @@ class Purpose:
     takes_boxes: bool = False
     takes_videos: bool = False
     is_normal: bool = False
+    takes_all_splits: bool = False
 
 
 _TO_LEARN = Purpose()
@@ -258,7 +260,7 @@ def _in_classes(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
 
 
 def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
-    if not any(row.split for row in rows):
+    if purpose.takes_all_splits or not any(row.split for row in rows):
         return rows
     # Photos of no split were not held out.
     counts = collections.Counter({row.path: row.split or TRAINING for row in rows}.values())

@@ -1,5 +1,6 @@
 """What folders and files say of photos, and the one class that this leaves each photo or box."""
 
+import collections
 import math
 import shlex
 import unicodedata
@@ -9,6 +10,7 @@ from typing import NamedTuple, Self
 
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError
+from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label
 
 
@@ -16,6 +18,7 @@ class Box(NamedTuple):
     """In pixels from the top left corner or, if `is_share`, in shares of the photo's sides.
 
     `drawn_on` is the photo's width and height, if an export states them.
+    One that `is_difficult`, as Pascal VOC calls it, is neither missed nor found in a test.
     """
 
     left: float
@@ -24,6 +27,7 @@ class Box(NamedTuple):
     bottom: float
     is_share: bool = False
     drawn_on: tuple[float, float] | None = None
+    is_difficult: bool = False
 
     @classmethod
     def of(cls, corners: Iterable[float | str]) -> Self:
@@ -62,8 +66,10 @@ class Box(NamedTuple):
         )
 
     def cut_to_photo(self) -> Self:
-        """A turned shape may reach far over the edge."""
+        """A shape may reach far over the edge. Shares of 2 or more are pixels, and are refused."""
         width, height = self.drawn_on or (math.inf, math.inf)
+        if self.is_share:
+            width = height = 1 if max(self[:4]) < 2 else math.inf
         return self._replace(
             left=max(self.left, 0),
             top=max(self.top, 0),
@@ -89,6 +95,8 @@ class Row(NamedTuple):
         seconds: the frame that is meant, if the photo is a video.
         is_guess: whether the label is only a model's nearest class, which nobody has confirmed.
         is_answer: whether it is from our own output, where a correction is a class's last name.
+        skipped, refused: where boxes are used, the kind of shape that this is, in the plural, if
+            it gives none; and why the file cannot be read then.
     """
 
     path: Path
@@ -100,6 +108,8 @@ class Row(NamedTuple):
     seconds: float | None = None
     is_guess: bool = False
     is_answer: bool = False
+    skipped: str = ""
+    refused: str = ""
 
     @property
     def origin(self) -> str:
@@ -112,7 +122,10 @@ def labelled_rows(rows: Sequence[Row], takes_boxes: bool) -> list[Row]:
     Otherwise a label of the whole photo counts. Without one, its boxes must agree.
     """
     found: dict[object, Row] = {}
+    if takes_boxes and (refused := next((row.refused for row in rows if row.refused), "")):
+        raise InputError(refused)
     empty = _empty_photos(rows) if takes_boxes else []
+    rows = _without_skipped(rows) if takes_boxes else rows
     rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
     for row in rows:
         key = row.path, row.seconds, (row.box, row.label) if row.box and takes_boxes else None
@@ -125,12 +138,28 @@ def labelled_rows(rows: Sequence[Row], takes_boxes: bool) -> list[Row]:
     return [row if takes_boxes else row._replace(box=None) for row in found.values()] + empty
 
 
+def _without_skipped(rows: Sequence[Row]) -> list[Row]:
+    kinds = collections.defaultdict(list)
+    for row in (x for x in rows if x.skipped):
+        kinds[row.skipped].append(row)
+    if kinds and not any(row.label and not row.skipped for row in rows):
+        raise InputError(
+            f"{next(x.file for x in rows if x.skipped)} has only {' and '.join(kinds)}, which give "
+            "no boxes. Draw boxes or, to give each photo the class of its points, add --whole."
+        )
+    for kind, own in kinds.items():
+        log.warning(
+            "Passing over %s: %d, such as %s", kind, len(own), own[0].origin.rstrip(",") + "."
+        )
+    return [row for row in rows if not row.skipped]
+
+
 def _empty_photos(rows: Sequence[Row]) -> list[Row]:
     """Among labels that are all boxes, a photo that is listed without any shows no object."""
-    if not any(row.box for row in rows) or any(row.label and not row.box for row in rows):
+    if not any(row.box for row in rows) or any(x.label and not (x.box or x.skipped) for x in rows):
         return []
     # In the CSV of `find`, such a row is a photo that could not be read.
-    filled = {row.path for row in rows if row.label or row.box or row.is_answer}
+    filled = {row.path for row in rows if row.label or row.box or row.is_answer or row.skipped}
     listed = (x for x in rows if x.path not in filled and x.seconds is None)
     own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video(x.path)}
     return [*own.values()]

@@ -33,7 +33,7 @@ from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.ranges import Range
 from knowe_jax.data.photos.pictures.samples import Extent, Samples
 from knowe_jax.data.photos.pictures.scales import Scale, shades_of
-from knowe_jax.data.photos.pictures.turns import turned
+from knowe_jax.data.photos.pictures.turns import turn_of, turned
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead
@@ -105,6 +105,14 @@ def deep_extents(pictures: Sequence[Picture]) -> list[Extent | None]:
             extents.append(extent)
             progress.advance()
     return extents
+
+
+def stored_turn(picture: Picture) -> Image.Transpose | None:
+    """Return what makes a file's pixels upright."""
+    if not isinstance(picture, Path | Stored):
+        return None
+    with _opened(picture) as (image, _):
+        return turn_of(image)
 
 
 def has_photo_content(source: Path | Stored) -> bool:

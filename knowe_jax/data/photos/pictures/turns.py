@@ -1,5 +1,7 @@
 """EXIF's orientations."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -30,6 +32,14 @@ def turn_of(image: Image.Image) -> Image.Transpose | None:
         return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     except (SyntaxError, ValueError, TypeError):  # Broken metadata does not spoil the pixels.
         return None
+
+
+def turned_shares(box: Sequence[float], turn: Image.Transpose) -> list[float]:
+    """Turn left, top, right and bottom, in shares of the sides, with their photo."""
+    swaps, down, across = _AXES[turn]
+    xs, ys = (box[1::2], box[::2]) if swaps else (box[::2], box[1::2])
+    xs, ys = (x if way > 0 else [1 - x[1], 1 - x[0]] for x, way in ((xs, across), (ys, down)))
+    return [xs[0], ys[0], xs[1], ys[1]]
 
 
 def turned(values: np.ndarray, turn: Image.Transpose | None) -> np.ndarray:

@@ -13,9 +13,10 @@ from support import touch, write_photos
 from knowe_jax import Classifier, Found, InputError, Manifest, Prediction, Sighting
 from knowe_jax.classifier.answers.prediction import candidate
 from knowe_jax.cli.finding import write_counts, write_objects
+from knowe_jax.cli.handing_on import coco_text
 from knowe_jax.cli.printing import write_predictions
 from knowe_jax.data.photos.labels.finding import Purpose, labelled, photos_at
-from knowe_jax.taxonomy import split_path
+from knowe_jax.taxonomy import Label, split_path
 
 JUG = "Kitchen/Pots/Jug"
 FILES = {"csv": "answers.csv", "jsonl": "answers.jsonl", "coco": "answers.json"}
@@ -54,7 +55,11 @@ def sightings():
 
 def found_in(form):
     with (path := Path(FILES[form])).open("w") as out:
-        write_objects(sightings(), form, (), False, out)
+        if form == "coco":
+            classes = sorted({Label(*x.lineage) for own in sightings() for x in own.objects})
+            out.write(coco_text(sightings(), classes, ["."]))
+        else:
+            write_objects(sightings(), form, (), False, out)
     return path
 
 

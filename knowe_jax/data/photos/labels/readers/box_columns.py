@@ -7,13 +7,14 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from knowe_jax.data.formats.tables import Sheet
+from knowe_jax.data.formats.tables import Sheet, column_key
 from knowe_jax.data.photos.labels.rows import Box
 
 MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
-_STARTS = ("left top", "xmin ymin", "x1 y1", "x y", "bboxx bboxy")
+_FOUR = re.compile(r"\d(?:[,; ]+-?\d[\d.]*){3}")
+_STARTS = ("left top", "xmin ymin", "x0 y0", "x1 y1", "x y", "bboxx bboxy")
 _ENDS = ("right bottom", "xmax ymax", "x2 y2")
 _CENTRES = ("xcenter ycenter", "centerx centery", "cx cy")
 _SIDES = ("bboxwidth bboxheight", "w h", "width height")
@@ -41,6 +42,7 @@ class BoxColumns(NamedTuple):
         start, end, centre, sides, photo = map(
             pair, (_STARTS, _ENDS, _CENTRES, _SIDES, _PHOTO_SIDES)
         )
+        end = end or (pair(("x1 y1",)) if start == pair(("x0 y0",)) != () else ())
         if start and end:
             return cls(start, end, photo_sides=photo)
         if sides and (start or centre):
@@ -68,6 +70,24 @@ class BoxColumns(NamedTuple):
         misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
         is_inside = box.left < width and box.top < height
         return box.on(width, height) if misfit > 2 and is_inside else box
+
+
+def unread_boxes(sheet: Sheet) -> str:
+    """Say so if a sheet without whole columns for boxes seems to have boxes all the same."""
+    corners = {name for pair in (*_STARTS, *_ENDS, *_CENTRES) for name in pair.split()} - {"x", "y"}
+    found = [x for x in sheet.header if column_key(x) in corners]
+    if len(found) < 3:
+        own = [
+            x for name in ("bbox", "box", "boundingbox") if (x := sheet.column(name)) is not None
+        ]
+        found = [sheet.header[x] for x in own if any(_FOUR.search(y[x]) for _, y in sheet.rows)]
+    if not found:
+        return ""
+    return (
+        f"{sheet.path} seems to have boxes in {', '.join(found)}, but does not say where each edge "
+        "is. Give them the columns left, top, right and bottom, or x, y, width and height. To use "
+        "the photos whole, add --whole."
+    )
 
 
 def _pixels(cells: list[str], beside: Sequence[str] = ()) -> list[float]:

@@ -11,7 +11,13 @@ from knowe_jax.taxonomy import Label, typed_path
 
 
 def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterator[Row]:
-    names = {str(x["id"]): x["file_name"] for x in document["images"]}
+    # `find` adds each photo's path from the working folder, for a file that is saved there.
+    names = {
+        str(x["id"]): own
+        if (own := x.get("path")) and locator.files.is_file(path.parent / own)
+        else x["file_name"]
+        for x in document["images"]
+    }
     sizes = {str(x["id"]): (x.get("width"), x.get("height")) for x in document["images"]}
     times = {str(x["id"]): float(x["seconds"]) for x in document["images"] if "seconds" in x}
     found = locator.locate(path, names.values())
@@ -35,8 +41,9 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
         label = labels[str(own["category_id"])]
         place = f"annotation {own['id']}" if box and "id" in own else f"image {image}"
         row = Row(found[names[image]], label, path, place, box=box, seconds=times.get(image))
-        if box and own.get("iscrowd"):  # Its box holds many objects, so it has no class.
-            yield row._replace(label=Label())
+        # A crowd's box holds many objects. But CVAT, known by its attributes, calls every mask one.
+        if box and own.get("iscrowd") and "occluded" not in (own.get("attributes") or ()):
+            yield row._replace(label=Label(), skipped="crowds")
         else:
             yield row._replace(is_guess=is_coco_guess(own, categories[str(own["category_id"])]))
 

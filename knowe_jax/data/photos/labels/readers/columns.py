@@ -9,6 +9,7 @@ from typing import NamedTuple
 from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
 from knowe_jax.data.photos.labels.readers.box_columns import BoxColumns
+from knowe_jax.data.photos.labels.readers.label_studio import regions_in
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
@@ -61,6 +62,7 @@ _PREDICT = {
     "familiarity",
     "unfamiliar",
     "unsure",
+    "taught",
 }
 _SAMPLE = 1000
 
@@ -142,6 +144,7 @@ def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> ManifestColumns:
     has_more = cells[1:] and not any(re.fullmatch(r"\d*\.\d+", x) for x in cells[1])  # Not a box.
     if has_more and (cells[0] & cells[1] or sheet.rows[0][1][photo].startswith("gs://")):
         return found._replace(levels=tuple(others), are_choices=True)
+    levels = levels or [x for x in others if regions_in(_sample(sheet, x))][:1]
     if len(others) == 1 and (is_numbered or found.is_label_studio):
         levels = levels or others
     if not levels:
@@ -157,6 +160,7 @@ def unused_labels(sheet: Sheet, columns: ManifestColumns) -> list[int]:
         column
         for column, key in enumerate(map(column_key, sheet.header))
         if column not in used and key not in expected and _sample(sheet, column)
+        if not regions_in(_sample(sheet, column))
         if _repeats_names(sheet, column)
         or any(word in key for word in ("label", "class", "categor", "coarse", "fine", "level"))
         or key in ("product", "species", "breed")

@@ -10,6 +10,8 @@ from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label, typed_path
 
+_WITHOUT_AREA = {"points": "points", "skeleton": "points", "polyline": "lines"}
+
 
 def read_cvat(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
     if document.find("track") is not None:
@@ -25,8 +27,9 @@ def read_cvat(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
         yield Row(found[name], Label(), path, place, split)
         for shape in image.findall("*[@label]"):
             label = typed_path(shape.attrib["label"], path)
-            box = _box(shape, image.get("width"), image.get("height"))
-            yield Row(found[name], label, path, place, split, box)
+            skipped = _WITHOUT_AREA.get(shape.tag, "")
+            box = None if skipped else _box(shape, image.get("width"), image.get("height"))
+            yield Row(found[name], label, path, place, split, box, skipped=skipped)
 
 
 def _box(shape: Element, *size: str | None) -> Box | None:
@@ -39,11 +42,14 @@ def _box(shape: Element, *size: str | None) -> Box | None:
     if "points" in shape.attrib:
         return Box.around(x.split(",") for x in shape.attrib["points"].split(";")).on(*size)
     match shape.tag:
+        case "cuboid":
+            names = [x[1:] for x in shape.attrib if x.startswith("x")]
+            return Box.around(numbers(f"x{x}", f"y{x}") for x in names).on(*size)
         case "box":
             return Box.of(numbers("xtl", "ytl", "xbr", "ybr")).on(*size).turned(turn)
         case "ellipse":
             x, y, across, down = numbers("cx", "cy", "rx", "ry")
-            return Box.of_ellipse(x, y, across, down, turn).on(*size).cut_to_photo()
+            return Box.of_ellipse(x, y, across, down, turn).on(*size)
         case "mask":
             left, top, width, height = numbers("left", "top", "width", "height")
             return Box(left, top, left + width, top + height).on(*size)

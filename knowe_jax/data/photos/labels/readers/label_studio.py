@@ -1,24 +1,42 @@
-"""The regions that Label Studio writes into a cell, in percent of the photo's sides."""
+"""The regions that Label Studio writes into a row's cells, in percent of the photo's sides."""
 
 import json
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from knowe_jax.data.formats.records import selected
 from knowe_jax.data.photos.labels.rows import Box
 
 
-def regions_in(cell: str) -> list[tuple[list[list[str]], Box]]:
-    """Return each region's paths of names, and its box. A brush or a point has no box.
+class Region(NamedTuple):
+    """Its paths of names, and its box or else why it is skipped."""
 
-    Without any box, the cell labels the whole photo.
-    """
-    if not cell.startswith("[{"):
-        return []
+    names: list[list[str]]
+    box: Box | None
+    skipped: str = ""
+
+
+def regions_in(cells: Iterable[str]) -> list[Region]:
+    """Each control has a cell. Without any box there are none, and the whole photo is labelled."""
+    found = [x for cell in cells if cell.startswith("[{") for x in _regions(cell)]
+    labelled = {x.box for x, is_choice in found if not is_choice}
+    regions = [
+        Region([], None, "attributes of regions") if is_choice and x.box in labelled else x
+        for x, is_choice in found
+    ]
+    return regions if any(x.box for x in regions) else []
+
+
+def _regions(cell: str) -> Iterator[tuple[Region, bool]]:
+    """Yield each with whether it is named by a choice, and not by a label."""
     try:
-        found = [([*selected(x)], _box(x)) for x in json.loads(cell)]
+        found = [([*selected(x)], _box(x), x) for x in json.loads(cell)]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        return []
-    return [(names, box) for names, box in found if names and box]
+        return
+    for names, box, own in found:
+        if names and (box or "x" in own or "rle" in own):
+            skipped = "" if box else "brushes" if "rle" in own else "points"
+            yield Region(names, box, skipped), "choices" in own or "taxonomy" in own
 
 
 def _box(region: dict[str, Any]) -> Box | None:
@@ -38,4 +56,4 @@ def _box(region: dict[str, Any]) -> Box | None:
     else:
         return None
     box = box.on(*size).cut_to_photo()
-    return Box(box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1], True)
+    return Box(box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1], True, size)

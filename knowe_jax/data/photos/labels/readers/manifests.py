@@ -11,7 +11,12 @@ from knowe_jax.data.formats.tables import Sheet, column_key
 from knowe_jax.data.photos.labels import answers
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import columns as naming
-from knowe_jax.data.photos.labels.readers.box_columns import MISSING, BoxColumns, number_in
+from knowe_jax.data.photos.labels.readers.box_columns import (
+    MISSING,
+    BoxColumns,
+    number_in,
+    unread_boxes,
+)
 from knowe_jax.data.photos.labels.readers.cells import several_in
 from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.data.photos.labels.readers.label_studio import regions_in
@@ -68,12 +73,18 @@ def labelled_rows(
     ]
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
     time, is_guess = sheet.column("seconds"), answers.guess_test(sheet, columns)
+    unread = "" if columns.box.used else unread_boxes(sheet)
+    label: Label | None
     for text, place, cells in listed:
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         seconds = _seconds(sheet, time, found[text], place, cells)
         row = Row(found[text], Label(), path, place, split, columns.box.box(cells), seconds)
-        if len(columns.levels) == 1 and (regions := regions_in(cells[columns.levels[0]])):
-            rows += [row._replace(label=_chosen(x, row.origin), box=box) for x, box in regions]
+        row = row._replace(refused=unread)
+        controls = [cells[x] for x in columns.levels] if stated and stated[1:] else cells
+        if len(columns.levels) == 1 and (regions := regions_in(controls)):
+            for names, box, skipped in regions:  # A point beside boxes is not the photo's class.
+                label = _chosen(names, row.origin) if box else Label()
+                rows.append(row._replace(label=label, box=box, skipped=skipped))
             continue
         if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
             label = labels[key] = _label(sheet, columns, place, cells)

@@ -88,7 +88,8 @@ class LabelReader:
         text = self.locator.files.text(path)
         try:
             if (rows := self._exported(path, text)) is not None:
-                return ParsedLabels([*rows], "export")
+                cut = (x._replace(box=x.box and x.box.cut_to_photo()) for x in rows)
+                return ParsedLabels([*cut], "export")
         except InputError as error:
             raise UnreadLabels(str(error)) from error
         except (KeyError, ValueError, TypeError, AttributeError) as error:

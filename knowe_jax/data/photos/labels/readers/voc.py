@@ -24,7 +24,8 @@ def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
             names = "xmin", "ymin", "xmax", "ymax"
             box = Box.of(own.findtext(f"bndbox/{name}") or "" for name in names).on(*size)
             turn = own.findtext("attributes/attribute[name='rotation']/value")  # CVAT's.
-            box = box.turned(float(turn or 0))
+            is_difficult = (own.findtext("difficult") or "").strip() == "1"
+            box = box.turned(float(turn or 0))._replace(is_difficult=is_difficult)
         yield Row(photo, label, path, f"object {number}" if box else "", box=box)
 
 

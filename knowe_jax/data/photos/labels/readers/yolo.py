@@ -86,11 +86,14 @@ def read_yolo(path: Path, text: str, photo: Path, numberings: Numberings) -> Ite
             f"{path} has YOLO's numbers for classes, and nothing names them. Put the export's "
             "data.yaml or obj.names beside it, or write classes.txt with a name on each line."
         )
+    # Three points would be a triangle, but a track's number is whole in every line.
+    lines = [*filter(None, map(str.split, text.splitlines()))]
+    are_tracked = all(len(x) == 7 and x[-1].isdecimal() for x in lines)
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip():
             kind, *values = map(float, line.split())
             # A fifth number is a detector's confidence, or a track.
-            if len(values) < 6 or numbering.has_keypoints:
+            if len(values) < 6 or are_tracked or numbering.has_keypoints:
                 x, y, width, height = values[:4]
                 box = Box.centred(x, y, width, height, True)
             else:
@@ -122,9 +125,9 @@ def numbering_in(path: Path, files: Files) -> Numbering | None:
         raise InputError(f"Cannot read {path}: {first_line(error)}. Export it again.") from error
     # The training photos come last, since small datasets give the same folder for all.
     kinds = {"test": TEST, "val": VALIDATION, "train": TRAINING}
-    folders = {
-        x: kind for key, kind in kinds.items() if isinstance(x := settings.get(key), str) and x
-    }
+    given = {kind: settings.get(key) for key, kind in kinds.items()}
+    listed = ((y, kind) for kind, x in given.items() for y in (x if isinstance(x, list) else [x]))
+    folders = {x: kind for x, kind in listed if isinstance(x, str) and x}
     return (
         None if isinstance(names, str) else Numbering(path, named, "kpt_shape" in settings, folders)
     )
