@@ -154,7 +154,11 @@ def test_a_box_of_coco_counts_once_it_is_changed_or_confirmed():
     path.write_text(json.dumps(document))
     assert read(path) == {0: JUG, 10: "Apple", 30: JUG}
     for own in document["annotations"]:  # As earlier releases wrote them.
-        own["attributes"] = {x: own["attributes"][x] for x in ("confidence", "unfamiliar")}
+        marks = own["attributes"]
+        own["attributes"] = {
+            "confidence": marks["class_confidence"],
+            "unfamiliar": marks["unfamiliar"],
+        }
     path.write_text(json.dumps(document))
     assert read(path) == {0: JUG, 20: JUG, 30: JUG}
 
