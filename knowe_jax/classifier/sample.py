@@ -112,3 +112,12 @@ class Sample(NamedTuple):
                 raise
             path = error.path if isinstance(self.content, Part) else self.name
             raise UnreadablePhoto(path, error.cause) from error
+
+
+def free_stem(stem: str, sample: Sample, taken: set[str]) -> str:
+    """Return a stem for a file made of the sample, with a frame's time, and add it to `taken`."""
+    stem += "" if sample.seconds is None else f"-{sample.seconds:09.3f}s"
+    while stem.casefold() in taken:
+        stem += f"-{sample.number}"
+    taken.add(stem.casefold())
+    return stem

@@ -7,6 +7,7 @@ from typing import TextIO
 
 from knowe_jax.classifier.answers.counting.counter import Counter
 from knowe_jax.classifier.answers.counting.results import Event, Lineage, Totals, Track
+from knowe_jax.classifier.answers.objects.found import unfamiliar_last
 from knowe_jax.cli import printing
 from knowe_jax.errors import printable
 from knowe_jax.report.tables import Table
@@ -64,7 +65,7 @@ def _event_text(event: Event) -> str:
 def _totals_text(totals: Totals) -> str:
     header = ["class", "count", *(f"line {line} {direction}" for line, direction in totals.lines)]
     header += [f"zone {zone}{more}" for zone in totals.zones for more in ("", " mean seconds")]
-    classes = sorted(totals.counts, key=lambda lineage: (not lineage, lineage))
+    classes = unfamiliar_last(totals.counts)
 
     def row(name: str, own: list[Lineage]) -> list[str]:
         cells = [str(sum(x[y] for y in own)) for x in (totals.counts, *totals.lines.values())]

@@ -73,7 +73,7 @@ def _counts(outcome: Sighting | UnreadablePhoto) -> Iterator[Json]:
     if isinstance(outcome, UnreadablePhoto):
         yield {"path": str(outcome.path), "error": outcome.cause}
         return
-    place = {"path": str(outcome.path)} | _time(outcome)
+    place = {"path": str(outcome.path)} | time_of(outcome)
     for lineage, count in (outcome.counts or {(): 0}).items():
         label = str(Label(*lineage)) or None
         yield place | {"label": label, "unfamiliar": count > 0 and not lineage, "count": count}
@@ -98,5 +98,5 @@ def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[l
     ] or [[place, "(nothing)", *[""] * 4]]
 
 
-def _time(photo: Sighting) -> Json:
+def time_of(photo: Sighting) -> Json:
     return {} if photo.seconds is None else {"seconds": photo.seconds}

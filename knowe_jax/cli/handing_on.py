@@ -9,16 +9,15 @@ from pathlib import Path
 
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
-from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.sample import Sample, free_stem
+from knowe_jax.cli.finding import Outcomes, time_of
 from knowe_jax.data.photos.labels import writers
 from knowe_jax.data.photos.labels.writers import Labelled, LabelledObject
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json, write_text
-from knowe_jax.storage.paths import require_room_for, user_path
+from knowe_jax.storage.paths import check_unused, user_path
 from knowe_jax.taxonomy import Label
-
-Outcomes = Iterable[Sighting | UnreadablePhoto]
 
 
 def folder_for(form: str, out: str | None) -> Path | None:
@@ -29,9 +28,7 @@ def folder_for(form: str, out: str | None) -> Path | None:
         return None
     if form not in ("coco", "yolo", "label-studio"):
         raise InputError("--out is for the formats of other tools. Choose one with --format.")
-    require_room_for(folder := user_path(out))
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")
+    check_unused(folder := user_path(out))
     return folder
 
 
@@ -40,7 +37,7 @@ def coco_text(outcomes: Outcomes, classes: Sequence[Label], paths: Sequence[str]
     given = user_path(paths[0]) if len(paths) == 1 else Path()
     root, photos = given if given.is_dir() else given.parent, []
     for x in (x for x in outcomes if isinstance(x, Sighting)):
-        about: Json = {"path": str(x.path)} | ({} if x.seconds is None else {"seconds": x.seconds})
+        about: Json = {"path": str(x.path)} | time_of(x)
         name = Path(os.path.relpath(x.path or "", root)).as_posix()
         photos.append(Labelled(name, x.size, [*map(_object, x.objects)], about))
     truth = None
@@ -94,10 +91,7 @@ def _object(x: Found) -> LabelledObject:
 def _copied(sample: Sample, out: Path, taken: set[str]) -> str:
     """Put a photo in `images`, under a stem of its own. What browsers cannot show becomes PNG."""
     picture, path = sample.picture, sample.path or Path("image")
-    stem = path.stem[:60] + ("" if sample.seconds is None else f"-{sample.seconds:09.3f}s")
-    while stem.casefold() in taken:
-        stem += f"-{sample.number}"
-    taken.add(stem.casefold())
+    stem = free_stem(path.stem[:60], sample, taken)
     (folder := out / "images").mkdir(parents=True, exist_ok=True)
     if isinstance(picture, Path) and path.suffix.lower() in (".jpg", ".jpeg", ".png"):
         return Path(shutil.copyfile(picture, folder / f"{stem}{path.suffix}")).name

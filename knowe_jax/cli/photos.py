@@ -13,7 +13,7 @@ from knowe_jax.cli.command import Commands
 from knowe_jax.cli.photo_options import add_photo_commands, sources_in
 from knowe_jax.errors import InputError, UnreadablePhoto, printable
 from knowe_jax.storage.cache import keep_compilations
-from knowe_jax.storage.paths import require_room_for, user_path
+from knowe_jax.storage.paths import check_unused, require_room_for, user_path
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.exported import Exported
@@ -312,7 +312,6 @@ def _discover(options: argparse.Namespace) -> int:
         print(*(printable(str(x.path)) for x in chosen), sep="\n")
         return 0
 
-    from knowe_jax.classifier.answers.discovery import check_unused
     from knowe_jax.cli import printing
 
     check_unused(folder := user_path(options.out))

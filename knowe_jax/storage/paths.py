@@ -70,3 +70,9 @@ def require_room_for(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {nearest} is not a writable folder.")
+
+
+def check_unused(folder: Path) -> None:
+    require_room_for(folder)
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")

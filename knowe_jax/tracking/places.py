@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from knowe_jax.detection.boxes import box_centres, box_sides
 from knowe_jax.detection.tiles import Size
 from knowe_jax.errors import InputError
 from knowe_jax.tracking.constants import MARGIN
@@ -124,8 +125,7 @@ class Journey:
             return []
         points, self._last = [*self._last, *points], [points[-1]]
         times, boxes = np.array([x.seconds for x in points]), np.array([x.box for x in points])
-        centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-        path = times, centres, sides
+        path = times, box_centres(boxes), box_sides(boxes)
         return sorted([*self._at_lines(*path), *self._at_zones(*path)], key=lambda x: x.seconds)
 
     def end(self) -> list[Passing]:

@@ -157,10 +157,10 @@ def test_long_names_are_stored_once_however_many_lessons_touch_them(tmp_path):
     random, sizes = np.random.default_rng(0), []
     names = [f"{number} " + "ж" * 1500 for number in range(200)]
     model = Classifier.new(random.normal(size=(200, 4)), names)
-    for lessons in (1, 9):  # Written out each time, 60 would pass the 100 MB of a header.
+    for lessons in (1, 59):  # Written out each time, 60 would pass the 100 MB of a header.
         for _ in range(lessons):
             model = model.teach(random.normal(size=(200, 4)), names)
         model.forget_history().save(tmp_path, overwrite=True)
         sizes.append((tmp_path / "classifier.safetensors").stat().st_size)
     assert Classifier.load(tmp_path).history == model.history
-    assert (sizes[1] - sizes[0]) / (9 * 200) < 40  # Bytes for each photo, and its class's mention.
+    assert (sizes[1] - sizes[0]) / (59 * 200) < 40  # Bytes for each photo, and its class's mention.

@@ -23,7 +23,7 @@ from knowe_jax.numerics import host_unit
 from knowe_jax.report.review.page import contact_sheet
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import write_text
-from knowe_jax.storage.paths import require_room_for, user_path
+from knowe_jax.storage.paths import check_unused, user_path
 from knowe_jax.taxonomy import Label
 
 _VOTERS = 32
@@ -91,12 +91,6 @@ class Discovery:
             sheets.append({"folder": name, "count": len(group.rows), "photos": photos})
         counts = {"known": len(self.known), "ungrouped": len(self.ungrouped), "fewest": FEWEST}
         write_text(root / "index.html", contact_sheet(sheets, counts))
-
-
-def check_unused(folder: Path) -> None:
-    require_room_for(folder)
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")
 
 
 def discovered(samples: Sequence[Sample], contents: Contents, embedder: Embedder) -> Discovery:

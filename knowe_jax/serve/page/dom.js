@@ -55,3 +55,5 @@ export function showProgress(box, text, done, total) {
   if (total) bar.value = done / total;
   else bar.removeAttribute("value");
 }
+
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };

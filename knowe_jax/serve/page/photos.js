@@ -121,7 +121,7 @@ async function shrunk(photo) {
   if (file.size <= SMALL_BYTES || file.size > model.limits?.request_bytes || await mayBeDeep(file)) return file;
   const image = await createImageBitmap(file).catch(() => null);
   if (!image) return file;
-  [photo.size, photo.pixels] = [[image.width, image.height], image.width * image.height];
+  photo.pixels = image.width * image.height;
   const scale = Math.min(1, SHORTER_SIDE / Math.min(image.width, image.height));
   const [width, height] = [image.width, image.height].map((side) => Math.round(side * scale));
   const canvas = make("canvas", { width, height });

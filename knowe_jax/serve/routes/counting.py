@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, File, Request, UploadFile
 
 from knowe_jax.classifier.answers.counting.results import Count
+from knowe_jax.classifier.answers.objects.found import unfamiliar_last
 from knowe_jax.data.photos.videos.footage import footage_of
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.serve.live import LiveModel
@@ -77,7 +78,7 @@ def _counted(count: Count, name: str) -> schemas.Counted:
         return schemas.Tally(lineage=lineage, count=own, lines=[*lines.values()], zones=zones)
 
     return schemas.Counted(
-        totals=[tally(x) for x in sorted(totals.counts, key=lambda x: (not x, x))],
+        totals=[tally(x) for x in unfamiliar_last(totals.counts)],
         tracks=[schemas.TrackRow.model_validate(vars(x) | {"path": name}) for x in count.tracks],
         warnings=count.warnings,
     )

@@ -20,6 +20,7 @@ from knowe_jax.classifier.answers.pictures.sheets import font_of, shortened
 from knowe_jax.data.photos.videos.footage import Footage
 from knowe_jax.data.photos.videos.frames import TimedFrame
 from knowe_jax.data.photos.videos.writing import video_writer
+from knowe_jax.detection.boxes import box_centres
 from knowe_jax.tracking.following import Point
 from knowe_jax.tracking.places import Places
 
@@ -105,8 +106,8 @@ class Film:
         path.rows = path.rows[max(np.searchsorted(path.rows[:, 0], seconds - _TRAIL) - 1, 0) :]
         times = np.linspace(seconds - _TRAIL, seconds, 16)
         boxes = np.array([np.interp(times, path.rows[:, 0], x) for x in path.rows.T[1:]]).T
-        colour = colour_of(self._numbers[path.lineage] if path.lineage else None)
-        pen.line(((boxes[:, :2] + boxes[:, 2:]) / 2).ravel().tolist(), colour, self._unit)
+        colour = self._colour(path.lineage)
+        pen.line(box_centres(boxes).ravel().tolist(), colour, self._unit)
         pen.rectangle(boxes[-1].tolist(), outline=colour, width=self._unit)
         # In a crowd, long tags would hide the objects. The totals give the colours' names.
         text = f"{number} {path.lineage[-1] if path.lineage else 'unfamiliar'}"
@@ -120,8 +121,7 @@ class Film:
         self._events, tallies = [x for x in self._events if x.seconds > seconds], self._tallies
         rows = [(f"Objects: {self._classes.total()}", colour_of(None))]
         for lineage, count in self._classes.most_common(_MOST_CLASSES):
-            colour = colour_of(self._numbers[lineage] if lineage else None)
-            rows.append((f"{shortened(lineage) or 'unfamiliar'}: {count}", colour))
+            rows.append((f"{shortened(lineage) or 'unfamiliar'}: {count}", self._colour(lineage)))
         for number, line in enumerate(self._places.lines, 1):
             ways = ", ".join(f"{tallies[number, None, x]} {x}" for x in line.directions)
             rows.append((f"Line {number}: {ways}", _PLACE_COLOUR))
@@ -133,6 +133,9 @@ class Film:
         pen.rectangle((0, 0, width + 2 * gap, len(rows) * height + 2 * gap), (0, 0, 0, 170))
         for row, (text, colour) in enumerate(rows):
             pen.text((gap, gap + row * height), text, colour, self._font)
+
+    def _colour(self, lineage: Lineage) -> tuple[int, ...]:
+        return colour_of(self._numbers[lineage] if lineage else None)
 
     def _tag(
         self, pen: ImageDraw.ImageDraw, corner: np.ndarray, text: str, colour: tuple[int, ...]

@@ -11,6 +11,7 @@ from PIL import Image
 from knowe_jax.classifier.answers.counting.results import Crossing, Event, Stay, Track
 from knowe_jax.classifier.answers.counting.stretches import KeyFrame
 from knowe_jax.classifier.answers.objects.finder import Finder
+from knowe_jax.classifier.answers.objects.found import counted_as
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.data.photos.crops import cut_out
 from knowe_jax.tracking import constants
@@ -72,7 +73,7 @@ class Passer:
 
     @property
     def lineage(self) -> tuple[str, ...]:
-        return self.answer.lineage if self.answer and not self.answer.unfamiliar else ()
+        return counted_as(self.answer) if self.answer else ()
 
     def take_events(self) -> list[Event]:
         events, passings, self._passings = [], self._passings, []

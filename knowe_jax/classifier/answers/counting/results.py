@@ -3,6 +3,7 @@
 import collections
 from dataclasses import dataclass, field
 
+from knowe_jax.classifier.answers.objects.found import counted_as
 from knowe_jax.classifier.answers.prediction import Prediction
 
 Lineage = tuple[str, ...]
@@ -67,7 +68,7 @@ class Totals:
     seconds: dict[int, dict[Lineage, float]] = field(default_factory=dict)
 
     def add(self, track: Track) -> None:
-        lineage = () if track.unfamiliar else track.lineage
+        lineage = counted_as(track)
         self.counts[lineage] += 1
         for crossing in track.crossings:
             self.lines[crossing.line, crossing.direction][lineage] += 1

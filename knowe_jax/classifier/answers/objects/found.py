@@ -54,13 +54,17 @@ class Sighting:
         return counts_of(self.objects)
 
 
-def counted_as(found: Found) -> tuple[str, ...]:
-    return () if found.unfamiliar else found.lineage
+def counted_as(answer: Prediction) -> tuple[str, ...]:
+    return () if answer.unfamiliar else answer.lineage
+
+
+def unfamiliar_last(lineages: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    return sorted(lineages, key=lambda lineage: (not lineage, lineage))
 
 
 def counts_of(objects: Iterable[Found]) -> dict[tuple[str, ...], int]:
     counts = collections.Counter(map(counted_as, objects))
-    return {x: counts[x] for x in sorted(counts, key=lambda lineage: (not lineage, lineage))}
+    return {x: counts[x] for x in unfamiliar_last(counts)}
 
 
 @dataclass(frozen=True)

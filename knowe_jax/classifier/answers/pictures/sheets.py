@@ -8,7 +8,7 @@ from typing import cast
 
 from PIL import Image, ImageFont
 
-from knowe_jax.classifier.sample import Sample
+from knowe_jax.classifier.sample import Sample, free_stem
 from knowe_jax.errors import InputError, printable
 from knowe_jax.storage.files import atomic_file
 from knowe_jax.storage.paths import require_room_for
@@ -27,11 +27,7 @@ def drawing_paths(folder: Path, samples: Sequence[Sample], ending: str) -> list[
         stem = sample.path.stem if sample.path else f"image-{sample.number}"
         while len(os.fsencode(stem)) > _LONGEST_STEM:
             stem = stem[:-1]
-        stem += "" if sample.seconds is None else f"-{sample.seconds:09.3f}s"
-        while stem.casefold() in taken:
-            stem += f"-{sample.number}"
-        taken.add(stem.casefold())
-        paths.append(folder / f"{stem}-{ending}.jpg")
+        paths.append(folder / f"{free_stem(stem, sample, taken)}-{ending}.jpg")
     if {x.resolve() for x in paths} & {x.path.resolve() for x in samples if x.path}:
         raise InputError(f"The drawings would replace photos in {folder}. Give another folder.")
     return paths

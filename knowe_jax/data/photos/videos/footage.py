@@ -165,9 +165,10 @@ class _Receiver(contextlib.AbstractContextManager["_Receiver"]):
         while stream is not None:
             with stream.container:
                 joined, frame = 0 if last < 0 else max(time.monotonic() - started, last), None
+                is_unclocked = has_no_clock(stream)
                 for frame in decoded_frames(stream, lambda x: log.debug("%s: %s.", name, x)):
                     now = time.monotonic() - started
-                    own = now if has_no_clock(stream) else joined + frame.seconds
+                    own = now if is_unclocked else joined + frame.seconds
                     last = self._add(frame, max(own, last + 0.001))
                     if self._is_over.is_set():
                         return

@@ -90,13 +90,13 @@ def _packets(stream: Any, complain: Complain) -> Iterator[tuple[Any, bool]]:
 
     usual = round(1 / (frame_rate(stream) * stream.time_base))
     goes_by_order, shift = _lacks_times(stream), -(stream.start_time or 0)
-    start, latest, end = None, 0, 0
+    start, latest, end, is_unclocked = None, 0, 0, has_no_clock(stream)
     try:
         for packet in stream.container.demux(stream):
             if not packet.size or (start is None and not packet.is_keyframe):
                 continue
             own = packet.dts if goes_by_order or packet.pts is None else packet.pts
-            stamp = end if own is None or has_no_clock(stream) else own + shift
+            stamp = end if own is None or is_unclocked else own + shift
             if start is None:
                 start = latest = end = stamp
             elif packet.is_keyframe and stamp < latest:

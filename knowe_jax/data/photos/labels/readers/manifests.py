@@ -78,8 +78,16 @@ def labelled_rows(
     for text, place, cells in listed:
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         seconds = _seconds(sheet, time, found[text], place, cells)
-        row = Row(found[text], Label(), path, place, split, columns.box.box(cells), seconds)
-        row = row._replace(refused=unread)
+        row = Row(
+            found[text],
+            Label(),
+            path,
+            place,
+            split,
+            columns.box.box(cells),
+            seconds,
+            refused=unread,
+        )
         controls = [cells[x] for x in columns.levels] if stated and stated[1:] else cells
         if len(columns.levels) == 1 and (regions := regions_in(controls)):
             for names, box, skipped in regions:  # A point beside boxes is not the photo's class.

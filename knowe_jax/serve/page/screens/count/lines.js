@@ -1,9 +1,8 @@
 // Lines over a video, drawn by dragging, and moved by their ends with a pointer or the arrows.
 
-import { button, fill, make } from "../../dom.js";
+import { ARROWS, button, fill, make } from "../../dom.js";
 
 const [SHORTEST, STEP] = [0.03, 0.01]; // Of the frame.
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const within = (share) => Math.min(Math.max(share, 0), 1);
 

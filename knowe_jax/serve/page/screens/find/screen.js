@@ -27,6 +27,7 @@ export function openSheets(photos, list) {
   const added = photos.map((photo) => {
     const onClose = () => {
       sheets.delete(sheet);
+      showFilled();
       if (document.activeElement === document.body) list.closest("section").querySelector(".primary").focus();
     };
     const onTaught = (isDoubted) => (sheet === offered && !isDoubted ? offerNext() : keepAsking());
@@ -35,9 +36,14 @@ export function openSheets(photos, list) {
     return sheet;
   });
   list.prepend(...added.map((sheet) => sheet.element));
+  showFilled();
   added[0].element.scrollIntoView({ block: "nearest" });
   keepAsking();
   return added;
+}
+
+function showFilled() {
+  screen.classList.toggle("filled", [...sheets].some((sheet) => screen.contains(sheet.element)));
 }
 
 function offerNext() {

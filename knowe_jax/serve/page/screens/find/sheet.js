@@ -3,7 +3,7 @@
 import { Refusal, upload } from "../../api.js";
 import { board } from "./board.js";
 import { ask } from "../../dialogs.js";
-import { button, byId, fill, icon, make } from "../../dom.js";
+import { ARROWS, button, byId, fill, icon, make } from "../../dom.js";
 import { closeEditor, isTyping, openEditor, typeName } from "./editor.js";
 import { editing, sameAs } from "./edits.js";
 import { teachBoxes } from "./lesson.js";
@@ -14,7 +14,6 @@ import { sendable, thumbnail } from "../../photos.js";
 import { teach as teachPhotos } from "../teach.js";
 import { count } from "../../words.js";
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const [STEP, ZOOM] = [0.005, 1.6]; // Of a side, and a factor.
 
 const products = () => model.classes.filter((x) => x.normal);

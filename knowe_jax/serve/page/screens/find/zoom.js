@@ -5,8 +5,8 @@ const MOST = 16;
 export function zooming(frame, content) {
   let [zoom, apart] = [1];
 
-  /** The point under `[x, y]` of the window stays there. By default that is the frame's middle. */
-  function by(factor, [x, y] = middle(frame)) {
+  /** The point under `[x, y]` of the window stays there. */
+  function by(factor, [x, y]) {
     const [before, area] = [zoom, frame.getBoundingClientRect()];
     zoom = Math.min(Math.max(zoom * factor, 1), MOST);
     const [left, top] = [[frame.scrollLeft, x - area.left], [frame.scrollTop, y - area.top]]
