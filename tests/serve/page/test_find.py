@@ -71,6 +71,9 @@ def test_boxes_are_corrected_deleted_drawn_and_taught(serve, visit):
 
     Classifier.update(server.folder, lambda model: model.move("orange", "mandarin"))
     expect(counts.first).to_contain_text("juice › mandarin1")
+    expect(page.locator("#find-screen.filled")).to_have_count(1)
+    page.locator("#sheets").get_by_role("button", name="Close").click()
+    expect(page.locator("#find-screen.filled")).to_have_count(0)
 
 
 def test_a_finder_that_misses_much_says_so_and_a_photo_is_taught_as_empty(serve, visit):
