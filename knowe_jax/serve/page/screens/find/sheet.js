@@ -230,6 +230,6 @@ export function sheetFor(photo, { onClose, onTaught }) {
   }
 
   const hasEdits = () => !edits.isEmpty() || (edited === sheet && isTyping());
-  const sheet = { photo, element, look, letGo, follow, close, hasEdits, focus: view.focus, seen: null };
+  const sheet = { element, look, letGo, follow, close, hasEdits, focus: view.focus, seen: null };
   return sheet;
 }
