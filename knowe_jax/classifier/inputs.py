@@ -12,10 +12,11 @@ from PIL import Image
 
 from knowe_jax.classifier.sample import Annotation, Embedding, Named, Origin, Sample
 from knowe_jax.data.name_lists import read_names
+from knowe_jax.data.photos.data_frames import is_data_frame
 from knowe_jax.data.photos.labels.finding import Inventory, Purpose, labelled, photos_at
 from knowe_jax.data.photos.labels.rows import WHOLE_PHOTO, Box, Row
 from knowe_jax.data.photos.labels.source import Manifest, Source
-from knowe_jax.data.photos.pictures.arrays import pictures_in
+from knowe_jax.data.photos.pictures.arrays import one_picture, pictures_in
 from knowe_jax.data.photos.pictures.decoding import Picture
 from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.samples import Samples
@@ -55,7 +56,8 @@ def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpo
         if len(parsed) != owners[-1] + 1:
             raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
         return [Sample(x, number, parsed[owners[number]]) for number, x in enumerate(contents)]
-    sources = images if isinstance(images, list | tuple) and images else [images]
+    given = images if isinstance(images, list | tuple) and images else [images]
+    sources = [*map(_as_manifest, given)]
     if all(isinstance(source, str | os.PathLike) for source in sources):
         inventories = labelled(cast(list[Source], sources), purpose)
         found = (
@@ -104,8 +106,16 @@ def gather_names(names: NameList | None) -> tuple[Sequence[tuple[Named, str]], O
     return entries, origin
 
 
+def _as_manifest(images: Images) -> Images:
+    """A DataFrame of nothing but numbers is an array, such as of embeddings."""
+    if is_data_frame(images) and not all(x.kind in "biuf" for x in images.dtypes):
+        return Manifest(images)
+    return images
+
+
 def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embedding]:
     given: list[_One]
+    images = _as_manifest(images)
     if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
         given = [cast(_One, images)]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
@@ -115,7 +125,7 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
     else:
         given = list(cast(Iterable[_One], images))
     pictures: list[Picture] = []
-    for number, item in enumerate(given):
+    for number, item in enumerate(map(_as_manifest, given)):
         if isinstance(item, Sample):
             pictures.append(item.picture)
         elif isinstance(item, Stored | Part | Image.Image | Samples):
@@ -137,6 +147,28 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
 
 def samples_in(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
     """The boxes of one photo make one sample, and a video one for each of its frames."""
+    held = inventory.source.cells.pictures if inventory.source.cells else {}
+    for sample in _samples_of_files(inventory, takes_videos):
+        if sample.path in held:
+            image, place = held[sample.path]
+            name = f"the image in {place}"
+            sample = sample._replace(content=_picture_in_cell(image, name), place=name)
+        yield sample
+
+
+def _picture_in_cell(image: object, name: str) -> Picture:
+    if isinstance(image, bytes):
+        return InMemory(image, name)
+    if isinstance(image, Image.Image):
+        return image
+    try:
+        one_picture(array := np.asarray(image))
+    except InputError as error:
+        raise InputError(f"Cannot use {name}. {error}") from error
+    return array
+
+
+def _samples_of_files(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
     frames, boxed = _stated_frames(inventory), collections.defaultdict(list)
     origins = {x: Origin(Path(inventory.source), inventory.folder, x) for x in (False, True)}
     for row in inventory.rows:

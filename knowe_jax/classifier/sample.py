@@ -58,6 +58,7 @@ class Sample(NamedTuple):
     label: its class. It is empty if it has none, as when only its `boxes` have.
     origin: `None` if the caller stated the label.
     replaces_boxes: its `boxes` take the place of all that the photo was taught with.
+    place: where it was given, if it has no file and `number` would not say.
     """
 
     content: Picture | Embedding
@@ -66,6 +67,7 @@ class Sample(NamedTuple):
     boxes: tuple[Annotation, ...] = ()
     origin: Origin | None = None
     replaces_boxes: bool = False
+    place: str = ""
 
     @property
     def has_pixels(self) -> bool:
@@ -80,7 +82,7 @@ class Sample(NamedTuple):
     @property
     def name(self) -> str:
         is_named = isinstance(self.content, Path | Stored | Part)
-        return str(self.content) if is_named else f"image {self.number}"
+        return str(self.content) if is_named else self.place or f"image {self.number}"
 
     @property
     def path(self) -> Path | None:

@@ -6,7 +6,7 @@ import os
 import threading
 import unicodedata
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, final
@@ -81,15 +81,19 @@ class Files:
     Attributes:
         encoding: of texts, and of names that a zip does not mark.
         exclude: patterns of the names that are not listed.
+        in_memory: names that stand for pictures which the caller holds.
     """
 
     encoding: str | None = None
     exclude: Sequence[str] = ()
+    in_memory: Collection[Path] = ()
     _zips: dict[Path, dict[Path, InZip]] = field(default_factory=dict)
     _listings: dict[Path, Listing] = field(default_factory=dict)
     _by_folder: dict[Path, list[Path]] = field(default_factory=dict)
 
     def is_file(self, path: Path) -> bool:
+        if path in self.in_memory:
+            return True
         members = self._members_around(path)
         if members is None:
             return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112 (never raises)

@@ -8,12 +8,13 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from knowe_jax.data.formats.other_kinds import wrong_kind
-from knowe_jax.data.formats.tables import NoHeader
+from knowe_jax.data.formats.tables import NoHeader, Sheet
 from knowe_jax.data.photos.files import File, Files, fits, is_litter, order
 from knowe_jax.data.photos.labels.beside import Folder, missing_photos
 from knowe_jax.data.photos.labels.folders import Layout
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, LabelReader
+from knowe_jax.data.photos.labels.readers import manifests
+from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, LabelReader, ParsedLabels
 from knowe_jax.data.photos.labels.readers.yolo import YAML
 from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest, Source
@@ -92,8 +93,7 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inven
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened, disks = [], dict[object, Files]()
     for source in map(Manifest.of, given):
-        files = Files(source.encoding, source.exclude)
-        files = disks.setdefault((source.encoding, source.exclude), files)
+        files = disks.setdefault((source.encoding, source.exclude, source.cells), _files_of(source))
         if not fits((path := user_path(source)).name, source.exclude):
             opened.append(_Opened(path, files, source))
     found = {x: x.rows(purpose) for x in opened if not x.files.is_folder(x.path)}
@@ -129,13 +129,13 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
     Any other path is taken for one photo.
     """
     path, source = user_path(given), Manifest.of(given)
-    own = _Opened(path, files := Files(source.encoding, source.exclude), source)
+    own = _Opened(path, files := _files_of(source), source)
     suffix, listed = path.suffix.lower(), list[tuple[Path, float | None]]()
     photos: list[Path] = []
     if files.is_folder(path):
         if not (photos := photos_below(path, files, takes_videos)):
             log.warning("%s holds no photos.", path)
-    elif suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files):
+    elif source.cells or (suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files)):
         try:
             reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
             timed = {row.path for row in reading.rows if row.seconds is not None}
@@ -144,7 +144,8 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
             has_boxes = reading.kind == "export" or any(row.box for row in rows)
             listed = [*dict.fromkeys(listed)] if has_boxes else listed
         except InputError as error:
-            if suffix in (".csv", ".tsv") or not (suffix == ".txt" or isinstance(error, NoHeader)):
+            is_table = source.cells or suffix in (".csv", ".tsv")
+            if is_table or not (suffix == ".txt" or isinstance(error, NoHeader)):
                 raise
             log.warning("Passing over a file that is no manifest: %s", error)
     else:
@@ -152,6 +153,23 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
         photos = [] if is_spare or fits(path.name, source.exclude) else [path]
     listed = listed or [(photo, None) for photo in photos]
     return Inventory(source, files, [Row(x, Label(), seconds=seconds) for x, seconds in listed])
+
+
+def _files_of(source: Manifest) -> Files:
+    return Files(source.encoding, source.exclude, source.cells.pictures if source.cells else ())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SheetReader(LabelReader):
+    """For a manifest that is no file."""
+
+    sheet: Sheet
+
+    def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> ParsedLabels:
+        if only_photos:
+            return ParsedLabels(manifests.listed_rows(self.sheet, columns, self.locator), "table")
+        rows, doubts = manifests.labelled_rows(self.sheet, columns, self.locator, self.is_class)
+        return ParsedLabels(rows, "table", doubts)
 
 
 class _Opened(NamedTuple):
@@ -169,12 +187,14 @@ class _Opened(NamedTuple):
         if root != self.path and root.name.lower() in ("annotations", "labels"):
             root = root.parent  # The photos are in a folder beside it.
         patterns = self.source.as_class
-        return LabelReader(
-            Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns)
-        )
+        given = Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns)
+        cells = self.source.cells
+        return _SheetReader(*given, sheet=cells.sheet) if cells else LabelReader(*given)
 
     def rows(self, purpose: Purpose) -> list[Row]:
         path, files, source = self
+        if source.cells:
+            return self._rows_of_labels(purpose)
         if files.is_folder(path):
             return self._rows_of_folder(purpose)
         if not files.is_file(path):
@@ -187,6 +207,10 @@ class _Opened(NamedTuple):
             return rows
         if fault := wrong_kind(path, b""):
             raise fault
+        return self._rows_of_labels(purpose)
+
+    def _rows_of_labels(self, purpose: Purpose) -> list[Row]:
+        path, files, source = self
         try:
             reading = (reader := self.reader(purpose)).read(path, source.columns)
         except NoHeader as error:

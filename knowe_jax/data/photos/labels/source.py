@@ -3,14 +3,17 @@
 import codecs
 import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
+from knowe_jax.data.photos.data_frames import FrameCells, is_data_frame
 from knowe_jax.errors import InputError
 
 
 @dataclass(frozen=True)
 class Manifest:
     """A manifest, a folder or a zip, with what is needed to read it. Most need only their path.
+
+    A pandas DataFrame may stand in place of the path.
 
     Attributes:
         columns: the name or number of the column of photos, and then those of the levels of
@@ -21,6 +24,7 @@ class Manifest:
         exclude: those of files and folders to leave out.
         whole: whether photos are used whole, whatever boxes they have.
         every: the seconds between the frames that are taken from a video.
+        cells: those of a DataFrame. They are filled in from it.
     """
 
     path: str | os.PathLike[str]
@@ -32,8 +36,12 @@ class Manifest:
     exclude: Sequence[str] = ()
     whole: bool = False
     every: float = 1.0
+    cells: FrameCells | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if is_data_frame(self.path):
+            object.__setattr__(self, "cells", cells := FrameCells.of(self.path))
+            object.__setattr__(self, "path", cells.sheet.path)
         given = self.columns.split(",") if isinstance(self.columns, str) else self.columns
         object.__setattr__(self, "columns", given and tuple(str(x).strip() for x in given))
         for name in ("as_class", "not_class", "exclude"):
