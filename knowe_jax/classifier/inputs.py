@@ -41,6 +41,12 @@ def gather(images: Images, takes_videos: bool = False) -> list[Sample]:
     return [Sample(x, number) for number, x in enumerate(_contents(images, takes_videos))]
 
 
+def gather_to_search(images: Images) -> list[Sample]:
+    if not (samples := gather(images, takes_videos=True))[0].has_pixels:
+        raise InputError("Objects are found in photos, and not in embeddings.")
+    return samples
+
+
 def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpose) -> list[Sample]:
     """Without `labels`, they come from folders and manifests."""
     if images is None:

@@ -19,13 +19,14 @@ from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.explaining import Explanation, explanations
 from knowe_jax.classifier.answers.objects.drawing import Album
 from knowe_jax.classifier.answers.objects.finding import finder_of
-from knowe_jax.classifier.answers.objects.found import Found, Sighting
+from knowe_jax.classifier.answers.objects.found import Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.results.lists import FoundObjects, Predictions
 from knowe_jax.classifier.answers.suggesting import Suggestion, suggested
 from knowe_jax.classifier.embedding.batch import own_range
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.texts import READER, require_reader
-from knowe_jax.classifier.inputs import Boxes, Images, Labels, NameList, gather
+from knowe_jax.classifier.inputs import Boxes, Images, Labels, NameList, gather, gather_to_search
 from knowe_jax.classifier.lessons import pooling, rearranging, teaching
 from knowe_jax.classifier.lessons.first import embedder_for
 from knowe_jax.classifier.lessons.plan import Plan, planned, planned_top_level
@@ -54,11 +55,11 @@ DEFAULT_ENCODER = "dinov2-small"
 class Classifier:
     """An immutable classifier: each change returns a new one.
 
-    Make one with `new`, `fit` or `load`. `images` may be a file, a folder, a zip, a manifest,
-    bytes, an open file, a PIL image, an array of pixels or a list of these; or embeddings, as
-    floats [n, dim]. Without `labels`, they come from the folders or the manifest. A label is a
-    path, as `"Fruit/Apple"` or as a tuple of names; a known class may go by any unique ending of
-    its path. Bad input raises `InputError`.
+    Make one with `new`, `fit` or `load`. `images` may be a file, a folder, a zip, a manifest
+    or its DataFrame, bytes, an open file, a PIL image, an array of pixels or a list of these; or
+    embeddings, as floats [n, dim]. Without `labels`, they come from the folders or the manifest. A
+    label is a path, as `"Fruit/Apple"` or as a tuple of names; a known class may go by any unique
+    ending of its path. Bad input raises `InputError`.
 
     >>> shop = Classifier.new(np.eye(4)[:3], ["juice/orange", "juice/apple", "milk"])
     >>> shop = shop.teach(np.eye(4)[3:], ["soya"]).move("soya", "milk/")
@@ -237,7 +238,7 @@ class Classifier:
         complete: bool = False,
         within: Name | None = None,
         min_confidence: float = 0.0,
-    ) -> list[Prediction]:
+    ) -> Predictions:
         """Return for each image the deepest class that the evidence supports, and runners-up.
 
         Args:
@@ -249,16 +250,9 @@ class Classifier:
             min_confidence: below it, the answer is the deepest class above the best one that
                 reaches it with all its descendants. If none does, the answer is `unsure`.
         """
-        return all_readable(
-            self.predict_each(
-                images,
-                top=top,
-                caution=caution,
-                complete=complete,
-                within=within,
-                min_confidence=min_confidence,
-            )
-        )
+        question = Question.of(self._contents, top, caution, complete, within, min_confidence)
+        answers = question.about(samples := gather(images, takes_videos=True), self._embedder)
+        return Predictions.of(all_readable(answers), samples, self._contents)
 
     def predict_each(
         self,
@@ -294,11 +288,39 @@ class Classifier:
         folder = None if draw is None else user_path(draw)
         return explanations(question, gather(images, takes_videos=True), self._embedder, folder)
 
-    def find(self, images: Images, **options: Any) -> list[Found]:
-        """Return every object of photos or videos, with its box. It takes `find_each`'s options."""
-        return [
-            x for photo in all_readable(self.find_each(images, **options)) for x in photo.objects
-        ]
+    def find(
+        self,
+        images: Images,
+        *,
+        words: str | None = None,
+        min_objectness: float | None = None,
+        draw: str | os.PathLike[str] | None = None,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+        min_confidence: float = 0.0,
+    ) -> FoundObjects:
+        """Return every object of photos or videos, with its box. They are named as by `predict`.
+
+        Args:
+            words: what to look for, such as "bottle, can". By default, what is like the taught
+                boxes or departs from the normal photos; without either, like the classes' names.
+            min_objectness: in place of the default threshold.
+            draw: a folder for copies of the photos with their boxes.
+        """
+        sightings = self.find_each(
+            samples := gather_to_search(images),
+            words=words,
+            min_objectness=min_objectness,
+            draw=draw,
+            top=top,
+            caution=caution,
+            complete=complete,
+            within=within,
+            min_confidence=min_confidence,
+        )
+        return FoundObjects.of(all_readable(sightings), samples, self._contents)
 
     def find_each(
         self,
@@ -313,17 +335,9 @@ class Classifier:
         within: Name | None = None,
         min_confidence: float = 0.0,
     ) -> Iterator[Sighting | UnreadablePhoto]:
-        """Yield the objects of each photo or frame. They are named as by `predict`.
-
-        Args:
-            words: what to look for, such as "bottle, can". By default, what is like the taught
-                boxes or departs from the normal photos; without either, like the classes' names.
-            min_objectness: in place of the default threshold.
-            draw: a folder for copies of the photos with their boxes.
-        """
+        """Like `find`, but yields each photo's objects as they come, and errors without raising."""
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
-        if not (samples := gather(images, takes_videos=True))[0].has_pixels:
-            raise InputError("Objects are found in photos, and not in embeddings.")
+        samples = gather_to_search(images)
         album = None if draw is None else Album(user_path(draw), samples, self._state.column_of)
         return finder_of(question, self._embedder, words, min_objectness).sightings(samples, album)
 
@@ -348,7 +362,7 @@ class Classifier:
     ) -> Counter:
         """Return an iterable of events as they happen, and of tracks as they end.
 
-        Objects are found as by `find_each`.
+        Objects are found as by `find`.
 
         Args:
             source: a video's path or open file, an RTSP or HTTP address, or a camera's number.

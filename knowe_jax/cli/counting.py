@@ -8,7 +8,7 @@ from typing import TextIO
 from knowe_jax.classifier.answers.counting.counter import Counter
 from knowe_jax.classifier.answers.counting.results import Event, Lineage, Totals, Track
 from knowe_jax.classifier.answers.objects.found import unfamiliar_last
-from knowe_jax.cli import printing
+from knowe_jax.classifier.answers.results.cells import COLUMNS, Parents, csv_cells
 from knowe_jax.errors import printable
 from knowe_jax.report.tables import Table
 from knowe_jax.runtime.progress import log
@@ -17,9 +17,9 @@ from knowe_jax.taxonomy import Label
 _TIMES = "seconds", "first_seconds", "last_seconds"
 
 
-def write_count(counter: Counter, form: str, parents: printing.Parents, out: TextIO) -> None:
+def write_count(counter: Counter, form: str, parents: Parents, out: TextIO) -> None:
     """Beside rows, the totals and a live source's events go to the log."""
-    columns = ["track", *printing.COLUMNS, *_TIMES, "crossings", "zones"]
+    columns = ["track", *COLUMNS, *_TIMES, "crossings", "zones"]
     writer = csv.DictWriter(out, columns, extrasaction="ignore", lineterminator="\n")
 
     def tell(text: str) -> None:
@@ -44,11 +44,11 @@ def write_count(counter: Counter, form: str, parents: printing.Parents, out: Tex
     tell(_totals_text(counter.totals))
 
 
-def _cells(track: Track, parents: printing.Parents) -> dict[str, object]:
+def _cells(track: Track, parents: Parents) -> dict[str, object]:
     cells: dict[str, object] = {name: getattr(track, name) for name in ("track", *_TIMES)}
     cells["crossings"] = " | ".join(f"line {x.line}: {x.direction}" for x in track.crossings)
     cells["zones"] = " | ".join(f"zone {x.zone}: {x.seconds:g} s" for x in track.zones)
-    return cells | printing.csv_cells(track, parents) | ({} if track.path else {"path": ""})
+    return cells | csv_cells(track, parents)
 
 
 def _event_text(event: Event) -> str:

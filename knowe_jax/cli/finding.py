@@ -6,8 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from knowe_jax.classifier.answers.objects.found import Sighting
+from knowe_jax.classifier.answers.results.cells import (
+    Parents,
+    answer_columns,
+    place_of,
+    table_cells,
+)
 from knowe_jax.cli import printing
-from knowe_jax.cli.printing import Parents
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.report.tables import Table, spreadsheet_safe
 from knowe_jax.runtime.progress import log
@@ -15,8 +20,6 @@ from knowe_jax.storage.files import Json
 from knowe_jax.taxonomy import Label, shown_path
 
 Outcomes = Iterable[Sighting | UnreadablePhoto]
-
-_CORNERS = ("left", "top", "right", "bottom")
 
 
 def warning_once(outcomes: Outcomes) -> Iterator[Sighting | UnreadablePhoto]:
@@ -39,21 +42,13 @@ def write_objects(
     objects = (y for x in outcomes for y in (x.objects if isinstance(x, Sighting) else [x]))
     if form == "jsonl":
         return printing.write_jsonl(objects, out)
-    columns = [*printing.COLUMNS, *["seconds"] * has_times, *_CORNERS, "objectness", "taught"]
-    writer = csv.DictWriter(out, columns, lineterminator="\n")
-    writer.writeheader()
-    for x in objects:
-        cells = printing.csv_cells(x, parents)
-        if not isinstance(x, UnreadablePhoto):
-            cells |= dict(zip(_CORNERS, map(str, x.box), strict=True))
-            cells["objectness"] = f"{x.objectness:.4f}"
-        writer.writerow(cells)
+    printing.write_csv(objects, answer_columns(has_times, True), parents, out)
 
 
 def write_counts(outcomes: Outcomes, form: str, has_times: bool, out: TextIO) -> None:
     rows = (row for outcome in outcomes for row in _counts(outcome))
     if form == "table":
-        cells = [[printing.place_of(x["path"], x.get("seconds")), *_counted(x)] for x in rows]
+        cells = [[place_of(x["path"], x.get("seconds")), *_counted(x)] for x in rows]
         return print(Table("", ["photo", "class", "count"], cells, text_columns=(0, 1)), file=out)
     columns = ["path", *["seconds"] * has_times, "label", "unfamiliar", "count", "error"]
     writer = csv.DictWriter(out, columns, lineterminator="\n")
@@ -91,9 +86,9 @@ def _counted(row: Json) -> list[str]:
 def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[list[str]]:
     if isinstance(outcome, UnreadablePhoto):
         return [[str(outcome.path), "(unreadable)", *[""] * 4]]
-    place = printing.place_of(outcome.path, outcome.seconds)
+    place = place_of(outcome.path, outcome.seconds)
     return [
-        [place, *printing.table_cells(x, parents)[:3], str([*x.box]), f"{x.objectness:.2f}"]
+        [place, *table_cells(x, parents)[:3], str([*x.box]), f"{x.objectness:.2f}"]
         for x in outcome.objects
     ] or [[place, "(nothing)", *[""] * 4]]
 

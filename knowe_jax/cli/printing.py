@@ -4,13 +4,15 @@ import collections
 import csv
 import dataclasses
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from knowe_jax.classifier.answers.evaluation import Evaluation
 from knowe_jax.classifier.answers.objects.found import FlawScores, ObjectScores
-from knowe_jax.classifier.answers.prediction import Candidate, Prediction
+from knowe_jax.classifier.answers.prediction import Prediction
+from knowe_jax.classifier.answers.results import cells
+from knowe_jax.classifier.answers.results.cells import Parents, place_of, table_cells
 from knowe_jax.classifier.lessons.words import blindness_in_words, found_in_words
 from knowe_jax.classifier.state.state import State, class_counts
 from knowe_jax.classifier.store.history import Change
@@ -19,22 +21,17 @@ from knowe_jax.classifier.store.packing import unpacked
 from knowe_jax.encoders.description import in_words
 from knowe_jax.errors import UnreadablePhoto, first_few, printable
 from knowe_jax.report.review.page import taught_in_words, threshold_in_words
-from knowe_jax.report.tables import Table, spreadsheet_safe
-from knowe_jax.taxonomy import Label, shown_path, split_path
+from knowe_jax.report.tables import Table
+from knowe_jax.taxonomy import shown_path, split_path
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.discovery import Discovery
     from knowe_jax.classifier.answers.estimate import Estimate
 
 Outcomes = Iterable[Prediction | UnreadablePhoto]
-Parents = Container[tuple[str, ...]]
 
 _MOST_GROUPS = 20
 _MOST_ROWS = 10
-COLUMNS = (
-    *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
-    *("lineage", "familiarity", "unfamiliar", "unsure"),
-)
 
 
 def write_predictions(
@@ -43,11 +40,7 @@ def write_predictions(
     if form == "jsonl":
         return write_jsonl(outcomes, out)
     if form == "csv":
-        writer = csv.DictWriter(
-            out, [*COLUMNS, *["seconds"] * has_times, "taught"], lineterminator="\n"
-        )
-        writer.writeheader()
-        return writer.writerows(csv_cells(x, parents) for x in outcomes)
+        return write_csv(outcomes, cells.answer_columns(has_times, False), parents, out)
     rows = [
         [str(x.path), "(unreadable)", "", "", ""]
         if isinstance(x, UnreadablePhoto)
@@ -58,33 +51,10 @@ def write_predictions(
     print(Table("", header, rows, text_columns=(0, 1, 2, 4)), file=out)
 
 
-def place_of(path: object, seconds: float | None) -> str:
-    return str(path) if seconds is None else f"{path} at {seconds:g} s"
-
-
-def table_cells(x: Prediction, parents: Parents) -> list[str]:
-    if x.unfamiliar:
-        return ["none of these", "", "", f"nearest: {Label(*x.lineage).shown}"]
-    if x.unsure:
-        return ["unsure", "", "", f"best: {Label(*x.lineage).shown} {x.confidence:.0%}"]
-    parent = x.lineage if x.lineage in parents else x.lineage[:-1]
-    label = _spoken(x.top[0], parents)
-    confidence = "taught" if x.taught else f"{x.confidence:.0%}"
-    return [label, Label(*parent).shown, confidence, _runners_up(x, parents)]
-
-
-def csv_cells(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str, str]:
-    if isinstance(x, UnreadablePhoto):
-        texts, numbers = {"error": x.cause}, {}
-    else:
-        texts = {"label": x.label, "coarse": x.coarse, "fine": x.fine or ""}
-        texts |= {"runners_up": _runners_up(x, parents), "lineage": str(Label(*x.lineage))}
-        numbers = {"confidence": f"{x.confidence:.4f}", "unfamiliar": json.dumps(x.unfamiliar)}
-        numbers |= {"unsure": json.dumps(x.unsure), "taught": json.dumps(x.taught)}
-        numbers["familiarity"] = "" if x.familiarity is None else f"{x.familiarity:.4f}"
-        numbers |= {} if x.seconds is None else {"seconds": str(x.seconds)}
-    texts["path"] = str(x.path)
-    return {name: spreadsheet_safe(text) for name, text in texts.items()} | numbers
+def write_csv(outcomes: Outcomes, columns: list[str], parents: Parents, out: TextIO) -> None:
+    writer = csv.DictWriter(out, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(cells.csv_cells(x, parents) for x in outcomes)
 
 
 def write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
@@ -92,19 +62,8 @@ def write_jsonl(outcomes: Outcomes, out: TextIO) -> None:
         fields = {"error": x.cause} if isinstance(x, UnreadablePhoto) else dataclasses.asdict(x)
         if fields.get("seconds", 0) is None:
             del fields["seconds"]
+        fields.pop("image_number", None)  # Every line has a path.
         print(json.dumps({"path": None} | fields | {"path": str(x.path)}), file=out, flush=True)
-
-
-def _spoken(guess: Candidate, parents: Parents) -> str:
-    return f"{guess.label}, kind unknown" if guess.lineage in parents else guess.label
-
-
-def _runners_up(prediction: Prediction, parents: Parents) -> str:
-    def named(guess: Candidate) -> str:
-        is_cousin = not Label(*prediction.lineage).is_within(Label(*guess.lineage[:-1]))
-        return (f"{guess.lineage[-2]}/" if is_cousin else "") + _spoken(guess, parents)
-
-    return " | ".join(f"{named(guess)} {guess.confidence:.0%}" for guess in prediction.top[1:])
 
 
 def evaluation_text(result: Evaluation, form: str) -> str:

@@ -46,7 +46,11 @@ def test_every_released_command_flag_setting_and_name_is_still_there():
     offered = interface(commands, [(name, kind == "study") for name, kind in configs])
     lacking = {x for x in INTERFACE.splitlines() if not x.startswith("prints ")} - offered
     # The changed defaults, which `CHANGELOG.md` explains.
-    assert lacking == {"Classifier.fit(head='parent-first')", "Classifier.teach(add=False)"}
+    changed = {"Classifier.fit(head='parent-first')", "Classifier.teach(add=False)"}
+    # `find(**options)` took those of `find_each`, and now names each of them.
+    assert lacking == changed | {"Classifier.find(options) by name"}
+    options = re.findall(r"^Classifier\.find_each(\(.*)", INTERFACE, re.MULTILINE)
+    assert len(options) == 20 and {f"Classifier.find{x}" for x in options} <= offered
 
 
 def test_every_released_output_key_is_still_printed(tmp_path):

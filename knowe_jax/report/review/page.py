@@ -78,6 +78,18 @@ def contact_sheet(groups: Sequence[Json], counts: Json) -> str:
     return _rendered("groups.html", groups=groups, **counts)
 
 
+def notebook_cell(
+    figures: Sequence[tuple[str, str, Sequence[str]]],
+    total: int,
+    has_boxes: bool,
+    warning: str | None = None,
+) -> str:
+    """Each figure has any URL, a title and notes. They are the first of `total`."""
+    return _rendered(
+        "notebook.html", figures=figures, total=total, has_boxes=has_boxes, warning=warning
+    )
+
+
 def _rendered(template: str, **values: object) -> str:
     import jinja2
 

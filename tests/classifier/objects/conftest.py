@@ -30,6 +30,14 @@ def trays(tmp_path):
     return write
 
 
+@pytest.fixture
+def shop(knowe, trays, tiny_encoder):
+    said = knowe("new", trays(count=5)[0], "--model=m", f"--encoder={tiny_encoder}").out
+    assert "what to find from 5 photos" in said
+    trays("test", 2, seed=1)
+    return lambda *arguments: knowe(*arguments, "--model=m")
+
+
 def manifest(path, rows):
     lines = ["path,label,left,top,right,bottom", *(",".join(map(str, row)) for row in rows)]
     path.write_text("\n".join(lines))

@@ -8,26 +8,17 @@ import shutil
 
 import numpy as np
 import pytest
-import supervision as sv
 from owlvit_support import scene
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from support import COLOURS, write_photos
+from support import COLOURS
 
 from knowe_jax import Classifier
 from knowe_jax.detection import tiles as tiling
 from knowe_jax.detection.boxes import box_iou
 from knowe_jax.detection.metrics import IOUS, average_precision, matches, true_positives
 from knowe_jax.detection.selection import ByWords
-
-
-@pytest.fixture
-def shop(knowe, trays, tiny_encoder):
-    said = knowe("new", trays(count=5)[0], "--model=m", f"--encoder={tiny_encoder}").out
-    assert "what to find from 5 photos" in said
-    trays("test", 2, seed=1)
-    return lambda *arguments: knowe(*arguments, "--model=m")
 
 
 def test_every_format_has_the_same_objects(shop, tmp_path):
@@ -181,58 +172,3 @@ def test_photos_with_the_longest_names_are_drawn(shop, tmp_path, stem):
         shutil.copy("test/0.png", f"{stem}{end}.png")
     assert shop("find", f"{stem}a.png", f"{stem}b.png", "--draw=drawn").status == 0
     assert len(list(tmp_path.glob(f"drawn/{stem[:50]}*-found.jpg"))) == 2
-
-
-@pytest.mark.parametrize("form", ["coco", "yolo"])
-def test_a_written_dataset_loads_in_supervision_and_teaches_what_the_csv_does(shop, tmp_path, form):
-    (tmp_path / "found.csv").write_text(shop("find", "test", "--format=csv").out)
-    assert shop("find", "test", f"--format={form}", "--out=set").status == 0
-    shop("find", "test", f"--format={form}", "--out=set").refused("not empty")
-    if form == "coco":
-        theirs = sv.DetectionDataset.from_coco("set/images", "set/annotations.json")
-    else:
-        theirs = sv.DetectionDataset.from_yolo("set/images", "set/labels", "set/data.yaml")
-    rows = [*csv.DictReader(io.StringIO((tmp_path / "found.csv").read_text()))]
-    sides = "left", "top", "right", "bottom"
-    found = [
-        (theirs.classes[number], *box.round().astype(int).tolist())
-        for own in theirs.annotations.values()
-        for box, number in zip(own.xyxy, own.class_id, strict=True)
-    ]
-    assert sorted(found) == sorted((x["lineage"], *(int(x[y]) for y in sides)) for x in rows) != []
-    model = Classifier.load("m")
-    assert {*model.teach("set")._state.ledger.keys} == {
-        *model.teach("found.csv")._state.ledger.keys
-    }
-
-
-def test_coco_keeps_the_ids_of_its_truth_for_pycocotools(shop, tmp_path):
-    from pycocotools.coco import COCO
-
-    truth = json.loads(shop("find", "test", "--format=coco").out)
-    assert truth["images"][0]["file_name"] == "0.png"
-    assert len(truth["categories"]) == len(Classifier.load("m").photo_counts)
-    for own in (*truth["images"], *truth["categories"]):
-        own["id"] += 500
-    for own in truth["annotations"]:
-        own["image_id"], own["category_id"] = own["image_id"] + 500, own["category_id"] + 500
-    (tmp_path / "test/truth.json").write_text(json.dumps(truth))
-    found = json.loads(shop("find", "test/truth.json", "--format=coco").out)
-    assert found["annotations"] == truth["annotations"] != []
-    assert len(COCO("test/truth.json").loadRes(found["annotations"]).anns) == len(
-        found["annotations"]
-    )
-
-
-@pytest.mark.parametrize("command", ["find", "predict"])
-def test_label_studios_predictions_teach_once_they_are_accepted(shop, tmp_path, command):
-    source = "test" if command == "find" else write_photos(tmp_path / "photos")
-    shop(command, source, "--format=label-studio").refused("--out")
-    assert shop(command, source, "--format=label-studio", "--out=set").status == 0
-    tasks = json.loads((tmp_path / "set/tasks.json").read_text())
-    assert 'value="juice/orange"' in (tmp_path / "set/interface.xml").read_text()
-    accepted = [{"data": x["data"], "annotations": x["predictions"]} for x in tasks]
-    (tmp_path / "set/tasks.json").write_text(json.dumps(accepted))
-    (tmp_path / "found.csv").write_text(shop(command, source, "--format=csv").out)
-    model = Classifier.load("m")
-    assert model.teach("set").photo_counts == model.teach("found.csv").photo_counts

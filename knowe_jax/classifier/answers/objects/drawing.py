@@ -23,14 +23,14 @@ from knowe_jax.detection.tiles import Size
 from knowe_jax.taxonomy import Label
 
 _WARNING_WIDTH, _WARNING_COLOUR = 32, "#b3261e"
+_LEAST_UNIT = 8  # Pixels, of which a letter has two. Any less would be hard to read.
 
 
 class Album:
-    """A folder of drawings, one for each sample. A class has one number in all of them."""
+    """A folder of drawings, one for each sample."""
 
     def __init__(self, folder: Path, samples: Sequence[Sample], classes: Iterable[Label]) -> None:
-        self._numbers = {tuple(x): number for number, x in enumerate(sorted(classes), 1)}
-        self._paths = drawing_paths(folder, samples, "found")
+        self._legend, self._paths = Legend(classes), drawing_paths(folder, samples, "found")
 
     def draw(
         self,
@@ -44,13 +44,21 @@ class Album:
         photo = enlarged(image)
         if strengths is not None:
             photo = heat.heated(photo, heat.of_departures(strengths))
-        save_drawing(self._paths[row], self._drawn(photo, image.size, objects, warning))
+        save_drawing(self._paths[row], self._legend.drawn(photo, image.size, objects, warning))
 
-    def _drawn(
+
+class Legend:
+    """A class has one number and one colour in all drawings."""
+
+    def __init__(self, classes: Iterable[Label]) -> None:
+        self._numbers = {tuple(x): number for number, x in enumerate(sorted(classes), 1)}
+
+    def drawn(
         self, photo: Image.Image, own: Size, objects: Sequence[Found], warning: str | None
     ) -> Image.Image:
+        """The boxes are in pixels of the photo's `own` size."""
         scale = max(photo.size) / max(own)
-        unit, counts = max(photo.size) // 100, counts_of(objects)
+        unit, counts = max(max(photo.size) // 100, _LEAST_UNIT), counts_of(objects)
         font, small = font_of(2 * unit), font_of(round(1.5 * unit))
         lines = {x: f"{shortened(x) or 'unfamiliar'}: {count}" for x, count in counts.items()} or {
             (): "No objects"

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -113,6 +113,7 @@ class Finder:
                 *self.named(image, found, sample),
                 *itertools.compress(flaws, are_open),
             )
+            objects = tuple(replace(x, image_number=sample.number) for x in objects)
             if album:
                 album.draw(sample.number, image, objects, self.warning, heat)
             most = None if heat is None else float(heat.max())

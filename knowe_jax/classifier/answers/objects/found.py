@@ -16,10 +16,12 @@ class Found(Prediction):
         box: left, top, right and bottom, in pixels of the upright photo.
         objectness: from 0 to 1, how much it is like the taught boxes, or else like the words. For
             a departure from the normal photos, it is its strength.
+        image_number: which of the given photos and frames it is in, from 0.
     """
 
     box: tuple[int, int, int, int] = (0, 0, 0, 0)
     objectness: float = 0.0
+    image_number: int = field(default=0, kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)

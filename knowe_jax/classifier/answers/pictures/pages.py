@@ -48,7 +48,7 @@ def thumbnails(samples: Mapping[Key, Sample], scale: Scale | None) -> dict[Key, 
 
     def of_sample(sample: Sample) -> str:
         try:
-            return _as_url(_small(sample, scale))
+            return as_url(small_copy(sample, scale))
         except InputError:  # Or its file has gone since it was embedded.
             return ""
 
@@ -91,9 +91,9 @@ def write_flaw_review(
     for mistake in result.flaws.mistakes:
         sample, strengths = by_name[mistake.path]
         if len(shown[mistake.kind]) < WORST_SHOWN and strengths is not None:
-            small = _small(sample, scale)
+            small = small_copy(sample, scale)
             pair = small, heat.heated(small, heat.of_departures(strengths))
-            shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(_as_url, pair)]})
+            shown[mistake.kind].append(vars(mistake) | {"pictures": [*map(as_url, pair)]})
     write_text(page, flaw_page(dataclasses.asdict(result.flaws), shown))
     log.info("Wrote %s.", page)
 
@@ -109,18 +109,18 @@ def boxes_url(sample: Sample, own: Sequence[Sequence[int]], others: Sequence[Seq
         for corners in boxes:
             box = [x * image.width / whole.width for x in corners]
             ImageDraw.Draw(image).rectangle(box, outline=colour, width=width)
-    return _as_url(image)
+    return as_url(image)
 
 
 def preview_url(sample: Sample, scale: Scale | None, side: int) -> str:
-    return _as_url(_small(sample, scale, side))
+    return as_url(small_copy(sample, scale, side))
 
 
 def evidence_url(sample: Sample, scale: Scale | None, evidence: np.ndarray, side: int) -> str:
-    return _as_url(heat.heated(_small(sample, scale, side), as_heat(evidence)))
+    return as_url(heat.heated(small_copy(sample, scale, side), as_heat(evidence)))
 
 
-def _small(sample: Sample, scale: Scale | None, side: int = _SIDE) -> Image.Image:
+def small_copy(sample: Sample, scale: Scale | None, side: int = _SIDE) -> Image.Image:
     image = sample.decoded(scale).image.copy()
     image.thumbnail((side, side))
     return image
@@ -156,9 +156,9 @@ def _in_its_surroundings(box: Corners, photo: Boxed, scale: Scale | None) -> str
     labelled = photo.scene.corners[photo.scene.is_object]
     for own, colour in (*((x, "#1fd16b") for x in labelled), (corners[0], "#ff2d20")):
         pen.rectangle((factor * (own - np.tile(area[:2], 2))).tolist(), outline=colour, width=3)
-    return _as_url(part)
+    return as_url(part)
 
 
-def _as_url(image: Image.Image) -> str:
+def as_url(image: Image.Image) -> str:
     image.save(content := io.BytesIO(), "JPEG", quality=75)
     return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()
