@@ -30,7 +30,7 @@ _Bytes = bytes | bytearray | memoryview
 _One = str | os.PathLike[str] | _Bytes | IO[bytes] | Picture | Sample
 _Name = str | Sequence[str]
 
-Images = _One | Iterable[_One]
+Images = _One | Iterable[_One]  # Or a pandas DataFrame.
 Labels = Iterable[str | Sequence[str | None] | None]
 Boxes = Iterable[Sequence[float]]
 NameList = str | os.PathLike[str] | Iterable[_Name] | Mapping[_Name, str | None]
@@ -63,7 +63,7 @@ def gather_labelled(images: Images | None, labels: Labels | None, purpose: Purpo
             raise InputError(f"There are {owners[-1] + 1} images and {len(parsed)} labels.")
         return [Sample(x, number, parsed[owners[number]]) for number, x in enumerate(contents)]
     given = images if isinstance(images, list | tuple) and images else [images]
-    sources = [*map(_as_manifest, given)]
+    sources = [*map(as_manifest, given)]
     if all(isinstance(source, str | os.PathLike) for source in sources):
         inventories = labelled(cast(list[Source], sources), purpose)
         found = (
@@ -102,6 +102,8 @@ def gather_names(names: NameList | None) -> tuple[Sequence[tuple[Named, str]], O
     """Return the classes of a file, a list or a mapping with their descriptions, and any file."""
     if names is None:
         return [], None
+    if is_data_frame(names):  # It would yield its header.
+        raise InputError('`names` takes one column of a DataFrame, such as frame["name"].')
     if isinstance(names, str | os.PathLike):
         entries, origin = read_names(Manifest.of(names)), Origin(Path(names))
     else:
@@ -112,7 +114,7 @@ def gather_names(names: NameList | None) -> tuple[Sequence[tuple[Named, str]], O
     return entries, origin
 
 
-def _as_manifest(images: Images) -> Images:
+def as_manifest(images: Images) -> Images:
     """A DataFrame of nothing but numbers is an array, such as of embeddings."""
     if is_data_frame(images) and not all(x.kind in "biuf" for x in images.dtypes):
         return Manifest(images)
@@ -121,7 +123,7 @@ def _as_manifest(images: Images) -> Images:
 
 def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embedding]:
     given: list[_One]
-    images = _as_manifest(images)
+    images = as_manifest(images)
     if isinstance(images, str | os.PathLike | Image.Image | _Bytes) or hasattr(images, "read"):
         given = [cast(_One, images)]
     elif hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OU":
@@ -131,7 +133,7 @@ def _contents(images: Images, takes_videos: bool) -> Sequence[Picture | Embeddin
     else:
         given = list(cast(Iterable[_One], images))
     pictures: list[Picture] = []
-    for number, item in enumerate(map(_as_manifest, given)):
+    for number, item in enumerate(map(as_manifest, given)):
         if isinstance(item, Sample):
             pictures.append(item.picture)
         elif isinstance(item, Stored | Part | Image.Image | Samples):

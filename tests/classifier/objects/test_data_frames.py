@@ -8,6 +8,7 @@ from PIL import Image
 from support import write_photos
 
 from knowe_jax import Classifier, InputError, Manifest
+from knowe_jax.classifier.lessons.plan import planned
 
 
 @pytest.fixture
@@ -76,10 +77,18 @@ def test_a_refusal_names_the_row_and_its_remedy_works(frame, new):
         new(pd.concat([frame, frame.assign(label="other")]))
     with pytest.raises(InputError, match="DataFrame is empty"):
         new(frame[:0])
+    with pytest.raises(InputError, match="one column"):
+        new(names=frame)
     odd = frame.rename(columns={"label": "sort"})
     with pytest.raises(InputError, match="--columns path,sort"):
         new(odd)
     assert taught(new(Manifest(odd, columns="path,sort"))) == taught(new(frame))
+
+
+def test_only_its_good_photos_are_normal(frame):
+    frame["label"] = ["part/good"] * 3 + ["part/crack"] * 5
+    samples = planned(None, frame, None, normal=True).samples
+    assert [(x.path, x.label) for x in samples] == [(x, ("part",)) for x in frame.path[:3]]
 
 
 def test_one_of_numbers_alone_is_still_embeddings():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from knowe_jax.classifier.inputs import Images, Labels, gather_labelled
+from knowe_jax.classifier.inputs import Images, Labels, as_manifest, gather_labelled
 from knowe_jax.classifier.sample import Named, Sample
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.data.photos.labels.source import Manifest
@@ -28,7 +28,8 @@ def is_good(label: Named) -> bool:
 def without_masks(images: Images | None) -> list[Manifest]:
     """Return the sources, or none unless all the images are given by paths."""
     given = images if isinstance(images, list | tuple) else [images]
-    sources = [Manifest.of(x) for x in given if isinstance(x, str | os.PathLike)]
+    paths = (as_manifest(x) for x in given if x is not None)
+    sources = [Manifest.of(x) for x in paths if isinstance(x, str | os.PathLike)]
     return [replace(x, exclude=(*x.exclude, _MASKS)) for x in sources] * (
         len(sources) == len(given)
     )
