@@ -12,9 +12,10 @@ from PIL import Image
 
 from knowe_jax.classifier.sample import Annotation, Embedding, Named, Origin, Sample
 from knowe_jax.data.name_lists import read_names
+from knowe_jax.data.photos.boxes import WHOLE_PHOTO, Box
 from knowe_jax.data.photos.data_frames import is_data_frame
 from knowe_jax.data.photos.labels.finding import Inventory, Purpose, labelled, photos_at
-from knowe_jax.data.photos.labels.rows import WHOLE_PHOTO, Box, Row
+from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.pictures.arrays import one_picture, pictures_in
 from knowe_jax.data.photos.pictures.decoding import Picture

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.crops import Crop
-from knowe_jax.data.photos.labels.rows import Box
 from knowe_jax.data.photos.pictures.decoding import Decoded, Picture, decoded
 from knowe_jax.data.photos.pictures.parts import Part, path_of_picture
 from knowe_jax.data.photos.pictures.scales import Scale

@@ -22,12 +22,14 @@ def _check(options: argparse.Namespace) -> int:
     from knowe_jax.runtime.progress import log
 
     report = None if options.report is None else user_path(options.report)
-    classes, unreadable = checked(sources_in(options.paths, options), report)
+    classes, skipped, unreadable = checked(sources_in(options.paths, options), report)
     rows = [
         [x.label.shown or "(no object)", x.split, str(len(x.samples)), str(x.boxes)]
         for x in classes
     ]
     print(Table("", ["class", "split", "photos", "boxes"], rows, (0, 1)))
+    if rows := [[x.things, str(len(own)), own[0]] for x, own in skipped]:
+        print(f"\n{Table('', ['skipped', 'count', 'such as'], rows, (0, 2))}")
     for fault in unreadable:
         log.warning("%s", fault)
     return InputError.exit_status if unreadable else 0

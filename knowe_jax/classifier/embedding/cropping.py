@@ -8,7 +8,8 @@ import numpy as np
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.scenes import Scene, Scenes, TaughtBox
-from knowe_jax.data.photos.crops import Corners, Crop, Recent, Whole, corners_in, upright
+from knowe_jax.data.photos.boxes import Corners, corners_in, upright
+from knowe_jax.data.photos.crops import Crop, Recent, Whole
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.progress import Progress

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from knowe_jax.data.photos.crops import Corners
+from knowe_jax.data.photos.boxes import Corners
 from knowe_jax.detection.sums import Marks
 from knowe_jax.detection.tiles import Size
 from knowe_jax.errors import InputError

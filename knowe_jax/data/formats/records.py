@@ -121,11 +121,12 @@ def _flattened(record: dict[str, object]) -> Iterator[dict[str, object]]:
         results = annotation.get("result")
         answers: dict[str, list[object]] = {}
         for result in results if isinstance(results, list) else []:
-            if isinstance(result, dict) and any(selected(result.get("value"))):
-                value = result["value"]
+            if isinstance(result, dict):
+                value = result.get("value", result)
+                name = str(result.get("from_name")) if any(selected(value)) else "other_results"
                 size = {x: result[x] for x in ("original_width", "original_height") if x in result}
                 value = value | size if isinstance(value, dict) else value
-                answers.setdefault(str(result.get("from_name")), []).append(value)
+                answers.setdefault(name, []).append(value)
         yield data | answers | {"annotation_id": annotation.get("id")}
 
 

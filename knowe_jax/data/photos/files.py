@@ -13,6 +13,7 @@ from typing import NamedTuple, final
 
 from knowe_jax.data.formats import tables
 from knowe_jax.data.formats.other_kinds import wrong_kind
+from knowe_jax.data.photos.account import Account
 from knowe_jax.data.photos.stored import Stored
 from knowe_jax.errors import InputError
 
@@ -67,11 +68,11 @@ File = Path | InZip
 
 
 class Listing(NamedTuple):
-    """All below one folder. Of a `hidden` folder, nothing is listed."""
+    """All below one folder. Litter and what is excluded are `left_out`."""
 
     files: list[Path]
     folders: list[Path]
-    hidden: list[Path]
+    left_out: list[Path]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,7 @@ class Files:
     encoding: str | None = None
     exclude: Sequence[str] = ()
     in_memory: Collection[Path] = ()
+    account: Account = field(default_factory=Account)
     _zips: dict[Path, dict[Path, InZip]] = field(default_factory=dict)
     _listings: dict[Path, Listing] = field(default_factory=dict)
     _by_folder: dict[Path, list[Path]] = field(default_factory=dict)
@@ -140,8 +142,10 @@ class Files:
         if folder not in self._listings:
             members = self._members_around(folder)
             listing = _walk(folder) if members is None else _within(folder, members)
-            kept = ([x for x in paths if self.is_kept(x, folder)] for paths in listing)
-            self._listings[folder] = Listing(*(sorted(paths, key=order) for paths in kept))
+            excluded = [x for x in listing.files if not self.is_kept(x, folder)]
+            kept = ([x for x in paths if self.is_kept(x, folder)] for paths in listing[:2])
+            parts = (sorted(x, key=order) for x in (*kept, listing.left_out + excluded))
+            self._listings[folder] = Listing(*parts)
         return self._listings[folder]
 
     def directly_in(self, folder: Path) -> list[Path]:
@@ -205,7 +209,7 @@ def _walk(root: Path) -> Listing:
             raise InputError(f"Cannot list the folder {folder}: {error.strerror}.") from error
         for name, is_folder in entries:
             if is_litter(name):
-                found.hidden.extend([folder / name] if is_folder and name[0] == "." else [])
+                found.left_out.append(folder / name)
             elif is_folder:
                 waiting.append((folder / name, (*above, real)))
             else:
@@ -217,7 +221,8 @@ def _walk(root: Path) -> Listing:
 def _within(folder: Path, members: dict[Path, InZip]) -> Listing:
     start, depth = folder.parts, len(folder.parts)
     inside = [path for path in members if path.parts[:depth] == start]
-    return Listing([x for x in inside if not any(map(is_litter, x.parts[depth:]))], [], [])
+    litter = {x for x in inside if any(map(is_litter, x.parts[depth:]))}
+    return Listing([x for x in inside if x not in litter], [], [*litter])
 
 
 def _check_limits(root: Path, depth: int, count: int) -> None:

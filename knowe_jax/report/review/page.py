@@ -68,9 +68,14 @@ def flaw_page(scores: Json, mistakes: Mapping[str, Sequence[Json]]) -> str:
     return _rendered("flaws.html", **scores, shown=mistakes)
 
 
-def check_page(groups: Sequence[Json], total: int) -> str:
-    """Each group has a `label`, a `split`, its `count` and `boxes`, and `photos` as below."""
-    return _rendered("check.html", groups=groups, total=total)
+def check_page(
+    groups: Sequence[Json], total: int, skipped: Sequence[tuple[str, int, str, str]]
+) -> str:
+    """Each group has a `label`, a `split`, its `count` and `boxes`, and `photos` as below.
+
+    Each of `skipped` is a kind of thing, its count, some examples, and any remedy.
+    """
+    return _rendered("check.html", groups=groups, total=total, skipped=skipped)
 
 
 def contact_sheet(groups: Sequence[Json], counts: Json) -> str:

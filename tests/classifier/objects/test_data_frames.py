@@ -35,7 +35,7 @@ def test_it_teaches_and_scores_as_its_csv_does(frame, new, caplog):
     frame.loc[99] = None
     frame.to_csv("frame.csv", index=False)
     model = new(frame)
-    assert "Passing over row 10 of the DataFrame" in caplog.text
+    assert "no class (1): row 10 of the DataFrame" in caplog.text
     assert (
         taught(model) == taught(new("frame.csv")) == taught(new(frame.dropna().set_index("path")))
     )

@@ -20,7 +20,7 @@ from knowe_jax.classifier.answers.pictures.evidence import as_heat
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.embedding.cropping import Boxed
 from knowe_jax.classifier.sample import Sample
-from knowe_jax.data.photos.crops import Corners
+from knowe_jax.data.photos.boxes import Corners
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.detection.boxes import box_centres, box_sides, boxes_around
 from knowe_jax.errors import InputError

@@ -5,11 +5,16 @@ from typing import Any
 
 from knowe_jax.data.formats.records import JSON_SUFFIXES, selections
 from knowe_jax.data.formats.tables import Sheet
+from knowe_jax.data.photos.account import Reason
 from knowe_jax.data.photos.labels.readers import columns as naming
 from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.errors import InputError
 from knowe_jax.taxonomy import Label, clean_name, split_path, typed_path
 
+GUESS = Reason(
+    "answers marked unfamiliar or unsure",
+    "To use one, change its label or, if that is right, set the mark to false.",
+)
 _DOUBTS = ("unfamiliar", "unsure")
 _CLASS_COLUMNS = ("label", "coarse", "fine", "lineage")
 _CORNERS = ("left", "top", "right", "bottom")
@@ -70,13 +75,6 @@ def is_coco_guess(annotation: Mapping[str, Any], category: str) -> bool:
     if not isinstance(marks, dict) or all(_is_false(marks.get(x)) for x in _DOUBTS):
         return False
     return (marks.get("nearest") or category) == category
-
-
-def skipped_guesses(path: object, count: int) -> str:
-    return (
-        f"Passing over {count:,} answer{'s' * (count > 1)} in {path}, marked unfamiliar or unsure. "
-        "To use one, change its label or, if that is right, set the mark to false."
-    )
 
 
 def corrected(

@@ -1,19 +1,24 @@
 """The labelled photos of a folder or a zip: by its folders, or by the files that lie among them."""
 
+import functools
 import glob
+import logging
 import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from knowe_jax.data.formats.other_kinds import TABLES, wrong_kind
 from knowe_jax.data.formats.tables import NoHeader
+from knowe_jax.data.photos.account import Reason
 from knowe_jax.data.photos.labels.folders import VOC_MASKS, Layout, Parts, Place, is_container
 from knowe_jax.data.photos.labels.readers import reading as readers
 from knowe_jax.data.photos.labels.readers.columns import NoLabels
 from knowe_jax.data.photos.labels.readers.reading import LabelReader, ParsedLabels, UnreadLabels
 from knowe_jax.data.photos.labels.readers.split_lists import split_lists
+from knowe_jax.data.photos.labels.readers.voc import is_class_list
 from knowe_jax.data.photos.labels.rows import Row, labelled_rows
 from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.data.photos.labels.splits import split_in, words_of
@@ -21,6 +26,12 @@ from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label, clean_name
 
+_MASKS = Reason("masks and previews", level=logging.INFO)
+_CLASS_LISTS = Reason("lists of classes beside the boxes", level=logging.INFO)
+_REPEAT = Reason("files that add no class to the folders' names", level=logging.INFO)
+_BOXES_REPEAT = Reason(
+    "files of boxes that only repeat the folders' names", "To use the boxes, add --not-class '*'."
+)
 _OF_CLASSES = {"classes", "categories", "class_names"}
 
 
@@ -39,36 +50,47 @@ class Folder:
     def rows(self, may_be_loose: bool, stops_if_unclear: bool) -> list[Row]:
         """A photo in no class's folder gets an empty label."""
         labels = {x: Label(*map(clean_name, x.names or ())) for x in self.layout.places.values()}
-        places = ((path, self._place_of(path)) for path in self.photos)
+        files, masks = self.reader.locator.files, self._masks
+        places = ((path, self._place_of(path)) for path in self.photos if path not in masks)
         by_folders = {
             path: Row(path, labels[place], split=place.split)
             for path, place in places
-            if place.names is not None and path.parent.name not in VOC_MASKS
+            if place.names is not None
         }
+        files.account.presume(_MASKS, filterfalse(self.reader.locator.is_no_mask, self.photos))
         classes = {row.label for row in by_folders.values() if row.label}
         found = self._readings(by_folders, not (classes or may_be_loose))
         if len(classes) > 1:  # A few remarks, such as `1.jpg is blurry`, are no list.
             found = {x: y for x, y in found.items() if not _are_remarks(y, len(by_folders))}
         listed = split_lists(self.reader, [x for x in self.others if x not in found], self.photos)
         rows = self._with_splits(found, listed)
-        if any(row.label for row in rows) and not _repeat(rows, by_folders):
+        if (
+            not _repeat(rows, by_folders)
+            if any(x.label for x in rows)
+            else rows and len(classes) < 2
+        ):
             # A folder that is all of one split, while others are of another, is no class.
             kinds = {(x.label, listed.get(x.path)) for x in by_folders.values() if x.label}
             are_splits = len(kinds) == len(classes) and len({x for _, x in kinds} - {None}) > 1
             return self._by_files(found, rows, by_folders, len(classes) > 1 and not are_splits)
-        if found and len(classes) < 2 and not any(row.label for row in rows):
-            raise InputError(f"{next(iter(found))} gives no photo a class. Label them first.")
         if len(classes) < 2 and not found and not any(self.reader.is_class(x[-1]) for x in classes):
             self._check_nothing_is_unread(bool(classes) or not may_be_loose)
         self._explain(stops_if_unclear)
-        if self.takes_boxes and any(row.box for row in rows):
-            log.warning(
-                "The boxes in %s only repeat its folders' names, so its photos are used whole. To "
-                "use the boxes, add --not-class '*'.",
-                self.root,
-            )
+        has_boxes = self.takes_boxes and any(row.box for row in rows)
+        files.account.presume(_BOXES_REPEAT if has_boxes else _REPEAT, found)
         splits = listed | {row.path: row.split for row in rows if row.split}
         return [x._replace(split=splits.get(x.path) or x.split) for x in by_folders.values()]
+
+    @functools.cached_property
+    def _masks(self) -> dict[Path, Path]:
+        """Pascal VOC's masks and previews, each with its folder."""
+        folders = {
+            self.root / Path(*x[: i + 1])
+            for x in self.layout.places
+            for i, name in enumerate(x)
+            if VOC_MASKS.fullmatch(name)
+        }
+        return {x: y for y in sorted(folders) for x in self.photos if x.is_relative_to(y)}
 
     def _readings(self, by_folders: dict[Path, Row], is_needed: bool) -> dict[Path, ParsedLabels]:
         """Any file may lie among photos, so a fault counts only if it may hide their labels."""
@@ -90,26 +112,17 @@ class Folder:
                     raise InputError(f"{error}{remedy}") from error
                 faults += [error] if columns or not isinstance(error, NoHeader) else []
                 continue
-            if any(files.is_file(row.path) for row in own.rows):
+            if own.has_photos(files):
                 found[path] = own
             elif own.rows and own.kind == "export":
                 faults.insert(0, InputError(f"{missing_photos(path)} {_or_without(path)}"))
                 is_needed = True
-        if any(row.box and row.box.is_share for own in found.values() for row in own.rows):
-            found |= self._blank_sidecars()
+        if any(row.box for own in found.values() for row in own.rows):
+            files.account.presume(_CLASS_LISTS, filter(is_class_list, found))
+            found = {x: own for x, own in found.items() if not is_class_list(x)}
         if faults and not found and (is_needed or columns):
             raise faults[0]
         return found
-
-    def _blank_sidecars(self) -> dict[Path, ParsedLabels]:
-        """YOLO's file for a photo without objects has no lines."""
-        locator = self.reader.locator
-        return {
-            path: ParsedLabels([Row(photo, Label(), path)], "export")
-            for path in self.others
-            if path.suffix.lower() == ".txt" and not locator.files.start(path, 64).strip()
-            if (photo := locator.described_by(path))
-        }
 
     def _hides_labels(self, path: Path, error: InputError, by_folders: dict[Path, Row]) -> bool:
         if path.suffix.lower() in TABLES:
@@ -128,10 +141,14 @@ class Folder:
         locator, root = self.reader.locator, self.root
         files = [x for x in self.others if x.suffix.lower() in readers.SUFFIXES]
         unread = [x for x in files if self.reader.describes(x, self.photos)]
-        unread += [x.parent for x in self.photos if x.parent.name in VOC_MASKS]
         if is_container(root.name):
             beside = locator.files.directly_in(root.parent)
             unread += [x for x in beside if readers.NAMED_FOR_LABELS.search(x.name)]
+        if self._masks and is_needed:
+            raise InputError(
+                f"{min(self._masks.values())} may hold the labels of the photos in {root}, but "
+                "masks are not read. Give the polygons that they were made from, or export as COCO."
+            )
         if unread and is_needed:
             raise InputError(
                 f"{unread[0]} may hold the labels of the photos in {root}, and is not read. Give a "
@@ -165,12 +182,11 @@ class Folder:
     ) -> list[Row]:
         """`rivals` if the folders would give several classes too."""
         listed, splits = {row.path for row in rows}, {None, *(row.split for row in rows)}
-        labelled, first = (
-            labelled_rows(rows, self.takes_boxes),
-            next(x.file for x in rows if x.label),
-        )
+        labelled = labelled_rows(rows, self.takes_boxes, self.reader.locator.files.account)
+        first = next(x.file for x in rows if x.label)
         known = {by_folders[path].label for path in listed if path in by_folders}
         left = [x for x in by_folders.values() if x.path not in listed and x.split in splits]
+        left = [x for x in left if self.reader.locator.is_no_mask(x.path)]
         is_export = all(own.kind == "export" for own in found.values())
         is_whole = len({x.label for x in labelled if x.label}) > 1 and all(
             x.label in known for x in left
@@ -183,11 +199,9 @@ class Folder:
                 f"labelled {row.label}. To use the labels alone, add --not-class '*'. "
                 + _or_without(first)
             )
-        log.info("Taking the classes from %s.", first_few(found, 3))
-        for doubt in (doubt for own in found.values() for doubt in own.doubts):
-            log.warning("%s", doubt)
-        if unused := sorted({*listed, *(x.path for x in left)} - {x.path for x in labelled}):
-            log.warning("Passing over photos that have no class there: %s.", first_few(unused, 3))
+        log.info(
+            "Taking the classes from %s.", first_few(dict.fromkeys(x.file for x in labelled), 3)
+        )
         return labelled
 
     def _explain(self, stops_if_unclear: bool) -> None:
@@ -206,10 +220,10 @@ class Folder:
         if layout.wrappers:
             log.info("Taking no class from the name of %s.", listed(layout.wrappers))
         if layout.passed_over:
-            log.warning(
-                "Passing over the photos in %s. If that is a class, add %s.",
-                listed(layout.passed_over),
-                _flags("as-class", layout.passed_over),
+            remedy = f"If that is a class, add {_flags('as-class', layout.passed_over)}."
+            self.reader.locator.files.account.presume(
+                Reason(f"the photos in {listed(layout.passed_over)}", remedy),
+                (x for x in self.photos if self._place_of(x).names is None),
             )
         for folders, why in ((layout.alike, "the same folders"), (layout.sole, "all the classes")):
             if folders:

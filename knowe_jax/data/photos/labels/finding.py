@@ -1,6 +1,7 @@
 """Finding photos and their labels, in folders, zips and files of labels."""
 
 import collections
+import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,15 +9,15 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from knowe_jax.data.formats.other_kinds import wrong_kind
-from knowe_jax.data.formats.tables import NoHeader, Sheet
+from knowe_jax.data.formats.tables import NoHeader
+from knowe_jax.data.photos.account import EXCLUDED, Reason
 from knowe_jax.data.photos.files import File, Files, fits, is_litter, order
 from knowe_jax.data.photos.labels.beside import Folder, missing_photos
 from knowe_jax.data.photos.labels.folders import Layout
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.readers import manifests
-from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, LabelReader, ParsedLabels
+from knowe_jax.data.photos.labels.readers.reading import SUFFIXES, LabelReader
 from knowe_jax.data.photos.labels.readers.yolo import YAML
-from knowe_jax.data.photos.labels.rows import Row, labelled_rows
+from knowe_jax.data.photos.labels.rows import Row, labelled_rows, skip, use
 from knowe_jax.data.photos.labels.source import Manifest, Source
 from knowe_jax.data.photos.labels.splits import TRAINING, chosen_split, split_in
 from knowe_jax.data.photos.listing import is_photo, photos_below
@@ -27,6 +28,7 @@ from knowe_jax.storage.paths import user_path
 from knowe_jax.taxonomy import Label, clean_name
 
 _LAYOUT = "CLASS/photo.jpg, to any depth"
+_OTHER_SPLITS = Reason("photos and boxes of other splits", level=logging.DEBUG)
 
 
 class Photo(NamedTuple):
@@ -96,11 +98,15 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inven
         files = disks.setdefault((source.encoding, source.exclude, source.cells), _files_of(source))
         if not fits((path := user_path(source)).name, source.exclude):
             opened.append(_Opened(path, files, source))
+        else:
+            files.account.skip(EXCLUDED, [path])
     found = {x: x.rows(purpose) for x in opened if not x.files.is_folder(x.path)}
     # As in `knowe new export/*`, where the photos' folder comes beside their labels.
     parents = {row.path.parent for rows in found.values() for row in rows if row.file}
     folders = [x for x in opened if x not in found]
-    folders = [x for x in folders if not any(y.is_relative_to(x.path) for y in parents)]
+    for own in [x for x in folders if any(y.is_relative_to(x.path) for y in parents)]:
+        folders.remove(own)
+        photos_below(own.path, own.files, purpose.takes_videos)  # So that the rest is reported.
     found = {x: found.get(x) or x.rows(purpose) for x in opened if x in found or x in folders}
     # As in `knowe new photos/*`.
     are_classes = len(folders) > 1 and any(not any(row.label for row in found[x]) for x in folders)
@@ -113,13 +119,16 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inven
             rows = [
                 x._replace(label=Label(own.name, *x.label)) for x in rows if x.label or not x.box
             ]
-        rows = _of_one_split(own.path, _in_classes(own.path, rows, purpose), purpose)
+        rows = _of_one_split(own, _in_classes(own.path, rows, purpose), purpose)
+        use(rows, own.files.account)
         if empty := [row.path for row in rows if row.box and not row.label]:
             log.info("Taking the photos that have no box for empty: %s.", first_few(empty, 3))
         rows.sort(key=lambda row: (row.label, order(row.path), row.seconds or 0))
         is_above = not (are_classes or purpose.under_a_class or any(row.file for row in rows))
         folder = (*map(clean_name, own.path.absolute().parent.parts), own.name) * is_above
         inventories.append(Inventory(own.source, own.files, rows, folder))
+    for files in disks.values():
+        files.account.close()
     return inventories
 
 
@@ -138,8 +147,9 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
     elif source.cells or (suffix in SUFFIXES and files.is_file(path) and not is_photo(path, files)):
         try:
             reading = own.reader(_TO_LEARN).read(path, source.columns, only_photos=True)
-            timed = {row.path for row in reading.rows if row.seconds is not None}
-            rows = [x for x in reading.rows if x.seconds is not None or x.path not in timed]
+            rows = [row for row in reading.rows if row.skipped != EXCLUDED]
+            timed = {row.path for row in rows if row.seconds is not None}
+            rows = [x for x in rows if x.seconds is not None or x.path not in timed]
             listed = [(row.path, row.seconds) for row in rows]
             has_boxes = reading.kind == "export" or any(row.box for row in rows)
             listed = [*dict.fromkeys(listed)] if has_boxes else listed
@@ -159,19 +169,6 @@ def _files_of(source: Manifest) -> Files:
     return Files(source.encoding, source.exclude, source.cells.pictures if source.cells else ())
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _SheetReader(LabelReader):
-    """For a manifest that is no file."""
-
-    sheet: Sheet
-
-    def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> ParsedLabels:
-        if only_photos:
-            return ParsedLabels(manifests.listed_rows(self.sheet, columns, self.locator), "table")
-        rows, doubts = manifests.labelled_rows(self.sheet, columns, self.locator, self.is_class)
-        return ParsedLabels(rows, "table", doubts)
-
-
 class _Opened(NamedTuple):
     path: Path
     files: Files
@@ -187,9 +184,11 @@ class _Opened(NamedTuple):
         if root != self.path and root.name.lower() in ("annotations", "labels"):
             root = root.parent  # The photos are in a folder beside it.
         patterns = self.source.as_class
-        given = Locator(self.files, root), lambda x: purpose.is_known(x) or fits(x, patterns)
-        cells = self.source.cells
-        return _SheetReader(*given, sheet=cells.sheet) if cells else LabelReader(*given)
+        return LabelReader(
+            Locator(self.files, root),
+            lambda x: purpose.is_known(x) or fits(x, patterns),
+            self.source.cells.sheet if self.source.cells else None,
+        )
 
     def rows(self, purpose: Purpose) -> list[Row]:
         path, files, source = self
@@ -215,14 +214,9 @@ class _Opened(NamedTuple):
             reading = (reader := self.reader(purpose)).read(path, source.columns)
         except NoHeader as error:
             raise NoHeader(f"{error} A list of classes alone goes after --names.") from error
-        if not (rows := labelled_rows([*reader.named([reading])], self._takes_boxes(purpose))):
-            raise InputError(f"{path} gives no photo a class. Label them first.")
-        is_lost = not any(files.is_file(row.path) for row in rows)
-        for doubt in (*reading.doubts, *[missing_photos(path)] * is_lost):
-            log.warning("%s", doubt)
-        classed = {row.path for row in rows}
-        if blank := {x.path: x.place or x.path for x in reading.rows if x.path not in classed}:
-            log.warning("Passing over %s of %s, with no class.", first_few(blank.values()), path)
+        rows = labelled_rows([*reader.named([reading])], self._takes_boxes(purpose), files.account)
+        if not reading.has_photos(files):
+            log.warning("%s", missing_photos(path))
         return rows
 
     def _takes_boxes(self, purpose: Purpose) -> bool:
@@ -278,18 +272,18 @@ def _in_classes(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
             + " Or name their class with --under."
             * purpose.may_name_class
         )
-    if loose:
-        log.warning("Passing over photos that lie in no class's folder: %s.", first_few(loose, 3))
     return classed
 
 
-def _of_one_split(source: Path, rows: list[Row], purpose: Purpose) -> list[Row]:
+def _of_one_split(own: _Opened, rows: list[Row], purpose: Purpose) -> list[Row]:
     if purpose.takes_all_splits or not any(row.split for row in rows):
         return rows
     # Photos of no split were not held out.
     counts = collections.Counter({row.path: row.split or TRAINING for row in rows}.values())
-    kind = chosen_split(source, counts, purpose.is_test)
+    kind = chosen_split(source := own.path, counts, purpose.is_test)
     kept = [row for row in rows if (row.split or TRAINING) == kind]
+    others = (x for x in rows if (x.split or TRAINING) != kind)
+    skip([x._replace(skipped=_OTHER_SPLITS) for x in others], own.files.account)
     photos = len({row.path for row in kept})
     rest = first_few(f"{count} {other}" for other, count in counts.items() if other != kind)
     news = f"Using the {kind} split of {source}: {photos} photo{'s' * (photos > 1)}"

@@ -25,8 +25,8 @@ _AT_THE_TOP = {"archive", "files", "upload", "uploads", "media", "raw", "input",
 _AT_THE_TOP |= {*_CONTAINERS, "categories", "all"}
 _ALSO_WARES = {"mask", "masks", "labels"}
 _BY_PRODUCTS = {*_ALSO_WARES, "annotation", "annotations", "segmentation", "segmentations"}
-_BY_PRODUCTS |= {"trimaps", "thumbnails", "thumbs", "previews"}
-VOC_MASKS = {"SegmentationClass", "SegmentationObject"}
+_BY_PRODUCTS |= {"trimaps", "thumbnails", "thumbs", "previews", "visualization"}
+VOC_MASKS = re.compile(r"Segmentation(Class|Object)\w*|AnnotationsVisualization")
 _UNLABELLED = re.compile(r"unlabell?ed|unsorted|no[ _-]?label|group-\d{2,}", re.IGNORECASE)
 # Google's, in several languages.
 _YEAR = re.compile(r"(?:(?:ph|f)oto'?s?|zdjęcia|bilder) [^\W\d]{1,4} (?:19|20)\d\d", re.IGNORECASE)
@@ -52,7 +52,7 @@ def is_container(name: str, known: Collection[str] = _CONTAINERS) -> bool:
 
 
 def is_by_product(name: str) -> bool:
-    return name in VOC_MASKS or "".join(words_of(name)) in _BY_PRODUCTS
+    return bool(VOC_MASKS.fullmatch(name)) or "".join(words_of(name)) in _BY_PRODUCTS
 
 
 class Layout:

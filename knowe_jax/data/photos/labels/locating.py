@@ -59,7 +59,7 @@ class Locator:
         if not matches and sidecar.parent not in self._folders_of_photos:
             mirrored = (self._by_all_but_one.get(x) for x in _without_one_folder(parts))
             matches = next(filter(None, mirrored), None)
-            matches = matches or [*filter(self._is_no_mask, self._search(parts[-1:], False))]
+            matches = matches or [*filter(self.is_no_mask, self._search(parts[-1:], False))]
         return self._nearest(sidecar, name, matches)[0] if matches else None
 
     def is_named_in(self, text: str) -> bool:
@@ -91,9 +91,10 @@ class Locator:
                     groups[place].append(path)
         places = itertools.product((split, None), file.parents)
         matches = next(filter(None, map(self._grouped[key].get, places)), matches)
-        return [x for x in matches if _folded(text).endswith(_folded(x.name))] or matches
+        matches = [x for x in matches if _folded(text).endswith(_folded(x.name))] or matches
+        return [*filter(self.is_no_mask, matches)] or matches
 
-    def _is_no_mask(self, path: Path) -> bool:
+    def is_no_mask(self, path: Path) -> bool:
         """Masks have the photos' names too."""
         return not any(map(is_by_product, path.parts[len(self.root.parts) : -1]))
 
@@ -127,7 +128,7 @@ class Locator:
     @functools.cached_property
     def _by_all_but_one(self) -> Index:
         found = collections.defaultdict(list)
-        for path in filter(self._is_no_mask, self._photos):
+        for path in filter(self.is_no_mask, self._photos):
             for key in _without_one_folder(self._below_root(path.with_suffix(""))):
                 found[key].append(path)
         return dict(found)

@@ -1,89 +1,23 @@
 """What folders and files say of photos, and the one class that this leaves each photo or box."""
 
 import collections
-import math
+import logging
 import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
+from knowe_jax.data.photos.account import NO_CLASS, Account, Reason
+from knowe_jax.data.photos.boxes import WHOLE_PHOTO, Box
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError
-from knowe_jax.runtime.progress import log
 from knowe_jax.taxonomy import Label
 
-
-class Box(NamedTuple):
-    """In pixels from the top left corner or, if `is_share`, in shares of the photo's sides.
-
-    `drawn_on` is the photo's width and height, if an export states them.
-    One that `is_difficult`, as Pascal VOC calls it, is neither missed nor found in a test.
-    """
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-    is_share: bool = False
-    drawn_on: tuple[float, float] | None = None
-    is_difficult: bool = False
-
-    @classmethod
-    def of(cls, corners: Iterable[float | str]) -> Self:
-        left, top, right, bottom = map(float, corners)
-        return cls(left, top, right, bottom)
-
-    @classmethod
-    def around(cls, points: Iterable[Sequence[float | str]], is_share: bool = False) -> Self:
-        xs, ys = zip(*((float(x), float(y)) for x, y in points), strict=True)
-        return cls(min(xs), min(ys), max(xs), max(ys), is_share)
-
-    @classmethod
-    def centred(cls, x: float, y: float, width: float, height: float, is_share: bool) -> Self:
-        return cls(x - width / 2, y - height / 2, x + width / 2, y + height / 2, is_share)
-
-    @classmethod
-    def of_ellipse(cls, x: float, y: float, across: float, down: float, degrees: float) -> Self:
-        """The box around a turned ellipse of these radii."""
-        cos, sin = math.cos(angle := math.radians(degrees)), math.sin(angle)
-        sides = 2 * math.hypot(across * cos, down * sin), 2 * math.hypot(across * sin, down * cos)
-        return cls.centred(x, y, *sides, False)
-
-    def turned(self, degrees: float, pivot: tuple[float, float] | None = None) -> Self:
-        """The box around this one, once that is turned clockwise about its centre or `pivot`."""
-        if not degrees:
-            return self
-        left, top, right, bottom = self[:4]
-        middle = complex(*(pivot or ((left + right) / 2, (top + bottom) / 2)))
-        turn = 1j ** (degrees / 90)
-        corners = (complex(x, y) for x in (left, right) for y in (top, bottom))
-        points = (middle + (corner - middle) * turn for corner in corners)
-        return (
-            self.around((x.real, x.imag) for x in points)
-            .on(*self.drawn_on or (0, 0))
-            .cut_to_photo()
-        )
-
-    def cut_to_photo(self) -> Self:
-        """A shape may reach far over the edge. Shares of 2 or more are pixels, and are refused."""
-        width, height = self.drawn_on or (math.inf, math.inf)
-        if self.is_share:
-            width = height = 1 if max(self[:4]) < 2 else math.inf
-        return self._replace(
-            left=max(self.left, 0),
-            top=max(self.top, 0),
-            right=min(self.right, width),
-            bottom=min(self.bottom, height),
-        )
-
-    def on(self, width: float | str | None, height: float | str | None) -> Self:
-        """Tools write 0, or nothing, for a size that they do not know."""
-        size = float(width or 0), float(height or 0)
-        return self._replace(drawn_on=size if min(size) > 0 else None)
-
-
-WHOLE_PHOTO = Box(0, 0, 1, 1, is_share=True)
+NO_AREA = Reason("points and lines")
+TO_IGNORE = Reason("regions to ignore")
+UNKNOWN_SHAPE = Reason("shapes of an unknown kind")
+_REPEATED = Reason("further labels of one photo or box", level=logging.INFO)
 
 
 class Row(NamedTuple):
@@ -93,10 +27,10 @@ class Row(NamedTuple):
     Attributes:
         file, place: where it is written, such as `line 7`. A folder's name has neither.
         seconds: the frame that is meant, if the photo is a video.
-        is_guess: whether the label is only a model's nearest class, which nobody has confirmed.
         is_answer: whether it is from our own output, where a correction is a class's last name.
-        skipped, refused: where boxes are used, the kind of shape that this is, in the plural, if
-            it gives none; and why the file cannot be read then.
+        group: the same for the parts of one object.
+        skipped: why it is not taught. Any label may still be that of a photo that is used whole.
+        refused: why the file cannot be read where boxes are used.
     """
 
     path: Path
@@ -106,9 +40,9 @@ class Row(NamedTuple):
     split: str | None = None
     box: Box | None = None
     seconds: float | None = None
-    is_guess: bool = False
     is_answer: bool = False
-    skipped: str = ""
+    group: object = None
+    skipped: Reason | None = None
     refused: str = ""
 
     @property
@@ -116,53 +50,73 @@ class Row(NamedTuple):
         return f"{self.file}, {self.place}," if self.place else str(self.file)
 
 
-def labelled_rows(rows: Sequence[Row], takes_boxes: bool) -> list[Row]:
+def labelled_rows(rows: Sequence[Row], takes_boxes: bool, account: Account) -> list[Row]:
     """Return one row for each whole photo, and one for each box if those are taken.
 
-    Otherwise a label of the whole photo counts. Without one, its boxes must agree.
+    Otherwise a label of the whole photo counts, or else its boxes, or else its points.
+    Each row is returned, or skipped in the `account`, or only lists a photo that another is about.
     """
-    found: dict[object, Row] = {}
     if takes_boxes and (refused := next((row.refused for row in rows if row.refused), "")):
         raise InputError(refused)
-    empty = _empty_photos(rows) if takes_boxes else []
-    rows = _without_skipped(rows) if takes_boxes else rows
-    rows = sorted((row for row in rows if row.label), key=lambda row: row.box is not None)
-    for row in rows:
+    found, left = dict[object, Row](), list[Row]()
+    empty = _empty_photos(rows) if takes_boxes else {}
+    described = {row.path for row in rows if row.label or row.place}
+    for row in sorted(rows, key=_rank):
         key = row.path, row.seconds, (row.box, row.label) if row.box and takes_boxes else None
-        first = found.setdefault(key, row)
-        if first.label != row.label and (first.box is None) == (row.box is None):
-            raise InputError(_conflict(first, row))
-        if row.split and not first.split:  # One file may list all the photos.
-            found[key] = first._replace(split=row.split)
+        if not row.label or (row.skipped and takes_boxes):
+            if row.skipped or (row.path not in empty and (row.place or row.path not in described)):
+                left.append(row._replace(skipped=row.skipped or NO_CLASS))
+        elif (first := found.setdefault(key, row)) is not row:
+            if first.label != row.label and _rank(first) == _rank(row):
+                raise InputError(_conflict(first, row))
+            found[key] = first._replace(split=first.split or row.split)  # One file may list all.
+            left.append(row._replace(skipped=_REPEATED))
+    if not found:
+        raise InputError(_no_class(left or rows))
     _check_spelling(found.values())
-    return [row if takes_boxes else row._replace(box=None) for row in found.values()] + empty
+    skip(left, account)
+    return [x if takes_boxes else x._replace(box=None) for x in found.values()] + [*empty.values()]
 
 
-def _without_skipped(rows: Sequence[Row]) -> list[Row]:
-    kinds = collections.defaultdict(list)
-    for row in (x for x in rows if x.skipped):
-        kinds[row.skipped].append(row)
-    if kinds and not any(row.label and not row.skipped for row in rows):
-        raise InputError(
-            f"{next(x.file for x in rows if x.skipped)} has only {' and '.join(kinds)}, which give "
-            "no boxes. Draw boxes or, to give each photo the class of its points, add --whole."
+def skip(rows: Sequence[Row], account: Account) -> None:
+    """Enter rows that have their reasons."""
+    places = collections.defaultdict(list)
+    for row in rows:
+        places[row.skipped or NO_CLASS].append(
+            f"{row.place} of {row.file}" if row.place else row.path
         )
-    for kind, own in kinds.items():
-        log.warning(
-            "Passing over %s: %d, such as %s", kind, len(own), own[0].origin.rstrip(",") + "."
-        )
-    return [row for row in rows if not row.skipped]
+    for reason, own in places.items():
+        account.skip(reason, own)
+    use(rows, account)
 
 
-def _empty_photos(rows: Sequence[Row]) -> list[Row]:
+def use(rows: Sequence[Row], account: Account) -> None:
+    account.use(path for row in rows for path in (row.path, row.file) if path)
+
+
+def _rank(row: Row) -> int:
+    return 2 if row.skipped else row.box is not None
+
+
+def _no_class(rows: Sequence[Row]) -> str:
+    news = f"{rows[0].file} gives no photo a class." if rows else "No photo has a class."
+    reasons = {
+        x.skipped: None for x in rows if x.skipped not in (None, NO_CLASS) and x.path != x.file
+    }
+    advice = [f"It has only {x.things}. {x.remedy}".strip() for x in [*reasons][:1] if x]
+    if any(row.label for row in rows):
+        advice.append("Draw boxes or, to give each photo the class of its shapes, add --whole.")
+    return " ".join([news, *(advice or ["Label them first."])])
+
+
+def _empty_photos(rows: Sequence[Row]) -> dict[Path, Row]:
     """Among labels that are all boxes, a photo that is listed without any shows no object."""
     if not any(row.box for row in rows) or any(x.label and not (x.box or x.skipped) for x in rows):
-        return []
+        return {}
     # In the CSV of `find`, such a row is a photo that could not be read.
     filled = {row.path for row in rows if row.label or row.box or row.is_answer or row.skipped}
     listed = (x for x in rows if x.path not in filled and x.seconds is None)
-    own = {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video(x.path)}
-    return [*own.values()]
+    return {x.path: x._replace(box=WHOLE_PHOTO) for x in listed if not is_video(x.path)}
 
 
 def _conflict(one: Row, other: Row) -> str:

@@ -1,186 +1,251 @@
-"""Every shape of an export is taught, or skipped with its reason, or refused."""
+"""Every file, row, column and shape is taught, or skipped with its reason, or refused."""
 
+import collections
 import json
+import random
 import re
+import shutil
 
 import numpy as np
 import pytest
-from owlvit_support import scene
-from PIL import Image, ImageOps
-from support import COLOURS
+from PIL import Image
+from support import touch
 
-from knowe_jax import Classifier
-from knowe_jax.classifier.embedding.batch import Batch
-from knowe_jax.classifier.inputs import gather_labelled
-from knowe_jax.classifier.state.state import State
-from knowe_jax.data.photos.labels.finding import Purpose
+from knowe_jax.data.photos.boxes import corners_in
+from knowe_jax.data.photos.labels.finding import Purpose, labelled
 
-SIZE = WIDTH, HEIGHT = 200, 150
-BOXES = {"ball": (20, 20, 70, 70), "brick": (110, 50, 170, 100)}
+SIZE = WIDTH, HEIGHT = 200, 100
+NAMES = ["ball", "brick", "oat milk"]
+STRAYS = ["notes.txt", ".DS_Store", "clip.mov", "x/stray.jpg", "prices.csv", "a.xmp", "README"]
 
 
-@pytest.fixture
-def folder(tmp_path):
-    (folder := tmp_path / "in").mkdir()
-    scene(zip(BOXES.values(), COLOURS.values(), strict=False)).save(folder / "0.png")
-    return folder
+def coco(photos):
+    def annotation(photo, kind, name, box):
+        left, top, right, bottom = box
+        own = {"image_id": photo, "category_id": NAMES.index(name)}
+        own["bbox"] = [left, top, right - left, bottom - top]
+        more = {"point": {"bbox": [left, top, 0, 0]}, "ignored": {"iscrowd": 1}, "box": {}}
+        return own | more[kind] if kind in more else {"image_id": photo, "caption": name}
+
+    found = [annotation(photo, *x) for photo, shapes in photos.items() for x in shapes]
+    document = {
+        "images": [{"id": x, "file_name": x} for x in photos],
+        "categories": [{"id": i, "name": x} for i, x in enumerate(NAMES)],
+        "annotations": [x | {"id": i} for i, x in enumerate(found)],
+    }
+    return {"a.json": json.dumps(document)}
 
 
-def read(path, is_test=False):
-    """Return the corners and the class of every object that a lesson would get."""
-    samples = gather_labelled(path, None, Purpose(is_test, takes_boxes=True))
-    scenes = (x.scene for x in Batch.of(samples, State({})).boxed.values())
-    return sorted((str(x.label), x.corners) for own in scenes for x in own.boxes if x.label)
+def cvat(photos):
+    forms = {
+        "box": '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>',
+        "point": '<points label="{}" points="{},{}"/>',
+        "ignored": '<polyline label="{}" points="{},{};{},{}"/>',
+        "odd": '<spline label="{}"/>',
+    }
+    images = (f'<image name="{x}">{filled(forms, shapes)}</image>' for x, shapes in photos.items())
+    return {"a.xml": f"<annotations>{''.join(images)}</annotations>"}
 
 
-def labelme(folder, shapes):
-    about = {"imagePath": "0.png", "imageWidth": WIDTH, "imageHeight": HEIGHT, "flags": {}}
-    (folder / "0.json").write_text(json.dumps(about | {"shapes": shapes}))
+def voc(photos):
+    start = "<object><name>{}</name>"
+    box = "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>"
+    forms = {
+        "box": f"{start}{box}</object>",
+        "point": start + "<point><x>{}</x><y>{}</y></point></object>",
+        "ignored": f"{start}{box}<deleted>1</deleted></object>",
+        "odd": f"<object>{box}</object>".format(1, 1, 9, 9),
+    }
+    return {
+        f"{x[:-4]}.xml": f"<annotation>{filled(forms, y)}</annotation>" for x, y in photos.items()
+    }
 
 
-def coco(folder, name="0.png", **more):
-    images = [{"id": 1, "file_name": name, "width": WIDTH, "height": HEIGHT}]
-    annotations = [
-        {"id": i, "image_id": 1, "category_id": i, "bbox": [a, b, c - a, d - b]} | more
-        for i, (a, b, c, d) in enumerate(BOXES.values())
-    ]
-    categories = [{"id": i, "name": x} for i, x in enumerate(BOXES)]
-    document = {"images": images, "annotations": annotations, "categories": categories}
-    (folder / "a.json").write_text(json.dumps(document))
-
-
-@pytest.mark.parametrize("tool", ["labelme", "cvat"])
-@pytest.mark.parametrize("seed", range(5))
-def test_the_taught_and_the_skipped_add_up_to_what_was_written(folder, caplog, tool, seed):
-    random, shapes, expected = np.random.default_rng(seed), [], []
-    kinds = ["polygon", *random.choice(["polygon", "point", "line"], 11)]
-    for number, kind in enumerate(kinds):
-        points = random.integers(10, 100, 2) + np.array([[0, 0], [140, -30], [30, 90]])
-        shapes.append((f"thing {number}", kind, points[: {"point": 1, "line": 2}.get(kind, 3)]))
-        corners = np.r_[points.min(0), points.max(0)].clip(0, SIZE * 2)
-        expected += [(f"thing {number}", tuple(corners.tolist()))] * (kind == "polygon")
-    if tool == "labelme":
-        labelme(folder, [{"label": x, "shape_type": y, "points": z.tolist()} for x, y, z in shapes])
-    else:
-        tags = {"polygon": "polygon", "point": "points", "line": "polyline"}
-        parts = (
-            f'<{tags[kind]} label="{name}" points="{";".join(f"{x},{y}" for x, y in points)}"/>'
-            for name, kind, points in shapes
+def yolo(photos):
+    def line(kind, name, box):
+        (left, top), (right, bottom) = np.reshape(box, (2, 2)) / SIZE
+        sides = (right - left, bottom - top) if kind == "box" else (0, 0)
+        return " ".join(
+            map(str, (NAMES.index(name), (left + right) / 2, (top + bottom) / 2, *sides))
         )
-        image = f'<image id="0" name="0.png" width="200" height="150">{"".join(parts)}</image>'
-        (folder / "annotations.xml").write_text(f"<annotations>{image}</annotations>")
-    assert read(folder) == sorted(expected)
-    skipped = {x: int(y) for x, y in re.findall(r"Passing over (point|line)s: (\d+)", caplog.text)}
-    assert skipped == {x: kinds.count(x) for x in ("point", "line") if x in kinds}
+
+    files = {f"{x[:-4]}.txt": "\n".join(line(*z) for z in y) for x, y in photos.items()}
+    return files | {"classes.txt": "\n".join(NAMES)}
 
 
-def test_parts_are_joined_and_what_is_to_be_ignored_is_no_class(folder, caplog):
-    parts = [("ball", 1, [[20, 20], [40, 70]]), ("ball", 1, [[50, 30], [70, 60]])]
-    parts += [("brick", 1, [[110, 50], [170, 100]]), ("__ignore__", None, [[80, 5], [120, 40]])]
-    labelme(folder, [{"label": x, "group_id": y, "points": z} for x, y, z in parts])
-    assert read(folder) == [*BOXES.items()] and "regions to ignore: 1" in caplog.text
+def labelme(photos):
+    def shape(kind, name, box):
+        name = {"ignored": "__ignore__", "odd": ""}.get(kind, name)
+        form = "line" if kind == "point" else "rectangle"
+        return {"label": name, "shape_type": form, "points": [box[:2], box[2:]]}
+
+    return {
+        f"{x[:-4]}.json": json.dumps({"imagePath": x, "shapes": [shape(*z) for z in y]})
+        for x, y in photos.items()
+    }
 
 
-def test_points_alone_are_not_taken_for_the_photos_class_unasked(folder, knowe):
-    labelme(folder, [{"label": "ball", "shape_type": "point", "points": [[45, 45]]}])
-    knowe("check", folder).refused("only points", "--whole")
-    assert "ball" in knowe("check", folder, "--whole").out
+def label_studio(photos):
+    def result(kind, name, box):
+        left, top, right, bottom = box
+        point = {"x": left / 2, "y": top, "width": (right - left) / 2}
+        value = {
+            "box": point | {"height": bottom - top, "rectanglelabels": [name]},
+            "point": point | {"keypointlabels": [name]},
+            "ignored": point | {"height": bottom - top},
+            "odd": {"points": "?", "polygonlabels": [name]},
+        }
+        return {"from_name": kind, "value": value[kind]}
 
-
-def test_cvats_masks_are_no_crowds(folder):
-    coco(folder, iscrowd=1, attributes={"occluded": False})
-    assert read(folder) == [*BOXES.items()]
-
-
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-def test_boxes_in_the_stored_pixels_turn_with_their_photo(folder, orientation):
-    stored, (exif := Image.Exif())[274] = Image.open(folder / "0.png"), orientation
-    stored.save(folder / "0.png", exif=exif)
-    coco(folder)
-    upright = ImageOps.exif_transpose(Image.open(folder / "0.png"))
-    for name, corners in read(folder):
-        ours, theirs = np.asarray(upright.crop(corners)), np.asarray(stored.crop(BOXES[name]))
-        assert np.array_equal(np.sort(ours, None), np.sort(theirs, None))
-
-
-@pytest.mark.parametrize(
-    "controls",
-    [
-        lambda name: [(f"{name}s", "rectanglelabels", name)],
-        lambda name: [("thing", "rectanglelabels", name), ("state", "choices", "clean")],
-        lambda name: [("kind", "choices", name)],
-    ],
-)
-def test_label_studios_controls_give_one_class_to_each_region(folder, controls):
-    result = []
-    for name, (a, b, c, d) in BOXES.items():
-        place = {"x": a / 2, "y": b / 1.5, "width": (c - a) / 2, "height": (d - b) / 1.5}
-        for control, kind, value in controls(name):
-            own = {"id": name, "from_name": control, "type": kind, "value": place | {kind: [value]}}
-            result.append(own | {"original_width": WIDTH, "original_height": HEIGHT})
-    task = {"id": 1, "data": {"image": "/data/upload/1/0.png"}, "annotations": [{"result": result}]}
-    (folder / "project.json").write_text(json.dumps([task]))
-    assert read(folder) == [*BOXES.items()]
-
-
-@pytest.mark.parametrize(
-    ("line", "corners"),
-    [
-        ("0 0.225 0.3 0.25 0.33333 0.91 1", BOXES["ball"]),
-        ("0 0.1 0.2 0.5 0.2 0.3 0.6", (20, 30, 100, 90)),
-        ("0 0.55 0.4 0.85 0.4 0.9 1.06 0.55 0.8", (110, 60, 180, 150)),
-    ],
-)
-def test_yolos_tracks_triangles_and_corners_outside(folder, line, corners):
-    (folder / "classes.txt").write_text("ball\n")
-    (folder / "0.txt").write_text(line)
-    assert read(folder) == [("ball", corners)]
-
-
-def test_a_split_may_be_a_list_of_folders_and_check_shows_every_split(folder, knowe, tmp_path):
-    root = tmp_path / "days"
-    for number, day in enumerate(("monday", "tuesday", "friday", "friday")):
-        for kind in ("images", "labels"):
-            (root / kind / day).mkdir(parents=True, exist_ok=True)
-        scene([], seed=number).save(root / f"images/{day}/{number}.png")
-        (root / f"labels/{day}/{number}.txt").write_text("0 0.5 0.5 0.2 0.2" * (number < 3))
-    splits = "train:\n  - images/monday\n  - images/tuesday\nval: [images/friday]\n"
-    (root / "data.yaml").write_text(splits + "names: ['<b>ball']")
-    assert (len(read(root)), len(read(root, is_test=True))) == (2, 1)
-    rows = [x.split() for x in knowe("check", root, "--report=r.html").out.splitlines()[2:]]
-    assert [x[-3:] for x in rows] == [
-        ["validation", "1", "0"],
-        ["training", "2", "2"],
-        ["validation", "1", "1"],
+    tasks = [
+        {"data": {"image": x}, "annotations": [{"result": [result(*z) for z in y]}]}
+        for x, y in photos.items()
     ]
-    page = (tmp_path / "r.html").read_text()
-    assert page.count("<img") == 4 and "<b>ball" not in page
-    (root / "images/monday/0.png").write_text("?")
-    assert knowe("check", root).status == 2
+    return {"a.json": json.dumps(tasks)}
 
 
-@pytest.mark.parametrize("header", ["left,top,right,botom", "left,top,right", "bbox"])
-def test_boxes_that_cannot_be_read_are_not_dropped(folder, knowe, header):
-    cells = '"[20, 20, 70, 70]"' if header == "bbox" else "20,20,70,70"[: 3 * header.count(",") + 2]
-    (folder / "a.csv").write_text(f"path,label,{header}\n0.png,ball,{cells}")
-    knowe("check", folder / "a.csv").refused("seems to have boxes", "--whole")
-    assert knowe("check", folder / "a.csv", "--whole").status == 0
-    (folder / "a.csv").write_text("path,label,x0,y0,x1,y1\n0.png,ball,20,20,70,70")
-    assert read(folder / "a.csv") == [("ball", BOXES["ball"])]
+def table(photos):
+    forms = {"box": "{},{},{},{},{}", "odd": ",{1},{2},{3},{4}"}
+    rows = [
+        f"{photo},{forms.get(kind, ',,,,').format(name, *box)}"
+        for photo, shapes in photos.items()
+        for kind, name, box in shapes
+    ]
+    return {"a.csv": "\n".join(["path,label,left,top,right,bottom", *rows])}
 
 
-def test_a_difficult_object_is_neither_missed_nor_false(folder, tiny_encoder):
-    things = {**BOXES, "unseen": (10, 100, 50, 140)}
-    objects = "".join(
-        f"<object><name>ball</name><difficult>{int(name != 'ball')}</difficult><bndbox>"
-        + "".join(
-            f"<{x}>{y}</{x}>" for x, y in zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
+def filled(forms, shapes):
+    return "".join(forms[kind].format(name, *box) for kind, name, box in shapes)
+
+
+def drawn(draw, kinds):
+    """Photos with their shapes. The first of each is a box, and may come again."""
+
+    def shape(kind):
+        left, top = draw.randrange(100), draw.randrange(50)
+        corners = left, top, left + draw.randint(5, 99), top + draw.randint(5, 49)
+        return kind, draw.choice(NAMES), corners
+
+    photos = {}
+    for number in range(draw.randint(1, 5)):
+        shapes = [*map(shape, ["box", *draw.choices(kinds, k=draw.randrange(6))])]
+        photos[f"{number}.png"] = shapes + shapes[:1] * draw.randrange(2)
+    return photos
+
+
+def read(source, **options):
+    (found,) = labelled(source, Purpose(takes_boxes=True, **options))
+    boxes = [
+        (x.path.name, str(x.label), corners_in(x.box, SIZE, "", ""))
+        for x in found.rows
+        if x.box and x.label
+    ]
+    return sorted(boxes), [x for own in found.files.account.skipped.values() for x in own]
+
+
+@pytest.mark.parametrize("write", [coco, cvat, voc, yolo, labelme, label_studio, table])
+def test_the_taught_and_the_skipped_add_up_to_what_was_written(tmp_path, write):
+    for seed in range(12):
+        draw, root = random.Random(seed), tmp_path / str(seed)
+        photos = drawn(draw, ["box", "point", "ignored", "odd"])
+        strays = draw.sample(STRAYS, draw.randrange(len(STRAYS)))
+        touch(root, [*photos, *strays])
+        for name, text in write(photos).items():
+            (root / name).write_text(text)
+        source = shutil.make_archive(root, "zip", root) if seed % 3 == 0 else root
+        taught, skipped = read(source)
+        shapes = [(photo, *x) for photo, own in photos.items() for x in own]
+        assert taught == sorted({(x[0], *x[2:]) for x in shapes if x[1] == "box"})
+        files = [x for x in skipped if x.startswith(str(source))]
+        assert sorted(files) == sorted(f"{source}/{x}" for x in strays)
+        places = [x for x in skipped if x not in files and not x.startswith("column")]
+        assert len(taught) + len(places) == len(shapes), seed
+
+
+def test_every_column_and_row_of_a_table_is_used_or_named(tmp_path):
+    spare = {"price": "1.5", "notes": "ripe", "our class": "x", "id": "7", "width": "20"}
+    for seed in range(20):
+        draw, path = random.Random(seed), tmp_path / f"{seed}.csv"
+        unused = draw.sample([*spare], draw.randrange(len(spare)))
+        header = draw.sample(["path", "label", "split", *unused], len(unused) + 3)
+        rows = [
+            spare
+            | {
+                "path": f"{i % 9}.jpg",
+                "label": "" if i and draw.random() < 0.3 else NAMES[i % 3],
+                "split": "test" if i % 9 > 6 else "train",
+            }
+            for i in range(draw.randint(1, 14))
+        ]
+        path.write_text(
+            "\n".join([",".join(header), *(",".join(map(x.get, header)) for x in rows)])
         )
-        + "</bndbox></object>"
-        for name, box in things.items()
-    )
-    (folder / "0.xml").write_text(f"<annotation><filename>0.png</filename>{objects}</annotation>")
-    assert len(read(folder)) == 3
-    model = Classifier.new([scene([], seed=1)], ["ball"], encoder=tiny_encoder)
-    scores = model.evaluate(folder).objects
-    assert (scores.boxes, scores.found, scores.f1) == (1, 1, 100)
+        (found,) = labelled(path, Purpose())
+        skipped = [x for own in found.files.account.skipped.values() for x in own]
+        assert sorted(re.findall(r"column '(.*?)'", " ".join(skipped))) == sorted(unused)
+        lines = [x.place for x in found.rows] + re.findall(r"line \d+", " ".join(skipped))
+        assert collections.Counter(lines) == {f"line {i + 2}": 1 for i in range(len(rows))}
+
+
+def test_every_file_of_a_tree_of_classes_is_taught_or_named(tmp_path):
+    extra = ["loose.jpg", "train/A/1.NEF", "_unlabeled/9.jpg", "test/A/5.jpg", *STRAYS[:3]]
+    for seed in range(20):
+        files = [
+            "train/A/1.jpg",
+            "train/B/2.jpg",
+            "val/A/3.jpg",
+            *random.Random(seed).sample(extra, 4),
+        ]
+        (found,) = labelled(root := touch(tmp_path / str(seed), files), Purpose())
+        named = [x for own in found.files.account.skipped.values() for x in own]
+        assert sorted(named + [str(x.path) for x in found.rows]) == sorted(
+            str(root / x) for x in files
+        )
+        assert [x.path.name for x in found.rows] == ["1.jpg", "2.jpg"]
+
+
+def test_photos_beside_a_given_file_of_labels_are_not_lost(tmp_path, caplog):
+    (touch(tmp_path, "images/1.jpg images/2.jpg") / "a.csv").write_text("path,label\n1.jpg,A")
+    labelled(sorted(tmp_path.iterdir()), Purpose())
+    assert caplog.messages == [
+        f"Passing over photos and rows that have no class (1): {tmp_path / 'images/2.jpg'}."
+    ]
+
+
+@pytest.mark.parametrize("form", ["coco", "yolo", "pascal_voc", "labelme", "createml"])
+def test_what_supervision_writes_is_read_as_it_reads_it(tmp_path, form):
+    import supervision as sv
+
+    photos, annotations = drawn(random.Random(1), ["box"]), {}
+    for photo, shapes in photos.items():
+        Image.new("RGB", SIZE).save(tmp_path / photo)
+        _, names, boxes = zip(*dict.fromkeys(shapes), strict=True)
+        numbers = np.array([*map(NAMES.index, names)])
+        annotations[str(tmp_path / photo)] = sv.Detections(np.array(boxes, float), class_id=numbers)
+    out = tmp_path / "export"
+    paths = [out / "images", out / ("a.json" if form in ("coco", "createml") else "labels")]
+    paths = [*map(str, paths + [out / "data.yaml"] * (form == "yolo"))]
+    getattr(sv.DetectionDataset(NAMES, [*annotations], annotations), f"as_{form}")(*paths)
+    theirs = getattr(sv.DetectionDataset, f"from_{form}")(*paths)
+    # It counts VOC's pixels from 1. We count from 0, as CVAT does.
+    shift = np.array([1, 1, 0, 0]) * (form == "pascal_voc")
+    expected = [
+        (path[-5:], theirs.classes[number], tuple((box.round() + shift).astype(int).tolist()))
+        for path, own in theirs.annotations.items()
+        for number, box in zip(own.class_id, own.xyxy, strict=True)
+    ]
+    assert len(expected) > 3 and read(out) == (sorted(expected), [])
+
+
+def test_check_lists_all_that_is_skipped(knowe, tmp_path):
+    root = touch(tmp_path / "in", "notes.txt .DS_Store")
+    Image.new("RGB", SIZE).save(root / "0.png")
+    (root / "a.csv").write_text("path,label,<b>price\n0.png,ball,1\n1.png,,2")
+    lines = knowe("check", "in", "--report=r.html").out.splitlines()[-4:]
+    assert [re.split(" {2,}", x.strip()) for x in lines] == [
+        ["photos and rows that have no class", "1", "line 3 of in/a.csv"],
+        ["columns that give no label", "1", "column '<b>price' of in/a.csv"],
+        ["files that give no label", "1", "in/notes.txt"],
+        ["hidden or excluded files", "1", "in/.DS_Store"],
+    ]
+    assert "&lt;b&gt;price" in (tmp_path / "r.html").read_text()

@@ -89,7 +89,7 @@ def test_doubted_answers_are_skipped_and_counted(form, label, is_test, caplog):
     path = three(form, label)
     assert read(path, is_test) == {"a.jpg": label}
     (warning,) = caplog.messages
-    assert "2 answers" in warning and "set the mark to false" in warning
+    assert "unsure (2)" in warning and "set the mark to false" in warning
     assert [x.path.name for x in photos_at(path).photos] == ["a.jpg", "b.jpg", "c.jpg"]
     assert read(Path()) == {"a.jpg": label}
 
@@ -130,7 +130,9 @@ def test_a_doubted_answer_counts_once_it_is_changed_or_confirmed(form, cells, co
 def test_a_file_of_doubted_answers_alone_is_refused(form):
     path = predicted(form, answer("a.jpg", unfamiliar=True))
     for source in (path, Path()):
-        with pytest.raises(InputError, match=r"1 answer in .*set the mark to false.*No other"):
+        with pytest.raises(
+            InputError, match=r"no photo a class.*only answers.*set the mark to false"
+        ):
             read(source)
     assert len(photos_at(path).photos) == 1
 
@@ -139,7 +141,7 @@ def test_a_file_of_doubted_answers_alone_is_refused(form):
 def test_doubted_boxes_are_left_out_altogether(form, caplog):
     path = found_in(form)
     assert read(path) == {0: JUG}
-    assert ["3 answers" in x for x in caplog.messages] == [True]
+    assert ["unsure (3)" in x for x in caplog.messages] == [True]
     assert [x.path.name for x in photos_at(path).photos] == ["a.jpg", "b.jpg"]
     if form != "coco":
         edit(path, 3, label="Apple")
@@ -197,5 +199,5 @@ def test_a_model_learns_no_stranger_from_its_own_answers(knowe, tiny_encoder):
     scored = json.loads(knowe("evaluate", "pile.csv", "--model=m", "--format=json").out)
     assert scored["coarse_photos"] + scored["fine_photos"] == known
     before = sum(Classifier.load("m").photo_counts.values())
-    assert f"Passing over {strangers} answers" in knowe("teach", "pile.csv", "--model=m").err
+    assert f"unfamiliar or unsure ({strangers})" in knowe("teach", "pile.csv", "--model=m").err
     assert sum(Classifier.load("m").photo_counts.values()) == before + known

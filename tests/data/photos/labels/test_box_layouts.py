@@ -7,7 +7,7 @@ import pytest
 from support import touch
 
 from knowe_jax import InputError, Manifest
-from knowe_jax.data.photos.crops import corners_in
+from knowe_jax.data.photos.boxes import corners_in
 from knowe_jax.data.photos.labels.finding import Purpose, labelled
 
 BOX = (40, 20, 80, 80)  # In a photo of 200 × 100.

@@ -113,4 +113,4 @@ def test_a_text_file_is_a_manifest_or_a_note_and_a_hidden_class_is_mentioned(tmp
     assert [x.path for x in listed] == [tmp_path / "a.png"]
     write_photos(tmp_path / "photos").joinpath("milk").rename(tmp_path / "photos" / ".milk")
     assert len(labelled_photos(tmp_path / "photos")) == 6
-    assert ".milk is hidden" in caplog.text
+    assert f"hidden folders of photos (1): {tmp_path / 'photos/.milk'}" in caplog.text

@@ -289,4 +289,4 @@ def test_files_that_may_hold_pictures_are_counted_and_named(tmp_path, caplog):
     assert (
         read(touch(tmp_path, "A/1.jpg A/1.txt A/clip.mov B/2.jpg B/2.NEF B/more.zip")) == "A:1 B:2"
     )
-    assert "2 files that are no pictures" in caplog.text and "clip.mov" in caplog.text
+    assert "files that are no pictures (2)" in caplog.text and "clip.mov" in caplog.text

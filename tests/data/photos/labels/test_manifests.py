@@ -186,7 +186,7 @@ def test_the_columns_that_a_message_suggests_work(tmp_path, caplog):
         return read(Manifest(path, columns=value))
 
     path.write_text("path,coarse,Our Sort\n" + rows)
-    assert read(path).startswith("A:1.jpg") and "'Our Sort', which looks like labels" in caplog.text
+    assert read(path).startswith("A:1.jpg") and "like labels (1): column 'Our Sort'" in caplog.text
     assert suggested(caplog.text).startswith("A/x:1.jpg")
     for header in ("Bild,Gruppe,Sorte\n", ""):
         path.write_text(header + rows)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from knowe_jax.data.formats.tables import Sheet, column_key
-from knowe_jax.data.photos.labels.rows import Box
+from knowe_jax.data.photos.boxes import Box
 
 MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 
@@ -62,7 +62,7 @@ class BoxColumns(NamedTuple):
         if self.end:
             box = Box.of((x, y, *others))
         elif self.centre:
-            box = Box.centred(x, y, others[0], others[1], False)
+            box = Box.centred(x, y, others[0], others[1])
         else:
             box = Box(x, y, x + others[0], y + others[1])
         width, height = _pixels([cells[x] for x in self.photo_sides], given) or (0, 0)

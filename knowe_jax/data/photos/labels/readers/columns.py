@@ -1,6 +1,7 @@
 """Which columns of a manifest hold the photos, their classes and their split."""
 
 import itertools
+import logging
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
+from knowe_jax.data.photos.account import Reason
 from knowe_jax.data.photos.labels.readers.box_columns import BoxColumns
 from knowe_jax.data.photos.labels.readers.label_studio import regions_in
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
@@ -44,26 +46,11 @@ _OF_THE_FILE = re.compile(
     "author|photographer|credit|licen|copyright|source|camera|date|time|width|height|size"
 )
 _KNOWN = {*_PHOTO, *_PHOTO_ID, *COARSE, *FINE, *_LABEL, *LEVELS}
-_LABEL_STUDIO = {
-    "id",
-    "annotator",
-    "annotationid",
-    "createdat",
-    "updatedat",
-    "leadtime",
-    "agreement",
-}
-_PREDICT = {
-    "label",
-    "lineage",
-    "confidence",
-    "runnersup",
-    "error",
-    "familiarity",
-    "unfamiliar",
-    "unsure",
-    "taught",
-}
+_LABEL_STUDIO = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"}
+_LABEL_STUDIO |= {"agreement", "otherresults"}
+_OF_ANSWERS = ("label", "lineage", "unfamiliar", "unsure")
+_PREDICT = {*_OF_ANSWERS, "confidence", "runnersup", "error", "familiarity", "taught"}
+_LIKE_LABELS = re.compile("label|class|categor|coarse|fine|level|^(product|species|breed)$")
 _SAMPLE = 1000
 
 
@@ -152,19 +139,24 @@ def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> ManifestColumns:
     return found._replace(levels=tuple(levels), lineage=sheet.column("lineage"))
 
 
-def unused_labels(sheet: Sheet, columns: ManifestColumns) -> list[int]:
-    """Return the other columns that look like labels, by their name or their cells."""
-    expected = _LABEL_STUDIO | (_PREDICT if columns.lineage is not None else set())
-    used = {columns.photo, columns.split, *columns.levels}
-    return [
-        column
-        for column, key in enumerate(map(column_key, sheet.header))
-        if column not in used and key not in expected and _sample(sheet, column)
-        if not regions_in(_sample(sheet, column))
-        if _repeats_names(sheet, column)
-        or any(word in key for word in ("label", "class", "categor", "coarse", "fine", "level"))
-        or key in ("product", "species", "breed")
-    ]
+def unused_columns(sheet: Sheet, columns: ManifestColumns, is_stated: bool) -> dict[int, Reason]:
+    """Some look like labels, by their name or their cells."""
+    is_answer, keys = columns.lineage is not None, [*map(column_key, sheet.header)]
+    used = {columns.photo, columns.split, *columns.levels, *columns.box.used}
+    used.update(present(sheet, ("seconds", *_OF_ANSWERS * is_answer)))
+    unused = [x for x in range(len(keys)) if x not in used and any(y[x] for _, y in sheet.rows)]
+    unused = [x for x in unused if is_stated or not regions_in(_sample(sheet, x))]
+    expected = _LABEL_STUDIO | (_PREDICT if is_answer else set())
+    likely = [x for x in unused if not is_stated and keys[x] not in expected]
+    likely = [x for x in likely if _repeats_names(sheet, x) or _LIKE_LABELS.search(keys[x])]
+    levels = sorted([*columns.levels * (not columns.is_one_hot), *likely[:1]])
+    remedy = (
+        f"To use one, name the levels from the top down: {flag(sheet, [columns.photo, *levels])}"
+    )
+    plain = Reason("columns that give no label", level=logging.INFO)
+    return {
+        x: Reason("columns that look like labels", remedy) if x in likely else plain for x in unused
+    }
 
 
 def flag(sheet: Sheet, columns: Iterable[int]) -> str:

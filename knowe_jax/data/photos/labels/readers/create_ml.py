@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.taxonomy import Label, typed_path
 
 
@@ -17,7 +18,7 @@ def read_create_ml(path: Path, records: list[dict[str, Any]], locator: Locator) 
         yield Row(found[name], Label(), path)
         for own in record.get("annotation") or record.get("annotations") or ():
             x, y, width, height = (float(own["coordinates"][key]) for key in _CENTRED)
-            box, label = Box.centred(x, y, width, height, False), typed_path(own["label"], path)
+            box, label = Box.centred(x, y, width, height).on(), typed_path(own["label"], path)
             yield Row(found[name], label, path, f"record {number}", box=box)
 
 

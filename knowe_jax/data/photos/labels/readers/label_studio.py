@@ -1,11 +1,16 @@
 """The regions that Label Studio writes into a row's cells, in percent of the photo's sides."""
 
+import io
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from knowe_jax.data.formats.records import selected
-from knowe_jax.data.photos.labels.rows import Box
+from knowe_jax.data.photos.account import Reason
+from knowe_jax.data.photos.boxes import Box
+from knowe_jax.data.photos.labels.rows import NO_AREA, UNKNOWN_SHAPE
+
+ATTRIBUTES = Reason("attributes of regions and their photos")
 
 
 class Region(NamedTuple):
@@ -13,30 +18,33 @@ class Region(NamedTuple):
 
     names: list[list[str]]
     box: Box | None
-    skipped: str = ""
+    skipped: Reason | None = None
 
 
 def regions_in(cells: Iterable[str]) -> list[Region]:
-    """Each control has a cell. Without any box there are none, and the whole photo is labelled."""
+    """Each control has a cell. Without any named region, the whole photo is labelled."""
     found = [x for cell in cells if cell.startswith("[{") for x in _regions(cell)]
-    labelled = {x.box for x, is_choice in found if not is_choice}
+    labelled = {x.box for x, is_label in found if is_label}
     regions = [
-        Region([], None, "attributes of regions") if is_choice and x.box in labelled else x
-        for x, is_choice in found
+        Region([], None, ATTRIBUTES) if x.box in labelled and not is_label else x
+        for x, is_label in found
     ]
-    return regions if any(x.box for x in regions) else []
+    return regions if any(x.names for x in regions) else []
 
 
 def _regions(cell: str) -> Iterator[tuple[Region, bool]]:
-    """Yield each with whether it is named by a choice, and not by a label."""
+    """Yield each with whether it is named by a label, and not by a choice."""
     try:
-        found = [([*selected(x)], _box(x), x) for x in json.loads(cell)]
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        values = [x for x in json.loads(cell) if isinstance(x, dict)]
+    except (ValueError, RecursionError):
         return
-    for names, box, own in found:
-        if names and (box or "x" in own or "rle" in own):
-            skipped = "" if box else "brushes" if "rle" in own else "points"
-            yield Region(names, box, skipped), "choices" in own or "taxonomy" in own
+    for own in (x for x in values if x.keys() & {"x", "points", "rle"}):
+        try:
+            skipped = None if (box := _box(own)) else NO_AREA
+        except (ValueError, TypeError, KeyError):
+            box, skipped = None, UNKNOWN_SHAPE
+        names = [*selected(own)]
+        yield Region(names, box, skipped), bool(names) and not own.keys() & {"choices", "taxonomy"}
 
 
 def _box(region: dict[str, Any]) -> Box | None:
@@ -44,7 +52,9 @@ def _box(region: dict[str, Any]) -> Box | None:
     size = region.get("original_width") or 100, region.get("original_height") or 100
     across, down = size[0] / 100, size[1] / 100
     turn = region.get("rotation") or 0
-    if "points" in region:
+    if "rle" in region:
+        box = Box.around_runs(_brushed(region["rle"]), region["original_width"])
+    elif "points" in region:
         box = Box.around((x * across, y * down) for x, y in region["points"])
     elif "radiusX" in region:
         centre = region["x"] * across, region["y"] * down
@@ -55,5 +65,22 @@ def _box(region: dict[str, Any]) -> Box | None:
         box = box.turned(turn, (left, top))
     else:
         return None
-    box = box.on(*size).cut_to_photo()
-    return Box(box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1], True, size)
+    return Box(box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1], True).on(
+        *size
+    )
+
+
+def _brushed(rle: list[int]) -> Iterator[tuple[int, int]]:
+    """Yield the runs of painted pixels, from RGBA values as @thi.ng/rle-pack encodes them."""
+    bits, at = io.StringIO("".join(f"{x:08b}" for x in rle)), 0
+
+    def read(count: int) -> int:
+        return int(bits.read(count), 2)
+
+    total, word, sizes = read(32), read(5) + 1, [read(4) + 1 for _ in range(4)]
+    while at < total:
+        is_run, count = read(1), read(sizes[read(2)]) + 1
+        for length in [count] if is_run else [1] * count:
+            if read(word):
+                yield at // 4, (at + length - 1) // 4
+            at += length

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from knowe_jax.data.formats.records import parse_table, selections
 from knowe_jax.data.formats.tables import Sheet, column_key
+from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels import answers
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import columns as naming
@@ -19,8 +20,8 @@ from knowe_jax.data.photos.labels.readers.box_columns import (
 )
 from knowe_jax.data.photos.labels.readers.cells import several_in
 from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
-from knowe_jax.data.photos.labels.readers.label_studio import regions_in
-from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.readers.label_studio import ATTRIBUTES, regions_in
+from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
@@ -46,12 +47,8 @@ def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) ->
     found = locator.locate(sheet.path, [text for text, _, _ in rows])
     box, time = BoxColumns.of(sheet), sheet.column("seconds")
     return [
-        Row(
-            found[x],
-            Label(),
-            sheet.path,
-            box=box.box(cells),
-            seconds=_seconds(sheet, time, found[x], place, cells),
+        Row(found[x], Label(), sheet.path, place, None, box.box(cells))._replace(
+            seconds=_seconds(sheet, time, found[x], place, cells)
         )
         for x, place, cells in rows
     ]
@@ -59,64 +56,46 @@ def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) ->
 
 def labelled_rows(
     sheet: Sheet, stated: Sequence[str] | None, locator: Locator, is_class: Callable[[str], bool]
-) -> tuple[list[Row], list[str]]:
-    """Return the rows, and the warnings that are due if they are used."""
+) -> list[Row]:
+    """Each column that is not used has a skipped row too."""
     path, columns = sheet.path, naming.find_columns(sheet, stated)
     if not columns.is_one_hot:
         _check_one_class(sheet, columns.levels[-1], is_class)
-    listed = list(_photo_rows(sheet, columns.photo))
-    found = locator.locate(path, (text for text, _, _ in listed))
-    rows, labels = [], dict[tuple[str, ...], Label]()
-    read = [
-        *columns.levels,
-        *naming.present(sheet, ["lineage", "label"] * (columns.lineage is not None)),
-    ]
+    rows, labels, is_answer = [], dict[tuple[str, ...], Label](), columns.lineage is not None
+    read = [*columns.levels, *naming.present(sheet, ["lineage", "label"] * is_answer)]
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
-    time, is_guess = sheet.column("seconds"), answers.guess_test(sheet, columns)
+    is_guess, is_stated = answers.guess_test(sheet, columns), bool(stated and stated[1:])
     unread = "" if columns.box.used else unread_boxes(sheet)
-    label: Label | None
-    for text, place, cells in listed:
+    listed = listed_rows(sheet, stated, locator), _photo_rows(sheet, columns.photo)
+    for row, (_, place, cells) in zip(*listed, strict=True):
         split = None if columns.split is None else _split(split_key, cells[columns.split])
-        seconds = _seconds(sheet, time, found[text], place, cells)
-        row = Row(
-            found[text],
-            Label(),
-            path,
-            place,
-            split,
-            columns.box.box(cells),
-            seconds,
-            refused=unread,
-        )
-        controls = [cells[x] for x in columns.levels] if stated and stated[1:] else cells
-        if len(columns.levels) == 1 and (regions := regions_in(controls)):
-            for names, box, skipped in regions:  # A point beside boxes is not the photo's class.
-                label = _chosen(names, row.origin) if box else Label()
-                rows.append(row._replace(label=label, box=box, skipped=skipped))
+        row, own = row._replace(split=split, refused=unread), cells[columns.levels[0]]
+        if len(columns.levels) == 1 and (regions := regions_in([own] if is_stated else cells)):
+            rows += [
+                row._replace(label=_chosen(names, row.origin), box=box, skipped=skipped)
+                for names, box, skipped in regions
+            ]
+            rows += [row._replace(skipped=ATTRIBUTES)] * bool(own and not own.startswith("[{"))
             continue
-        if (label := labels.get(key := tuple(cells[x] for x in read))) is None:
-            label = labels[key] = _label(sheet, columns, place, cells)
-        row = row._replace(label=label, is_answer=columns.lineage is not None)
-        rows.append(row._replace(is_guess=is_guess(cells, label)))
+        if (key := tuple(cells[x] for x in read)) not in labels:
+            labels[key] = _label(sheet, columns, place, cells)
+        if is_guess(cells, labels[key]):
+            rows.append(row._replace(skipped=answers.GUESS))
+        else:
+            rows.append(row._replace(label=labels[key], is_answer=is_answer))
+    if not any(row.label or row.skipped for row in rows):
+        raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
     # In a boxed photo, a row of a boxed class is no tag, but a box that lacks its corners.
     boxed, kinds = {(x.path, x.seconds) for x in rows if x.box}, {x.label for x in rows if x.box}
-    rows = [
+    return [
         x._replace(box=x.box or Box.of([math.nan] * 4))
-        if (x.path, x.seconds) in boxed and x.label in kinds
+        if (x.path, x.seconds) in boxed and x.label in kinds and not x.skipped
         else x
         for x in rows
+    ] + [
+        Row(path, Label(), path, f"column {sheet.header[x]!r}", skipped=reason)
+        for x, reason in naming.unused_columns(sheet, columns, is_stated).items()
     ]
-    if not any(row.label for row in rows):
-        raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
-    doubts = []
-    if not stated and (unused := naming.unused_labels(sheet, columns)):
-        used = [] if columns.is_one_hot else columns.levels
-        doubts.append(
-            f"{path} has {first_few(repr(sheet.header[x]) for x in unused)}, which looks like "
-            f"labels and is not used. To use it, name the levels from the top down: "
-            f"{naming.flag(sheet, [columns.photo, *sorted([*used, unused[0]])])}"
-        )
-    return rows, doubts
 
 
 def _photo_rows(sheet: Sheet, column: int) -> Iterator[tuple[str, str, list[str]]]:

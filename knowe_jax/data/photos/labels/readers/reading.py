@@ -11,8 +11,10 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from knowe_jax.data.formats.records import JSON_SUFFIXES
-from knowe_jax.data.formats.tables import NoHeader
-from knowe_jax.data.photos.labels.answers import skipped_guesses
+from knowe_jax.data.formats.tables import NoHeader, Sheet
+from knowe_jax.data.photos.account import EXCLUDED
+from knowe_jax.data.photos.boxes import Box
+from knowe_jax.data.photos.files import Files
 from knowe_jax.data.photos.labels.locating import Locator
 from knowe_jax.data.photos.labels.readers import lists, manifests, voc, yolo
 from knowe_jax.data.photos.labels.readers.coco import read_coco
@@ -20,8 +22,9 @@ from knowe_jax.data.photos.labels.readers.columns import NoLabels
 from knowe_jax.data.photos.labels.readers.create_ml import read_create_ml
 from knowe_jax.data.photos.labels.readers.cvat import read_cvat
 from knowe_jax.data.photos.labels.readers.labelme import read_labelme
-from knowe_jax.data.photos.labels.rows import Row
+from knowe_jax.data.photos.labels.rows import NO_AREA, Row
 from knowe_jax.errors import InputError, first_line
+from knowe_jax.taxonomy import Label
 
 SUFFIXES = {".csv", ".tsv", ".txt", ".lst", ".list", ".xml", ".labels", *JSON_SUFFIXES}
 NAMED_FOR_LABELS = re.compile("label|annot", re.IGNORECASE)
@@ -34,11 +37,13 @@ _NAME_AND_BOX = re.compile(r"\S+([ ,]+[-.\d]+){4}")  # As KITTI's lines start.
 
 
 class ParsedLabels(NamedTuple):
-    """An `export` is known by its own files. `doubts` are warnings, should the rows be used."""
+    """An `export` is known by its own files."""
 
     rows: list[Row]
     kind: Literal["export", "table", "list"]
-    doubts: Sequence[str] = ()
+
+    def has_photos(self, files: Files) -> bool:
+        return any(row.path != row.file and files.is_file(row.path) for row in self.rows)
 
 
 class UnreadLabels(InputError):
@@ -47,10 +52,11 @@ class UnreadLabels(InputError):
 
 @dataclass(frozen=True, eq=False)
 class LabelReader:
-    """`is_class` says that a name is one class, whatever it looks like."""
+    """`is_class` says that a name is one class, whatever it looks like. A `sheet` is no file's."""
 
     locator: Locator
     is_class: Callable[[str], bool] = lambda _: False
+    sheet: Sheet | None = None
 
     @functools.cached_property
     def numberings(self) -> yolo.Numberings:
@@ -61,15 +67,14 @@ class LabelReader:
     ) -> ParsedLabels:
         """Raises `NoHeader` if it lists no photos, and `NoLabels` if no classes."""
         reading, files = self._read(path, columns, only_photos), self.locator.files
-        rows = [row for row in reading.rows if files.is_kept(row.path, self.locator.root)]
-        if only_photos or not (guessed := [row.path for row in rows if row.is_guess]):
-            return reading._replace(rows=rows)
-        # COCO also lists each photo without a label, which would be reported a second time.
-        skipped, news = set(guessed), skipped_guesses(path, len(guessed))
-        rows = [x for x in rows if not x.is_guess and (x.label or x.path not in skipped)]
-        if not any(row.label for row in rows):
-            raise NoLabels(f"{news} No other photo there has a class.")
-        return reading._replace(rows=rows, doubts=[*reading.doubts, news])
+        return reading._replace(
+            rows=[
+                x
+                if files.is_kept(x.path, self.locator.root)
+                else x._replace(label=Label(), skipped=EXCLUDED)
+                for x in reading.rows
+            ]
+        )
 
     def describes(self, path: Path, photos: list[Path]) -> bool:
         """Whether a file is a word or two beside a photo, or says more of most photos than their
@@ -85,11 +90,10 @@ class LabelReader:
         return count > 1 and 4 * count > min(len(photos), len(words))
 
     def _read(self, path: Path, columns: Sequence[str] | None, only_photos: bool) -> ParsedLabels:
-        text = self.locator.files.text(path)
+        text = "" if self.sheet else self.locator.files.text(path)
         try:
-            if (rows := self._exported(path, text)) is not None:
-                cut = (x._replace(box=x.box and x.box.cut_to_photo()) for x in rows)
-                return ParsedLabels([*cut], "export")
+            if (shapes := self._exported(path, text)) is not None:
+                return ParsedLabels(_objects(shapes), "export")
         except InputError as error:
             raise UnreadLabels(str(error)) from error
         except (KeyError, ValueError, TypeError, AttributeError) as error:
@@ -97,16 +101,16 @@ class LabelReader:
             raise UnreadLabels(f"Cannot read {path}: {cause}. Export it again.") from error
         try:
             spaced = None if columns else lists.spaced_sheet(path, text, self.locator)
-            sheet = spaced or manifests.parse_manifest(path, text, columns)
+            sheet = self.sheet or spaced or manifests.parse_manifest(path, text, columns)
             if only_photos:
                 return ParsedLabels(manifests.listed_rows(sheet, columns, self.locator), "table")
-            rows, doubts = manifests.labelled_rows(sheet, columns, self.locator, self.is_class)
+            rows = manifests.labelled_rows(sheet, columns, self.locator, self.is_class)
         except (NoHeader, NoLabels) as error:
             if not getattr(error, "columns", None) and self._is_of_another_tool(path, text):
                 raise _unread(path) from error
             raise
         is_export = path.name.lower() in _MAKERS_NAMES or sheet.column("annotation_id") is not None
-        return ParsedLabels(rows, "export" if is_export else "list" if spaced else "table", doubts)
+        return ParsedLabels(rows, "export" if is_export else "list" if spaced else "table")
 
     def _exported(self, path: Path, text: str) -> Iterable[Row] | None:
         suffix, locator = path.suffix.lower(), self.locator
@@ -131,10 +135,12 @@ class LabelReader:
                         return read_create_ml(path, document, locator)
         if suffix == ".labels" and text.startswith("{"):  # Edge Impulse's.
             raise _unread(path)
-        if suffix == ".txt" and voc.is_class_list(path, text):
+        if suffix == ".txt" and voc.is_class_list(path):
             return voc.read_class_list(path, text, locator)
-        if suffix == ".txt" and yolo.has_objects(text) and (photo := locator.described_by(path)):
-            return yolo.read_yolo(path, text, photo, self.numberings)
+        if suffix == ".txt" and (photo := locator.described_by(path)):
+            is_blank = not text.strip() and self.numberings.nearest(path.parent.absolute())
+            if is_blank or yolo.has_objects(text):
+                return yolo.read_yolo(path, text, photo, self.numberings)
         return None
 
     def _is_of_another_tool(self, path: Path, text: str) -> bool:
@@ -155,6 +161,22 @@ class LabelReader:
             else:
                 yield from reading.rows
         yield from lists.with_names(numbered, self.numberings)
+
+
+def _objects(shapes: Iterable[Row]) -> list[Row]:
+    """One rule for all formats: the parts of an object are joined, and its box needs an area."""
+    found: dict[object, Row] = {}
+    for number, row in enumerate(shapes):
+        key = number if row.group is None or not row.box else (row.path, row.label, str(row.group))
+        if (first := found.setdefault(key, row)) is not row and first.box and row.box:
+            box = Box.around(x[at : at + 2] for x in (first.box[:4], row.box[:4]) for at in (0, 2))
+            found[key] = first._replace(box=box.on(*first.box.drawn_on or ()))
+    return [
+        x._replace(box=None, skipped=x.skipped or NO_AREA)
+        if x.box and (x.box.left == x.box.right or x.box.top == x.box.bottom)
+        else x
+        for x in found.values()
+    ]
 
 
 def _unread(path: Path) -> UnreadLabels:

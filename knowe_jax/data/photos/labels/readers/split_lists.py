@@ -18,7 +18,9 @@ def split_lists(reader: LabelReader, paths: list[Path], photos: list[Path]) -> d
         for path in (x for x in lists if split_in(x.stem)[0] == kind):
             with contextlib.suppress(InputError):  # It may be any text.
                 lines = filter(None, map(str.strip, locator.files.text(path).splitlines()))
-                found |= dict.fromkeys(locator.locate(path, lines).values(), kind)
+                if listed := {*locator.locate(path, lines).values()}.intersection(photos):
+                    found |= dict.fromkeys(listed, kind)
+                    locator.files.account.use([path])
     for path in (x for x in paths if x.suffix in YAML):
         with contextlib.suppress(InputError):
             folders = own.folders if (own := numbering_in(path, locator.files)) else {}

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from knowe_jax.data.photos.account import Reason
+from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.rows import TO_IGNORE, UNKNOWN_SHAPE, Row
 from knowe_jax.taxonomy import Label, typed_path
 
+_PARTS = Reason("parts of objects")
 _VERDICT = re.compile(r"^(.+?) +(-?[01])\s*$", re.MULTILINE)
 
 
@@ -19,20 +22,30 @@ def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
     yield Row(photo, Label(), path)
     size = document.findtext("size/width"), document.findtext("size/height")
     for number, own in enumerate(document.findall("object"), 1):
-        label, box = typed_path(own.findtext("name") or "", path), None
-        if own.find("bndbox") is not None:
-            names = "xmin", "ymin", "xmax", "ymax"
-            box = Box.of(own.findtext(f"bndbox/{name}") or "" for name in names).on(*size)
-            turn = own.findtext("attributes/attribute[name='rotation']/value")  # CVAT's.
+        label, box = typed_path(own.findtext("name") or "", path), _box(own)
+        row = Row(photo, label, path, f"object {number}")
+        if (own.findtext("deleted") or "").strip() == "1":
+            yield row._replace(label=Label(), skipped=TO_IGNORE)
+        elif box:
             is_difficult = (own.findtext("difficult") or "").strip() == "1"
-            box = box.turned(float(turn or 0))._replace(is_difficult=is_difficult)
-        yield Row(photo, label, path, f"object {number}" if box else "", box=box)
+            yield row._replace(box=box.on(*size)._replace(is_difficult=is_difficult))
+        else:
+            has_shape = any(len(x) and x.tag not in ("attributes", "actions") for x in own)
+            yield row._replace(skipped=UNKNOWN_SHAPE) if has_shape else row._replace(place="")
+        yield from (row._replace(label=Label(), skipped=_PARTS) for _ in own.findall("part"))
 
 
-def is_class_list(path: Path, text: str) -> bool:
-    return path.parent.parts[-2:] == ("ImageSets", "Main") and bool(
-        "_" in path.stem and _VERDICT.match(text)
-    )
+def _box(own: Element) -> Box | None:
+    """Corners and a polygon's points are all in tags that start with x and y."""
+    if (outline := next((x for x in own if x.tag in ("bndbox", "polygon")), None)) is None:
+        return None
+    xs, ys = ([x.text or "" for x in outline.iter() if x.tag[0] == axis] for axis in "xy")
+    turn = own.findtext("attributes/attribute[name='rotation']/value")  # CVAT's.
+    return Box.around(zip(xs, ys, strict=True)).turned(float(turn or 0))
+
+
+def is_class_list(path: Path) -> bool:
+    return path.parent.parts[-2:] == ("ImageSets", "Main") and "_" in path.stem
 
 
 def read_class_list(path: Path, text: str, locator: Locator) -> Iterator[Row]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.files import Files
 from knowe_jax.data.photos.labels.locating import Locator
-from knowe_jax.data.photos.labels.rows import Box, Row
+from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION
 from knowe_jax.errors import InputError, first_line
 from knowe_jax.taxonomy import Label, typed_path
@@ -58,6 +59,7 @@ class Numberings:
                     f"{own.file} and {other.file} name the classes differently. Leave one out with "
                     "--exclude and its name."
                 )
+            files.account.use(x.file for x in found)
             is_last = not is_inside or folder == folder.parent
             self._found[folder] = own or (None if is_last else self.nearest(folder.parent))
         return self._found[folder]
@@ -86,6 +88,7 @@ def read_yolo(path: Path, text: str, photo: Path, numberings: Numberings) -> Ite
             f"{path} has YOLO's numbers for classes, and nothing names them. Put the export's "
             "data.yaml or obj.names beside it, or write classes.txt with a name on each line."
         )
+    yield Row(photo, Label(), path)
     # Three points would be a triangle, but a track's number is whole in every line.
     lines = [*filter(None, map(str.split, text.splitlines()))]
     are_tracked = all(len(x) == 7 and x[-1].isdecimal() for x in lines)
@@ -99,7 +102,7 @@ def read_yolo(path: Path, text: str, photo: Path, numberings: Numberings) -> Ite
             else:
                 box = Box.around(zip(values[::2], values[1::2], strict=False), True)
             label = numbering.label(int(kind), f"{path}, line {number},")
-            yield Row(photo, label, path, f"line {number}", box=box)
+            yield Row(photo, label, path, f"line {number}", box=box.on())
 
 
 def numbering_in(path: Path, files: Files) -> Numbering | None:
