@@ -153,13 +153,13 @@ def _cells(line: str, separator: str) -> list[str]:
         row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return []
-    return _cleaned(row)
+    return cleaned(row)
 
 
-def _cleaned(row: list[str]) -> list[str]:
+def cleaned(row: list[str]) -> list[str]:
     """Drop the spaces around cells, the apostrophes that guard them, and empty ones at the end.
 
-    >>> _cleaned(["'-18 frozen", " 'Nduja", "''=", ""])
+    >>> cleaned(["'-18 frozen", " 'Nduja", "''=", ""])
     ['-18 frozen', "'Nduja", "'="]
     """
     cells = [(_GUARD.sub(r"\1", x.strip()) if "'" in x else x).strip() for x in row]
@@ -186,8 +186,8 @@ def _rows(
     try:
         for raw in reader:
             line, last_line = last_line + 1, start + reader.line_num
-            cells = _cleaned(raw)
-            is_rule = not "".join(cells).strip("-=: ")  # Or empty.
+            cells = cleaned(raw)
+            is_rule = not "".join(cells).strip("-=:` ")  # Or a Markdown fence, or empty.
             if is_rule or (header and [cell.casefold() for cell in cells[:width]] == again):
                 continue
             if _swallows_rows(lines[line - 1 : last_line], cells, separator, width or len(cells)):

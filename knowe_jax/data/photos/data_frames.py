@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
-from knowe_jax.data.formats.tables import MOST_ROWS, Sheet, _cleaned, check_size
+from knowe_jax.data.formats.tables import MOST_ROWS, Sheet, check_size, cleaned
 from knowe_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class FrameCells:
         values = frame.itertuples(index=False, name=None)
         for place, own, gaps in zip(places, values, frame.isna().to_numpy(), strict=True):
             texts = ["" if gap else cell(x, place) for x, gap in zip(own, gaps, strict=True)]
-            if cells := _cleaned(texts):
+            if cells := cleaned(texts):
                 rows.append((place, cells + [""] * (width - len(cells))))
         if not rows:
             raise InputError("The DataFrame is empty. Give it a row for each photo or box.")

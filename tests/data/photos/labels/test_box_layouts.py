@@ -49,7 +49,10 @@ def read(tmp_path):
         ("xmin,ymin,xmax,ymax,width,height", '800,400,"1,600","1,600","4,000","2,000"'),
         ("xmin,ymin,xmax,ymax,width,height", "800,400,1.600,1.600,4 000,2 000"),
         ("xmin,ymin,xmax,ymax,width,height", "4.000,2.000,8.000,8.000,20,10"),
+        ("xmin,ymin,xmax,ymax,width,height", '800.5,400,"1,600","1,600","4,000","2,000"'),
+        ("xmin,ymin,xmax,ymax,width,height", '"800,5",400,1.600,1.600,4.000,2.000'),
         ("xmin,ymin,xmax,ymax,width,height", "40,20,80,80,7.5,9"),
+        ("left,top,right,bottom", "40,20,80,80\n```"),
     ],
 )
 def test_columns_of_a_box(read, header, cells):

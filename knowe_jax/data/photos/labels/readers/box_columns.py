@@ -91,10 +91,10 @@ def unread_boxes(sheet: Sheet) -> str:
 
 
 def _pixels(cells: list[str], beside: Sequence[str] = ()) -> list[float]:
-    """Among whole numbers, `1,200` and `1.200` have a spreadsheet's mark of thousands."""
-    plain = [x for x in (*cells, *beside) if not _THOUSANDS.fullmatch(x)]
-    are_whole = plain and all(map(str.isdecimal, plain))
-    return [number_in(x[0] + x[2:] if are_whole and x not in plain else x) for x in cells]
+    """`1,200` and `1.200` have a spreadsheet's mark of thousands, if no other number has it."""
+    plain = "".join(x for x in (*cells, *beside) if not _THOUSANDS.fullmatch(x))
+    are_grouped = [bool(plain and _THOUSANDS.fullmatch(x)) and x[1] not in plain for x in cells]
+    return [number_in(x[0] + x[2:] if y else x) for x, y in zip(cells, are_grouped, strict=True)]
 
 
 def number_in(cell: str) -> float:
