@@ -4,7 +4,7 @@
     python benchmarks/find.py DATA --choose             # The constants, with one domain left out
 
 DATA has a folder for each domain, with `train/` and `test/`, each with photos and `boxes.csv`.
-FOLDER is a checkout of `26cea86`, whose time is taken in turns with ours.
+FOLDER is a checkout of release 0.4.0, whose time is taken in turns with ours.
 """
 
 import argparse

@@ -5,6 +5,6 @@ The public API is listed in `__init__.pyi`. Its names load on first use, so impo
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.5.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __all__ += ["__version__"]

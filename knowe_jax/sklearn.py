@@ -26,9 +26,10 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
 
     Only the direction of a row counts. Unlike most estimators, `partial_fit` takes new classes.
 
-    >>> model = TreeClassifier().fit(np.eye(3)[:2], ["juice", "milk"])
-    >>> model.partial_fit(np.eye(3)[2:], ["apple"]).predict(np.eye(3)).tolist()
-    ['juice', 'milk', 'apple']
+    Examples:
+        >>> model = TreeClassifier().fit(np.eye(3)[:2], ["juice", "milk"])
+        >>> model.partial_fit(np.eye(3)[2:], ["apple"]).predict(np.eye(3)).tolist()
+        ['juice', 'milk', 'apple']
     """
 
     classes_: np.ndarray

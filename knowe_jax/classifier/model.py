@@ -61,10 +61,11 @@ class Classifier:
     label is a path, as `"Fruit/Apple"` or as a tuple of names; a known class may go by any unique
     ending of its path. Bad input raises `InputError`.
 
-    >>> shop = Classifier.new(np.eye(4)[:3], ["juice/orange", "juice/apple", "milk"])
-    >>> shop = shop.teach(np.eye(4)[3:], ["soya"]).move("soya", "milk/")
-    >>> [answer.lineage for answer in shop.predict(np.eye(4)[[0, 3]])]
-    [('juice', 'orange'), ('milk', 'soya')]
+    Examples:
+        >>> shop = Classifier.new(np.eye(4)[:3], ["juice/orange", "juice/apple", "milk"])
+        >>> shop = shop.teach(np.eye(4)[3:], ["soya"]).move("soya", "milk/")
+        >>> [answer.lineage for answer in shop.predict(np.eye(4)[[0, 3]])]
+        [('juice', 'orange'), ('milk', 'soya')]
     """
 
     _contents: Contents

@@ -32,8 +32,9 @@ def load_config(
 
     With `study`, names are those of `knowe study`.
 
-    >>> load_config("cifar100", {"sessions.shots": 1}).sessions.shots
-    1
+    Examples:
+        >>> load_config("cifar100", {"sessions.shots": 1}).sessions.shots
+        1
     """
     values = _read(_locate(str(name), Path(), study), (), study)
     return Config().updated(values | dict(overrides or {}))
