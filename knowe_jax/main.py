@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from knowe_jax import __version__
-from knowe_jax.cli import check, experiments, export, photos, serve
+from knowe_jax.cli import check, demo, experiments, export, photos, serve
 from knowe_jax.cli.command import Commands
 from knowe_jax.errors import KnoweError, printable
 from knowe_jax.storage.paths import shown_address
@@ -63,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"knowe_jax {__version__}")
     commands: Commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    demo.add_commands(commands, parser.parse_args)
     photos.add_commands(commands)
     check.add_commands(commands)
     export.add_commands(commands)

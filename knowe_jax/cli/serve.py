@@ -3,6 +3,8 @@
 import argparse
 import importlib.util
 import os
+import threading
+import webbrowser
 
 from knowe_jax.cli.command import Commands, add_command
 from knowe_jax.errors import KnoweError, printable
@@ -26,6 +28,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--port", type=int, default=8000, help="8000 by default; 0 is any free one")
     parser.add_argument("--read-only", action="store_true", help="refuse to change the model")
+    parser.add_argument("--open", action="store_true", help="open the page in a browser")
 
 
 def _serve(options: argparse.Namespace) -> None:
@@ -51,4 +54,8 @@ def _serve(options: argparse.Namespace) -> None:
         live = LiveModel(user_path(options.model), options.head, options.read_only)
         app = make_app(live, access)
         print(f"Serving {printable(options.model)} at {address_of(listener)}", flush=True)
+        if options.open:  # Some browsers return only when they are closed.
+            threading.Thread(
+                target=webbrowser.open, args=[address_of(listener)], daemon=True
+            ).start()
         run(app, listener)

@@ -1,0 +1,1 @@
+"""The sample of `knowe demo`, which is drawn and not shipped."""
