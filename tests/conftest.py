@@ -28,8 +28,10 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
 # The workers already fill the cores, and OpenBLAS's threads spin while they wait for one.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 if "XLA_FLAGS" not in os.environ:
-    # XLA's older code generator compiles twice as fast. A release without it aborts on the flag.
-    flags = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false"}
+    # XLA's older code generator compiles twice as fast, and small programs faster in one piece.
+    # A release aborts on a flag that it lacks.
+    quick = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    flags = {"XLA_FLAGS": quick}
     probe = [sys.executable, "-c", "import jax; jax.devices()"]
     is_known = subprocess.run(probe, env=os.environ | flags, capture_output=True).returncode == 0
     os.environ.update(flags if is_known else {"XLA_FLAGS": ""})
