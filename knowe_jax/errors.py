@@ -39,6 +39,10 @@ class UnreadablePhoto(InputError):
         return f"Cannot read {self.path}: {self.cause}."
 
 
+class Unreachable(KnoweError):
+    """A download that failed. That says nothing of its file, which must not be passed over."""
+
+
 class Terminated(KeyboardInterrupt):
     """SIGTERM. Like Ctrl-C, it passes through the handlers of ordinary errors."""
 

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from knowe_jax import __version__
-from knowe_jax.cli import check, demo, experiments, export, photos, serve
+from knowe_jax.cli import asking, changing, check, demo, experiments, export, serve
 from knowe_jax.cli.command import Commands
+from knowe_jax.cli.photo_options import add_photo_commands
 from knowe_jax.errors import KnoweError, printable
 from knowe_jax.storage.paths import shown_address
 
@@ -64,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"knowe_jax {__version__}")
     commands: Commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     demo.add_commands(commands, parser.parse_args)
-    photos.add_commands(commands)
+    add_photo_commands(commands, [*changing.ACTIONS, *asking.ACTIONS])
     check.add_commands(commands)
     export.add_commands(commands)
     serve.add_commands(commands)

@@ -28,12 +28,15 @@ class Store(ThreadingHTTPServer):
     objects: the content of each, by name.
     refusal: a status and a message with which to answer every request.
     before_commit: called with a name whose last byte has come. If it returns true, that is lost.
+    before_download: likewise. If it returns a status and a message, those are the answer.
+    page: the most objects that one request lists.
     """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Requests)
         self.objects, self.times, self.uploads, self.connections = {}, {}, {}, []
         self.refusal, self.before_commit = None, lambda name: False
+        self.before_download, self.page = lambda name: None, 1000
 
     def names(self, pattern):
         return sorted(name for name in list(self.objects) if re.fullmatch(pattern, name))
@@ -89,6 +92,10 @@ class Requests(BaseHTTPRequestHandler):
         service, bucket, has_objects, name = found.groups()
         if f"gs://{bucket}" != BUCKET:
             return failure(404, "The specified bucket does not exist.")
+        if service == "/upload" and self.query["uploadType"] == "multipart":
+            _, about, rest = self.body.split(b"\n\n", 2)
+            name = json.loads(about.partition(b"\n")[0])["name"]
+            return self.commit(name, rest.rpartition(b"\n--")[0])
         if service == "/upload":
             session = f"/session/{uuid.uuid4().hex}"
             store.uploads[session] = self.query["name"], bytearray()
@@ -100,6 +107,8 @@ class Requests(BaseHTTPRequestHandler):
         if self.command == "DELETE":
             del store.objects[name]
             return 204, b"", {}
+        if service and (refusal := store.before_download(name)):
+            return failure(*refusal)
         if span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
             return 206, content[int(span[1]) : int(span[2]) + 1], {}
         return 200, content if service else self.facts(name, content), {}
@@ -110,21 +119,30 @@ class Requests(BaseHTTPRequestHandler):
         if self.headers["Content-Range"].endswith("/*"):
             return 308, b"", {"Range": f"bytes=0-{len(content) - 1}"}
         del store.uploads[session]
-        if store.before_commit(name):
+        return self.commit(name, content)
+
+    def commit(self, name, content):
+        if (store := self.server).before_commit(name):
             return failure(400, "The upload was lost.")
+        if self.query.get("ifGenerationMatch") == "0" and name in store.objects:
+            return failure(412, "It exists.")
         store.objects[name], store.times[name] = bytes(content), datetime.datetime.now(datetime.UTC)
         return 200, self.facts(name, content), {}
 
     def listing(self):
         prefix, items, folders = self.query.get("prefix", ""), [], set()
+        most, page = min(self.server.page, int(self.query.get("maxResults", 1000))), {}
         for name, content in sorted(self.server.objects.copy().items()):
-            if name.startswith(prefix):
+            if name.startswith(prefix) and name >= self.query.get("pageToken", ""):
+                if len(items) == most:
+                    page["nextPageToken"] = name
+                    break
                 first, slash, _ = name.removeprefix(prefix).partition("/")
                 if slash and self.query.get("delimiter"):
                     folders.add(f"{prefix}{first}/")
                 else:
                     items.append(self.facts(name, content))
-        return {"kind": "storage#objects", "items": items, "prefixes": sorted(folders)}
+        return page | {"kind": "storage#objects", "items": items, "prefixes": sorted(folders)}
 
     def facts(self, name, content):
         time = self.server.times.get(name, datetime.datetime(2026, 1, 1))

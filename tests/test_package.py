@@ -26,7 +26,7 @@ def test_the_command_line_starts_without_heavy_imports():
     ["run", "study", "predict x --model=x", "export --model=x --out=x.onnx", "serve --model=x"],
 )
 def test_the_cache_of_compilations_is_set_up_before_jax_starts(command):
-    module = {"run": "experiments", "study": "experiments", "predict": "photos"}
+    module = {"run": "experiments", "study": "experiments", "predict": "command"}
     name = command.split()[0]
     loaded = modules_after(
         f"import os, knowe_jax.main as m, knowe_jax.cli.{module.get(name, name)} as c;"

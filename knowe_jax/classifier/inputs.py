@@ -25,6 +25,7 @@ from knowe_jax.data.photos.stored import InMemory, Stored
 from knowe_jax.data.photos.videos.clips import Clip, VideoFrame, frames_of
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
+from knowe_jax.storage.paths import photo_path
 from knowe_jax.taxonomy import Label, clean_name
 
 _Bytes = bytes | bytearray | memoryview
@@ -106,7 +107,7 @@ def gather_names(names: NameList | None) -> tuple[Sequence[tuple[Named, str]], O
     if is_data_frame(names):  # It would yield its header.
         raise InputError('`names` takes one column of a DataFrame, such as frame["name"].')
     if isinstance(names, str | os.PathLike):
-        entries, origin = read_names(Manifest.of(names)), Origin(Path(names))
+        entries, origin = read_names(Manifest.of(names)), Origin(photo_path(names))
     else:
         pairs = names.items() if isinstance(names, Mapping) else ((x, None) for x in names)
         entries, origin = [(parsed_label(name), str(note or "")) for name, note in pairs], None
@@ -179,7 +180,8 @@ def _picture_in_cell(image: object, name: str) -> Picture:
 
 def _samples_of_files(inventory: Inventory, takes_videos: bool) -> Iterator[Sample]:
     frames, boxed = _stated_frames(inventory), collections.defaultdict(list)
-    origins = {x: Origin(Path(inventory.source), inventory.folder, x) for x in (False, True)}
+    source = photo_path(inventory.source)
+    origins = {x: Origin(source, inventory.folder, x) for x in (False, True)}
     for row in inventory.rows:
         file = inventory.files.file(row.path)
         if row.box:

@@ -1,9 +1,9 @@
 """Answers as labels for another tool: COCO, YOLO and Label Studio's predictions."""
 
 import contextlib
+import io
 import json
 import os
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,16 +11,26 @@ from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.sample import Sample, free_stem
 from knowe_jax.cli.finding import Outcomes, time_of
+from knowe_jax.data.formats import tables
+from knowe_jax.data.photos.bucket_files import InBucket
+from knowe_jax.data.photos.files import Files
 from knowe_jax.data.photos.labels import writers
 from knowe_jax.data.photos.labels.writers import Labelled, LabelledObject
+from knowe_jax.data.photos.videos.containers import content_of
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.progress import log
 from knowe_jax.storage.files import Json, write_text
-from knowe_jax.storage.paths import check_unused, user_path
+from knowe_jax.storage.paths import (
+    Location,
+    answers_location,
+    check_unused,
+    is_in_bucket,
+    photo_path,
+)
 from knowe_jax.taxonomy import Label
 
 
-def folder_for(form: str, out: str | None) -> Path | None:
+def folder_for(form: str, out: str | None) -> Location | None:
     """Refuse now what could not be written after the work."""
     if out is None and form in ("yolo", "label-studio"):
         raise InputError(f"--format {form} writes several files. Give a new folder with --out.")
@@ -28,28 +38,34 @@ def folder_for(form: str, out: str | None) -> Path | None:
         return None
     if form not in ("coco", "yolo", "label-studio"):
         raise InputError("--out is for the formats of other tools. Choose one with --format.")
-    check_unused(folder := user_path(out))
+    check_unused(folder := answers_location(out))
     return folder
 
 
 def coco_text(outcomes: Outcomes, classes: Sequence[Label], paths: Sequence[str]) -> str:
     """Names are relative to the one folder or file that was given, and keep a COCO file's ids."""
-    given = user_path(paths[0]) if len(paths) == 1 else Path()
-    root, photos = given if given.is_dir() else given.parent, []
+    given, files = photo_path(paths[0]) if len(paths) == 1 else Path(), Files()
+    is_folder = files.buckets.is_folder(given) if is_in_bucket(given) else given.is_dir()
+    root, photos = given if is_folder else given.parent, []
     for x in (x for x in outcomes if isinstance(x, Sighting)):
         about: Json = {"path": str(x.path)} | time_of(x)
         name = Path(os.path.relpath(x.path or "", root)).as_posix()
+        name = str(x.path) if is_in_bucket(name) else name
         photos.append(Labelled(name, x.size, [*map(_object, x.objects)], about))
     truth = None
     if given.suffix.lower() == ".json":
         with contextlib.suppress(ValueError):  # It may be lines.
-            truth = json.loads(given.read_bytes())
+            truth = json.loads(files.start(given, tables.MOST_BYTES))
     is_coco = isinstance(truth, dict) and {"images", "categories"} <= truth.keys()
     return json.dumps(writers.coco(photos, classes, truth if is_coco else None))
 
 
 def write_found(
-    outcomes: Outcomes, samples: Sequence[Sample], classes: Sequence[Label], form: str, out: Path
+    outcomes: Outcomes,
+    samples: Sequence[Sample],
+    classes: Sequence[Label],
+    form: str,
+    out: Location,
 ) -> None:
     photos, doubted, names = [], 0, set[str]()
     for outcome, sample in zip(outcomes, samples, strict=False):
@@ -70,7 +86,7 @@ def write_named(
     outcomes: Iterable[Prediction | UnreadablePhoto],
     samples: Sequence[Sample],
     classes: Sequence[Label],
-    out: Path,
+    out: Location,
 ) -> None:
     photos, names = [], set[str]()
     for x, sample in zip(outcomes, samples, strict=False):
@@ -88,18 +104,22 @@ def _object(x: Found) -> LabelledObject:
     return LabelledObject(x.box, label, {"score": x.objectness, "attributes": marks})
 
 
-def _copied(sample: Sample, out: Path, taken: set[str]) -> str:
+def _copied(sample: Sample, out: Location, taken: set[str]) -> str:
     """Put a photo in `images`, under a stem of its own. What browsers cannot show becomes PNG."""
     picture, path = sample.picture, sample.path or Path("image")
     stem = free_stem(path.stem[:60], sample, taken)
     (folder := out / "images").mkdir(parents=True, exist_ok=True)
-    if isinstance(picture, Path) and path.suffix.lower() in (".jpg", ".jpeg", ".png"):
-        return Path(shutil.copyfile(picture, folder / f"{stem}{path.suffix}")).name
-    sample.decoded(None).image.save(folder / f"{stem}.png")
-    return f"{stem}.png"
+    if isinstance(picture, Path | InBucket) and path.suffix.lower() in (".jpg", ".jpeg", ".png"):
+        with content_of(picture) as file:
+            name, content = f"{stem}{path.suffix}", file.read()
+    else:
+        sample.decoded(None).image.save(encoded := io.BytesIO(), "PNG")
+        name, content = f"{stem}.png", encoded.getvalue()
+    (folder / name).write_bytes(content)
+    return name
 
 
-def _write(files: dict[str, str], out: Path, photos: int, doubted: int) -> None:
+def _write(files: dict[str, str], out: Location, photos: int, doubted: int) -> None:
     for name, text in files.items():
         write_text(out / name, text)
     if doubted:

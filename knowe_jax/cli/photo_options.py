@@ -2,7 +2,7 @@
 
 import argparse
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from knowe_jax.cli.command import Action, Commands, add_command
@@ -20,7 +20,10 @@ def sources_in(paths: list[str], options: argparse.Namespace) -> list["Manifest"
     return [Manifest(path, **{name: getattr(options, name) for name in names}) for path in paths]
 
 
-def add_photo_commands(commands: Commands, actions: Mapping[str, Action]) -> None:
+def add_photo_commands(commands: Commands, given: Iterable[Action]) -> None:
+    """Each action is named as its command, after an underscore."""
+    actions = {action.__name__[1:]: action for action in given}
+
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         parser = add_command(commands, name, actions[name], summary)
         parser.add_argument(

@@ -14,7 +14,7 @@ from knowe_jax.data.photos.labels.readers.yolo import YAML, numbering_in
 from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
-from knowe_jax.storage.paths import user_path
+from knowe_jax.storage.paths import photo_path
 from knowe_jax.taxonomy import Label, clean_name, path_text, typed_path
 
 # Each group has the usual names of one column, the likeliest first.
@@ -47,7 +47,7 @@ Entry = tuple[str | Label, str]
 
 def read_names(source: Manifest) -> list[Entry]:
     """Return each class with its description. A text may yet be a name, a path or an ending."""
-    path, files = user_path(source), Files(source.encoding)
+    path, files = photo_path(source), Files(source.encoding)
     if not files.is_file(path):
         raise InputError(f"{path} is not a file. Give a text file with one class on each line.")
     text = _FENCE.sub("", files.text(path))

@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8  # Each may hold one photo at full size.
+_MOST_REQUESTS = 32
 
 
 def map_ahead(
@@ -19,8 +20,19 @@ def map_ahead(
     threads: int = _MOST_THREADS,
 ) -> Iterator[Result]:
     """Like `Executor.map`, which would start all items and keep all of their results."""
+    return _mapped(function, items, ahead, min(threads, os.cpu_count() or 1))
+
+
+def map_waiting(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The same for requests, which need no core while they wait."""
+    return _mapped(function, items, _MOST_REQUESTS, _MOST_REQUESTS)
+
+
+def _mapped(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int, threads: int
+) -> Iterator[Result]:
     pending: collections.deque[Future[Result]] = collections.deque()
-    pool = ThreadPoolExecutor(min(threads, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(threads)
     try:
         for item in items:
             pending.append(pool.submit(function, item))

@@ -1,4 +1,4 @@
-"""Paths in a Cloud Storage bucket, where a file appears whole or not at all and none is renamed."""
+"""Paths in a bucket, where a file appears whole or not at all and none is renamed."""
 
 import contextlib
 import io
@@ -27,24 +27,23 @@ class BucketPath:
     """
 
     path: PurePosixPath  # From the bucket's name down.
+    scheme: str = "gs"  # Or "s3".
 
     @classmethod
     def parse(cls, address: str) -> "BucketPath":
         """Read `gs://BUCKET/FOLDER`, or the `gs:/BUCKET/FOLDER` that `pathlib` makes of it."""
-        path = PurePosixPath(re.sub("^gs://?", "", address))
-        if not path.parts or not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", path.parts[0]):
-            raise InputError(f"{address} names no bucket. Write gs://BUCKET/FOLDER, in lower case.")
+        scheme, path = split_address(address)
         # gcsfs takes these for a pattern, even when it deletes.
         if ".." in path.parts or re.search(r"[*?\[\]#]", address):
             raise InputError(f"{address} has one of .. * ? [ ] #. Choose a name without them.")
-        _set_up_libraries()
-        return cls(path)
+        set_up_libraries()
+        return cls(path, scheme)
 
     def __str__(self) -> str:
-        return f"gs://{self.path}"
+        return f"{self.scheme}://{self.path}"
 
     def __truediv__(self, name: str) -> "BucketPath":
-        return BucketPath(self.path / name)
+        return BucketPath(self.path / name, self.scheme)
 
     @property
     def name(self) -> str:
@@ -52,10 +51,10 @@ class BucketPath:
 
     @property
     def parent(self) -> "BucketPath":
-        return BucketPath(self.path.parent)
+        return BucketPath(self.path.parent, self.scheme)
 
     def with_suffix(self, suffix: str) -> "BucketPath":
-        return BucketPath(self.path.with_suffix(suffix))
+        return BucketPath(self.path.with_suffix(suffix), self.scheme)
 
     def resolve(self) -> "BucketPath":
         return self
@@ -84,8 +83,8 @@ class BucketPath:
 
     def glob(self, pattern: str) -> list["BucketPath"]:
         with self._reached("list") as path:
-            found = {PurePosixPath(str(x).removeprefix("gs://")) for x in path.glob(pattern)}
-        return [BucketPath(x) for x in sorted(found - {self.path})]
+            found = {PurePosixPath(str(x).partition("://")[2]) for x in path.glob(pattern)}
+        return [BucketPath(x, self.scheme) for x in sorted(found - {self.path})]
 
     def read_bytes(self) -> bytes:
         with self._reached("read") as path:
@@ -100,11 +99,7 @@ class BucketPath:
             with _uninterrupted(), self._reached("write") as path:
                 path.write_bytes(content)
         except FileNotFoundError as error:
-            bucket = self.path.parts[0]
-            raise InputError(
-                f"There is no bucket gs://{bucket}. Check the name, or make it with "
-                f"`gcloud storage buckets create gs://{bucket}`."
-            ) from error
+            raise no_bucket(self.scheme, self.path.parts[0]) from error
 
     def remove(self) -> None:
         """Delete the file, or all that is in the folder, if there is any."""
@@ -120,7 +115,25 @@ class BucketPath:
         except FileNotFoundError:
             raise
         except Exception as error:  # gcsfs, aiohttp and google-auth each have their own kinds.
-            raise _explained(f"Cannot {verb} {self}", error) from error
+            raise explained(f"Cannot {verb} {self}", self.scheme, error) from error
+
+
+def split_address(address: str) -> tuple[str, PurePosixPath]:
+    """Return the scheme, and the path from the bucket's name down."""
+    scheme, path = address[:2], PurePosixPath(re.sub("^..://?", "", address))
+    if not path.parts or not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", path.parts[0]):
+        raise InputError(
+            f"{address} names no bucket. Write {scheme}://BUCKET/FOLDER, in lower case."
+        )
+    return scheme, path
+
+
+def no_bucket(scheme: str, name: str) -> InputError:
+    command = "gcloud storage buckets create" if scheme == "gs" else "aws s3 mb"
+    return InputError(
+        f"There is no bucket {scheme}://{name}. Check the name, or make it with "
+        f"`{command} {scheme}://{name}`."
+    )
 
 
 @contextlib.contextmanager
@@ -135,10 +148,20 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(number)
 
 
-def _explained(failure: str, error: Exception) -> KnoweError:
+def explained(failure: str, scheme: str, error: Exception) -> KnoweError:
     if isinstance(error, ImportError):
+        package = "s3fs" if scheme == "s3" else "gcsfs"
+        package = "'etils[epath,epath-gcs]'" if error.name == "etils" else package
+        return InputError(f"{failure}: {first_line(error)}. Run `pip install {package}`.")
+    if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):  # botocore's.
         return InputError(
-            f"{failure}: {first_line(error)}. Run `pip install 'etils[epath,epath-gcs]'`."
+            f"{failure}: there are no credentials. Run `aws configure`, or set AWS_ACCESS_KEY_ID "
+            "and AWS_SECRET_ACCESS_KEY. For a public bucket, set FSSPEC_S3_ANON=true."
+        )
+    if scheme == "s3" and isinstance(error, PermissionError):
+        return InputError(
+            f"{failure}: {first_line(error)}. Check the credentials. The account needs "
+            "s3:ListBucket and s3:GetObject, and s3:PutObject for --out."
         )
     # The second is google-auth's, for a login that has expired or been revoked.
     if getattr(error, "code", None) == 401 or type(error).__name__ == "RefreshError":
@@ -149,8 +172,9 @@ def _explained(failure: str, error: Exception) -> KnoweError:
     if str(error).startswith("Forbidden"):  # gcsfs's form of 403. The server's reason follows.
         reason = str(error).partition("\n")[2].strip().rstrip(".") or "it is forbidden"
         return InputError(
-            f"{failure}: {reason}. The account needs roles/storage.objectUser on the bucket, and "
-            "a cloud VM needs an access scope that lets it write to storage."
+            f"{failure}: {reason}. The account needs roles/storage.objectViewer to read the "
+            "bucket. To write it needs roles/storage.objectUser, and a cloud VM needs an access "
+            "scope that lets it write to storage."
         )
     return KnoweError(
         f"{failure}: {first_line(error)}. What was saved is kept. Check the connection, then run "
@@ -158,7 +182,7 @@ def _explained(failure: str, error: Exception) -> KnoweError:
     )
 
 
-def _set_up_libraries() -> None:
+def set_up_libraries() -> None:
     """This must precede epath's first use of a bucket, after which it keeps its connection."""
     # Where TensorFlow is installed, epath would import it and use it in place of gcsfs.
     os.environ.setdefault("EPATH_USE_TF", "0")
@@ -166,8 +190,9 @@ def _set_up_libraries() -> None:
     with contextlib.suppress(ImportError):  # The first use says what to install.
         import fsspec.config
 
-        # gcsfs would trust a listing for ever, and miss what other hosts write after it.
-        fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
+        # Both would trust a listing for ever, and miss what other hosts write after it.
+        for name in ("gcs", "s3"):
+            fsspec.config.conf.setdefault(name, {})["use_listings_cache"] = False
 
 
 def _has_no_traceback(record: logging.LogRecord) -> bool:

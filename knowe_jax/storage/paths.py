@@ -2,20 +2,48 @@
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PosixPath, WindowsPath
+from typing import TYPE_CHECKING, Self
 
 from knowe_jax.errors import InputError
-from knowe_jax.storage.buckets import BucketPath
+from knowe_jax.storage.buckets import BucketPath, split_address
+
+if TYPE_CHECKING:
+    _SystemPath = Path
+else:  # Python 3.11 cannot derive a class from `Path` itself.
+    _SystemPath = WindowsPath if os.name == "nt" else PosixPath
 
 Location = Path | BucketPath
+
+
+class Address(_SystemPath):
+    """The name of a photo or a folder in a bucket, which only `Files` opens.
+
+    >>> str(Address("gs://traps/2025") / "1.jpg")
+    'gs://traps/2025/1.jpg'
+    """
+
+    def __str__(self) -> str:
+        return re.sub("^(gs|s3):/?", r"\1://", super().__str__().replace(os.sep, "/"))
+
+    def absolute(self) -> Self:
+        return self
+
+
+def photo_path(path: str | os.PathLike[str]) -> Path:
+    """Return where photos or their labels are to be read, which may be in a bucket."""
+    if not is_in_bucket(path):
+        return user_path(path)
+    scheme, own = split_address(os.fspath(path))
+    return Address(f"{scheme}://{own}")
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """Expand `~`. Unlike `Path.expanduser`, leave a file name such as `~$notes.docx` alone."""
     if is_in_bucket(path):
         raise InputError(
-            f"{path} is in a bucket, where only the --out folder of a run or a study can be. "
-            "Give a local path: copy it with `gcloud storage cp -r`, or mount the bucket."
+            f"{path} is in a bucket, where only photos, their labels and the --out folder of "
+            "`predict`, `find`, `run` or `study` can be. Give a local path, or mount the bucket."
         )
     if is_address(os.fspath(path)):
         raise InputError(
@@ -30,7 +58,7 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 def user_location(path: str | os.PathLike[str]) -> Location:
     """Return the folder of a run or a study, which may be in a bucket."""
-    if is_in_bucket(path):
+    if os.fspath(path).startswith("gs:/"):
         return BucketPath.parse(os.fspath(path))
     if re.match(r"(s3|https?):/|[A-Za-z][\w+]+://", os.fspath(path)):
         raise InputError(
@@ -42,6 +70,11 @@ def user_location(path: str | os.PathLike[str]) -> Location:
             "the full path for a local folder."
         )
     return user_path(path)
+
+
+def answers_location(path: str | os.PathLike[str]) -> Location:
+    """Return a folder for answers. Unlike a run's, it may be in S3 too."""
+    return BucketPath.parse(os.fspath(path)) if is_in_bucket(path) else user_location(path)
 
 
 def is_address(text: str) -> bool:
@@ -62,7 +95,7 @@ def shown_address(address: str) -> str:
 
 
 def is_in_bucket(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).startswith("gs:/")
+    return os.fspath(path).startswith(("gs:/", "s3:/"))
 
 
 def require_room_for(folder: Path) -> None:
@@ -72,7 +105,8 @@ def require_room_for(folder: Path) -> None:
         raise InputError(f"Cannot write to {folder}: {nearest} is not a writable folder.")
 
 
-def check_unused(folder: Path) -> None:
-    require_room_for(folder)
-    if folder.exists() and any(folder.iterdir()):
+def check_unused(folder: Location) -> None:
+    if isinstance(folder, Path):
+        require_room_for(folder)
+    if folder.exists() and any(folder.glob("*")):
         raise InputError(f"{folder} is not empty, and may hold your work. Give a new folder.")

@@ -197,7 +197,7 @@ def test_a_missing_bucket_package_or_run_is_named(store, knowe, run_embeddings, 
     knowe("report", f"{BUCKET}/a").refused(f"{BUCKET}/a has no results.json")
     knowe("run", encoder__name=f"{BUCKET}/a").refused(f"{BUCKET}/a is not the --out folder")
     with mock.patch("etils.epath.Path", side_effect=ImportError("Install gcsfs")):
-        run_embeddings(f"--out={BUCKET}/a").refused("gcsfs", "pip install 'etils[epath,epath-gcs]'")
+        run_embeddings(f"--out={BUCKET}/a").refused("Install gcsfs", "`pip install gcsfs`")
     assert not store.objects and not list(tmp_path.glob("gs*"))
 
 

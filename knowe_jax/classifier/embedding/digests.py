@@ -13,6 +13,7 @@ from knowe_jax.data.photos.pictures.parts import Part
 from knowe_jax.data.photos.pictures.samples import strips
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.data.photos.stored import Stored
+from knowe_jax.errors import Unreachable
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 
@@ -66,6 +67,8 @@ def of_file(content: Picture | Embedding, scale: Scale | None) -> int:
             return UNKNOWN
         with content.open("rb") as file:
             return _short(hashlib.file_digest(file, "sha256").digest())
+    except Unreachable:
+        raise
     except Exception:  # Decoding will meet the same fault, and name it.
         return UNKNOWN
 

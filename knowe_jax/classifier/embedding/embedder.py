@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -12,7 +11,7 @@ from PIL import Image
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.embedding.batch import Batch
 from knowe_jax.classifier.sample import Embedding, Sample
-from knowe_jax.data.photos.files import InZip
+from knowe_jax.data.photos.files import File
 from knowe_jax.data.photos.pictures.decoding import Decoded, find_unreadable, refuse_unreadable
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.encoders.embed import embed_each, embed_few
@@ -83,9 +82,7 @@ class Embedder:
                 photos[row] = photos[row] or photo
         waiting = [row for row in keys if row not in found]
         if not skip_unreadable:
-            files = [
-                x for row in waiting if isinstance(x := batch.samples[row].content, Path | InZip)
-            ]
+            files = [x for row in waiting if isinstance(x := batch.samples[row].content, File)]
             _refuse([*faults.values(), *find_unreadable(files)])
 
         def opened(row: int) -> Image.Image:

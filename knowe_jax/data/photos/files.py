@@ -1,21 +1,24 @@
-"""Folders and zips alike. A zip's member has the path `photos.zip/Apple/1.jpg`."""
+"""Folders, zips and buckets alike. A zip's member has the path `photos.zip/Apple/1.jpg`."""
 
 import collections
 import fnmatch
+import functools
 import os
 import threading
 import unicodedata
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, final
+from typing import IO, Literal, NamedTuple, final
 
 from knowe_jax.data.formats import tables
 from knowe_jax.data.formats.other_kinds import wrong_kind
 from knowe_jax.data.photos.account import Account
+from knowe_jax.data.photos.bucket_files import Buckets, InBucket, files_below
 from knowe_jax.data.photos.stored import Stored
-from knowe_jax.errors import InputError
+from knowe_jax.errors import InputError, Unreachable
+from knowe_jax.storage.paths import Address
 
 MOST_FILES = 2_000_000
 MOST_DEPTH = 64
@@ -30,9 +33,12 @@ _UNPACK = "Unpack it, and give the folder."
 class Archive:
     """An open zip that threads may share. Another process opens it for itself."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
-        self._path, self._encoding, self._lock = path.absolute(), encoding, threading.Lock()
-        self._file = zipfile.ZipFile(path, metadata_encoding=encoding)
+    def __init__(self, file: Path | InBucket, encoding: str) -> None:
+        self._encoding, self._lock = encoding, threading.Lock()
+        self._source = file.absolute() if isinstance(file, Path) else file
+        self._version = file.stat().st_mtime_ns if isinstance(file, Path) else 0
+        content = file if isinstance(file, Path) else file.in_pieces()
+        self._file = zipfile.ZipFile(content, metadata_encoding=encoding)
         self.members = self._file.infolist()
 
     def read(self, member: zipfile.ZipInfo) -> bytes:
@@ -40,8 +46,14 @@ class Archive:
         with self._lock, self._file.open(member) as file:
             return file.read(member.file_size + 1)  # No more, should the header lie.
 
-    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
-        return Archive, (self._path, self._encoding)
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return _reopened, (self._source, self._encoding, self._version)
+
+
+@functools.lru_cache(maxsize=4)
+def _reopened(file: Path | InBucket, encoding: str, _version: int) -> Archive:
+    """A worker is sent a few members at a time, and the list of all may be long."""
+    return Archive(file, encoding)
 
 
 @final
@@ -64,7 +76,14 @@ class InZip(Stored):
         return str(self.path)
 
 
-File = Path | InZip
+File = Path | InZip | InBucket
+
+
+class Walked(NamedTuple):
+    """A file, a folder, or the topmost litter on a path. Only a bucket's files need no lookup."""
+
+    kind: Literal["files", "folders", "left_out"]
+    file: File
 
 
 class Listing(NamedTuple):
@@ -77,18 +96,21 @@ class Listing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """The disk, with each zip as a folder.
+    """The disk and buckets, with each zip as a folder.
 
     Attributes:
         encoding: of texts, and of names that a zip does not mark.
         exclude: patterns of the names that are not listed.
         in_memory: names that stand for pictures which the caller holds.
+        at_hand: files that another process has looked up.
     """
 
     encoding: str | None = None
     exclude: Sequence[str] = ()
     in_memory: Collection[Path] = ()
+    at_hand: Mapping[Path, File] = field(default_factory=dict)
     account: Account = field(default_factory=Account)
+    buckets: Buckets = field(default_factory=Buckets)
     _zips: dict[Path, dict[Path, InZip]] = field(default_factory=dict)
     _listings: dict[Path, Listing] = field(default_factory=dict)
     _by_folder: dict[Path, list[Path]] = field(default_factory=dict)
@@ -97,12 +119,16 @@ class Files:
         if path in self.in_memory:
             return True
         members = self._members_around(path)
+        if members is None and isinstance(path, Address):
+            return self.buckets.file(path).size is not None
         if members is None:
             return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112 (never raises)
         return path in members
 
     def is_folder(self, path: Path) -> bool:
         members = self._members_around(path)
+        if members is None and isinstance(path, Address):
+            return self.buckets.is_folder(path)
         if members is None:
             return os.path.isdir(path)  # noqa: PTH112
         return path in self._zips or (path not in members and bool(self.below(path).files))
@@ -111,12 +137,17 @@ class Files:
         return self._members_around(path) is not None and path in self._zips
 
     def file(self, path: Path) -> File:
-        if ".zip" not in str(path).lower():
-            return path
-        return (self._members_around(path.parent) or {}).get(path, path)
+        if self.at_hand and path in self.at_hand:
+            return self.at_hand[path]
+        members = self._members_around(path.parent) if ".zip" in str(path).lower() else None
+        if members and path in members:
+            return members[path]
+        return self.buckets.file(path) if isinstance(path, Address) else path
 
     def size(self, path: Path) -> int:
         file = self.file(path)
+        if isinstance(file, InBucket):
+            return file.size or 0
         return file.member.file_size if isinstance(file, InZip) else file.stat().st_size
 
     def text(self, path: Path) -> str:
@@ -129,10 +160,13 @@ class Files:
     def start(self, path: Path, most: int) -> bytes:
         file = self.file(path)
         try:
-            if isinstance(file, InZip):
-                return file.read()[:most]
+            if not isinstance(file, Path):
+                with file.open() as opened:
+                    return opened.read(min(most, self.size(path)))
             with file.open("rb") as opened:
                 return opened.read(min(most, file.stat().st_size or most))
+        except Unreachable:
+            raise
         except Exception as error:  # Decompressors raise many kinds.
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"Cannot read {path}: {cause}.") from error
@@ -140,16 +174,29 @@ class Files:
     def below(self, folder: Path) -> Listing:
         """List everything but litter, in the order of its names."""
         if folder not in self._listings:
-            members = self._members_around(folder)
-            listing = _walk(folder) if members is None else _within(folder, members)
+            listing, count = Listing([], [], []), 0
+            for kind, file in self.walk(folder, remembers=True):
+                getattr(listing, kind).append(path_of(file))
+                _check_limits(folder, 0, count := count + (kind != "left_out"))
             excluded = [x for x in listing.files if not self.is_kept(x, folder)]
             kept = ([x for x in paths if self.is_kept(x, folder)] for paths in listing[:2])
             parts = (sorted(x, key=order) for x in (*kept, listing.left_out + excluded))
             self._listings[folder] = Listing(*parts)
         return self._listings[folder]
 
+    def walk(self, folder: Path, remembers: bool = False) -> Iterator[Walked]:
+        """Yield what `below` lists, the excluded too, in any order and however much there is."""
+        if (members := self._members_around(folder)) is not None:
+            return _within(folder, members)
+        if isinstance(folder, Address):
+            return _in_bucket(folder, (self.buckets.listing if remembers else files_below)(folder))
+        return _on_disk(folder)
+
     def directly_in(self, folder: Path) -> list[Path]:
-        if (members := self._members_around(folder)) is None:
+        members = self._members_around(folder)
+        if members is None and isinstance(folder, Address):
+            paths = self.buckets.directly_in(folder)
+        elif members is None:
             paths = list(folder.glob("*"))
         else:
             if next(iter(members), folder).parent not in self._by_folder:
@@ -168,15 +215,17 @@ class Files:
         if ".zip" not in str(path).lower():
             return None
         for outer in (*reversed(path.parents), path):
-            if outer not in self._zips and outer.suffix.lower() == ".zip" and outer.is_file():
-                self._zips[outer] = _members(outer, self.encoding)
+            if outer not in self._zips and outer.suffix.lower() == ".zip":
+                file = self.buckets.file(outer) if isinstance(outer, Address) else outer
+                if file.is_file() if isinstance(file, Path) else file.size is not None:
+                    self._zips[outer] = _members(outer, file, self.encoding)
             if outer in self._zips:
                 return self._zips[outer]
         return None
 
 
 def path_of(file: File) -> Path:
-    return file.path if isinstance(file, InZip) else file
+    return file if isinstance(file, Path) else file.path
 
 
 def fits(name: str, patterns: Sequence[str]) -> bool:
@@ -193,62 +242,74 @@ def order(path: Path) -> tuple[str, ...]:
     return tuple(unicodedata.normalize("NFC", str(path)).split(os.sep))  # noqa: PTH206
 
 
-def _walk(root: Path) -> Listing:
-    found = Listing([], [], [])
+def _on_disk(root: Path) -> Iterator[Walked]:
     waiting: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]
     while waiting:
         folder, above = waiting.pop()
         if (real := folder.resolve()) in above:  # A link back up the tree.
             continue
-        _check_limits(root, len(above), len(found.files) + len(found.folders))
-        found.folders.extend([folder] if above else [])
+        _check_limits(root, len(above), 0)
+        if above:
+            yield Walked("folders", folder)
         try:
             with os.scandir(folder) as scan:
-                entries = [(entry.name, os.path.isdir(entry)) for entry in scan]  # noqa: PTH112
+                for entry in scan:
+                    if is_litter(entry.name):
+                        yield Walked("left_out", folder / entry.name)
+                    elif os.path.isdir(entry):  # noqa: PTH112
+                        waiting.append((folder / entry.name, (*above, real)))
+                    else:
+                        yield Walked("files", folder / entry.name)
         except OSError as error:
             raise InputError(f"Cannot list the folder {folder}: {error.strerror}.") from error
-        for name, is_folder in entries:
-            if is_litter(name):
-                found.left_out.append(folder / name)
-            elif is_folder:
-                waiting.append((folder / name, (*above, real)))
-            else:
-                found.files.append(folder / name)
-    _check_limits(root, 0, len(found.files))
-    return found
 
 
-def _within(folder: Path, members: dict[Path, InZip]) -> Listing:
+def _within(folder: Path, members: dict[Path, InZip]) -> Iterator[Walked]:
     start, depth = folder.parts, len(folder.parts)
-    inside = [path for path in members if path.parts[:depth] == start]
-    litter = {x for x in inside if any(map(is_litter, x.parts[depth:]))}
-    return Listing([x for x in inside if x not in litter], [], [*litter])
+    for path, member in members.items():
+        if path.parts[:depth] == start:
+            yield Walked("left_out" if any(map(is_litter, path.parts[depth:])) else "files", member)
+
+
+def _in_bucket(folder: Path, files: Iterable[InBucket]) -> Iterator[Walked]:
+    last = None
+    for file in files:
+        names = file.path.parts[len(folder.parts) :]
+        _check_limits(folder, len(names) - 1, 0)
+        if (level := next((i for i, x in enumerate(names) if is_litter(x)), None)) is None:
+            yield Walked("files", file)
+        elif (litter := folder.joinpath(*names[: level + 1])) != last:  # Names come in order.
+            yield Walked("left_out", last := litter)
 
 
 def _check_limits(root: Path, depth: int, count: int) -> None:
     if depth > MOST_DEPTH:
         raise InputError(f"{root} has folders more than {MOST_DEPTH} deep. Flatten them.")
     if count > MOST_FILES:
-        raise InputError(f"{root} holds more than {MOST_FILES:,} files. Give a part at a time.")
+        remedy = ", or add --out DIR to `predict` or `find`" * (root.suffix.lower() != ".zip")
+        raise InputError(
+            f"{root} holds more than {MOST_FILES:,} files. Give a part at a time{remedy}."
+        )
 
 
-def _other_kind(path: Path) -> InputError | None:
-    with path.open("rb") as file:
-        start = file.read(512)
+def _other_kind(path: Path, file: Path | InBucket) -> InputError | None:
+    content: IO[bytes] = file.open("rb") if isinstance(file, Path) else file.open()
+    with content:
+        start = content.read(512)
     return None if start.startswith(b"PK") else wrong_kind(path, start)
 
 
-def _members(path: Path, encoding: str | None) -> dict[Path, InZip]:
+def _members(path: Path, file: Path | InBucket, encoding: str | None) -> dict[Path, InZip]:
     try:
         # The zips of macOS and Linux have UTF-8 names without saying so.
-        archive = Archive(path, encoding or "utf-8")
+        archive = Archive(file, encoding or "utf-8")
     except UnicodeDecodeError as error:
         raise InputError(
             f"The names in {path} are not {encoding or 'UTF-8'}. Add --encoding with the code page "
             f"of the Windows that made it, such as cp850 in western Europe. Or: {_UNPACK.lower()}"
         ) from error
     except (OSError, zipfile.BadZipFile, NotImplementedError) as error:
-        if isinstance(error, zipfile.BadZipFile) and (fault := _other_kind(path)):
+        if isinstance(error, zipfile.BadZipFile) and (fault := _other_kind(path, file)):
             raise fault from error
         cause = getattr(error, "strerror", None) or "it is truncated, damaged or no zip"
         raise InputError(f"Cannot read {path}: {cause}. Copy or download it again.") from error

@@ -2,10 +2,11 @@
 
 import abc
 import hashlib
+import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import final
+from typing import IO, final
 
 from knowe_jax.errors import InputError, first_few
 
@@ -19,6 +20,9 @@ class Stored(abc.ABC):
 
     @abc.abstractmethod
     def read(self) -> bytes: ...
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.read())
 
     @property
     @abc.abstractmethod

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from knowe_jax.classifier.inputs import Images, Labels, as_manifest, gather_labelled
 from knowe_jax.classifier.sample import Named, Sample
+from knowe_jax.data.photos.files import Files
 from knowe_jax.data.photos.labels.finding import Purpose
 from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
-from knowe_jax.storage.paths import user_path
+from knowe_jax.storage.paths import photo_path
 from knowe_jax.taxonomy import Label, clean_name, split_path
 
 GOOD = "good"  # MVTec AD's name for the normal photos, beside a folder for each kind of flaw.
@@ -58,12 +59,12 @@ def normal_samples(
 
 
 def _in_source(source: Manifest, purpose: Purpose, is_placed: bool) -> Sequence[Sample]:
-    samples, path = gather_labelled(source, None, purpose), user_path(source)
+    samples, path = gather_labelled(source, None, purpose), photo_path(source)
     if good := [x._replace(label=Label(*_path(x.label)[:-1])) for x in samples if is_good(x.label)]:
         if others := sorted({str(x.label) for x in samples if not is_good(x.label)}):
             log.info("Taking only the good photos of %s, and not %s.", path, first_few(others, 3))
         samples = good
-    if is_placed or not (path.is_dir() or path.suffix.lower() == ".zip"):
+    if is_placed or not (path.suffix.lower() == ".zip" or Files().is_folder(path)):
         return samples
     return [x if x.label else x._replace(label=_product_in(path), origin=None) for x in samples]
 

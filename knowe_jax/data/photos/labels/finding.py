@@ -24,7 +24,7 @@ from knowe_jax.data.photos.listing import is_photo, photos_below
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.runtime.progress import log
-from knowe_jax.storage.paths import user_path
+from knowe_jax.storage.paths import photo_path
 from knowe_jax.taxonomy import Label, clean_name
 
 _LAYOUT = "CLASS/photo.jpg, to any depth"
@@ -95,8 +95,8 @@ def labelled(sources: Source | Sequence[Source], purpose: Purpose) -> list[Inven
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     opened, disks = [], dict[object, Files]()
     for source in map(Manifest.of, given):
-        files = disks.setdefault((source.encoding, source.exclude, source.cells), _files_of(source))
-        if not fits((path := user_path(source)).name, source.exclude):
+        files = disks.setdefault((source.encoding, source.exclude, source.cells), files_of(source))
+        if not fits((path := photo_path(source)).name, source.exclude):
             opened.append(_Opened(path, files, source))
         else:
             files.account.skip(EXCLUDED, [path])
@@ -137,8 +137,8 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
 
     Any other path is taken for one photo.
     """
-    path, source = user_path(given), Manifest.of(given)
-    own = _Opened(path, files := _files_of(source), source)
+    path, source = photo_path(given), Manifest.of(given)
+    own = _Opened(path, files := files_of(source), source)
     suffix, listed = path.suffix.lower(), list[tuple[Path, float | None]]()
     photos: list[Path] = []
     if files.is_folder(path):
@@ -159,13 +159,13 @@ def photos_at(given: Source, takes_videos: bool = False) -> Inventory:
                 raise
             log.warning("Passing over a file that is no manifest: %s", error)
     else:
-        is_spare = is_litter(path.name) and not path.name.startswith(".") and path.exists()
+        is_spare = is_litter(path.name) and not path.name.startswith(".") and files.is_file(path)
         photos = [] if is_spare or fits(path.name, source.exclude) else [path]
     listed = listed or [(photo, None) for photo in photos]
     return Inventory(source, files, [Row(x, Label(), seconds=seconds) for x, seconds in listed])
 
 
-def _files_of(source: Manifest) -> Files:
+def files_of(source: Manifest) -> Files:
     return Files(source.encoding, source.exclude, source.cells.pictures if source.cells else ())
 
 

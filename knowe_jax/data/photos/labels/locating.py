@@ -16,6 +16,7 @@ from knowe_jax.data.photos.labels.folders import Parts, is_by_product
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
+from knowe_jax.storage.paths import Address
 
 _ELSEWHERE = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]")  # Absolute, or a URL.
 # Label Studio puts the first before a name, and Django the second after one that is taken.
@@ -35,7 +36,8 @@ class Locator:
     def locate(self, manifest: Path, texts: Iterable[str]) -> dict[str, Path]:
         """Map each written path to its file or, if there is none, to where it should be."""
         folder = manifest.parent
-        found = {text: folder / text for text in texts}
+        found = {text: _joined(folder, text) for text in texts}
+        self.files.buckets.look_up(found.values())
         lost = {text: _parts(text) for text, path in found.items() if not self.files.is_file(path)}
         namesakes = collections.Counter(parts[-1] for parts in lost.values())
         for text, parts in lost.items():
@@ -132,6 +134,12 @@ class Locator:
             for key in _without_one_folder(self._below_root(path.with_suffix(""))):
                 found[key].append(path)
         return dict(found)
+
+
+def _joined(folder: Path, text: str) -> Path:
+    """An address in a manifest's own bucket is as an absolute path on its disk."""
+    is_own = isinstance(folder, Address) and text.startswith("{}//{}/".format(*folder.parts[:2]))
+    return Address(text) if is_own else folder / text
 
 
 def _without_one_folder(parts: Parts) -> Iterator[Parts]:

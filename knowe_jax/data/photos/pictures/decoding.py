@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import io
 import os
 import threading
 import warnings
@@ -35,7 +34,7 @@ from knowe_jax.data.photos.pictures.samples import Extent, Samples
 from knowe_jax.data.photos.pictures.scales import Scale, shades_of
 from knowe_jax.data.photos.pictures.turns import turn_of, turned
 from knowe_jax.data.photos.stored import Stored
-from knowe_jax.errors import InputError, UnreadablePhoto
+from knowe_jax.errors import InputError, Unreachable, UnreadablePhoto
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 
@@ -176,7 +175,7 @@ def _opened(
     _raise_pillows_limit()
     with (
         _explained(str(source)),
-        io.BytesIO(source.read()) if isinstance(source, Stored) else source.open("rb") as file,
+        source.open() if isinstance(source, Stored) else source.open("rb") as file,
     ):
         if cause := kinds.refused_content(file, str(source)):
             raise Refused(cause)
@@ -190,6 +189,8 @@ def _opened(
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
+    except Unreachable:
+        raise
     except Image.DecompressionBombError as error:
         raise UnreadablePhoto(name, _TOO_LARGE) from error
     except UnidentifiedImageError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from knowe_jax.data.photos.files import InZip, path_of
+from knowe_jax.data.photos.files import File, path_of
 from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
 
@@ -35,4 +35,4 @@ def path_of_picture(picture: object) -> Path | None:
     """Return where a picture or a part lies, unless it is only in memory."""
     if isinstance(picture, Part):
         return picture.path
-    return path_of(picture) if isinstance(picture, Path | InZip) else None
+    return path_of(picture) if isinstance(picture, File) else None

@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import importlib.util
-import io
 import mimetypes
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Any
 
-from knowe_jax.data.photos.files import File, InZip, path_of
+from knowe_jax.data.photos.files import File, path_of
 from knowe_jax.data.photos.pictures.decoding import has_photo_content
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, UnreadablePhoto, first_line
@@ -31,8 +31,8 @@ def is_video(file: File) -> bool:
     if not can_read_videos():
         return (mimetypes.guess_type(path)[0] or "").startswith("video/")
     with contextlib.suppress(OSError, UnreadablePhoto):
-        if isinstance(file, InZip) or file.is_file():  # A pipe would never answer.
-            return _shows_video(file, file.identity if isinstance(file, InZip) else file.stat())
+        if not isinstance(file, Path) or file.is_file():  # A pipe would never answer.
+            return _shows_video(file, file.stat() if isinstance(file, Path) else file.identity)
     return path.suffix[1:].lower() in _endings()
 
 
@@ -83,7 +83,7 @@ def av_open(source: str | IO[bytes], options: dict[str, str], **more: Any) -> An
 
 
 def content_of(file: File) -> IO[bytes]:
-    return io.BytesIO(file.read()) if isinstance(file, InZip) else file.open("rb")
+    return file.open("rb") if isinstance(file, Path) else file.open()
 
 
 @contextlib.contextmanager
