@@ -1,5 +1,6 @@
 """From the boxes of a sample, as they are written, to corners in its photo and to crops."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast
 
@@ -10,6 +11,7 @@ from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.scenes import Scene, Scenes, TaughtBox
 from knowe_jax.data.photos.boxes import Corners, corners_in, upright
 from knowe_jax.data.photos.crops import Crop, Recent, Whole
+from knowe_jax.data.photos.pictures.decoding import stored_turn
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import InputError, UnreadablePhoto
 from knowe_jax.runtime.progress import Progress
@@ -51,9 +53,10 @@ def boxed_photos(
                 continue
             boxes = [*found[photo].scene.boxes] if photo in found else []
             difficult = [*found[photo].difficult] if photo in found else []
+            turn = functools.cache(functools.partial(stored_turn, sample.picture))
             for box, label, place in sample.boxes:
                 try:
-                    own = upright(box, scene.size, sample.picture)
+                    own = upright(box, scene.size, turn)
                     corners = corners_in(own, scene.size, sample.name, place)
                     difficult += [corners] * box.is_difficult
                     boxes.append(TaughtBox(corners, cast(Label | None, label)))

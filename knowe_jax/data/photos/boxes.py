@@ -1,10 +1,11 @@
 """A box as it is written, and its corners in the upright photo."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
-from knowe_jax.data.photos.pictures.decoding import Picture, stored_turn
+from PIL.Image import Transpose
+
 from knowe_jax.data.photos.pictures.turns import turned_shares
 from knowe_jax.errors import InputError
 
@@ -86,12 +87,12 @@ class Box(NamedTuple):
 WHOLE_PHOTO = Box(0, 0, 1, 1, is_share=True)
 
 
-def upright(box: Box, size: tuple[int, int], picture: Picture) -> Box:
+def upright(box: Box, size: tuple[int, int], stored_turn: Callable[[], Transpose | None]) -> Box:
     """Some tools ignore EXIF's turn. That shows if the size that they state is turned too."""
     if not box.drawn_on or (box.drawn_on[0] - box.drawn_on[1]) * (size[0] - size[1]) >= 0:
         return box
     across, down = size[0] / box.drawn_on[1], size[1] / box.drawn_on[0]
-    if abs(across / down - 1) > _OVERHANG or (turn := stored_turn(picture)) is None:
+    if abs(across / down - 1) > _OVERHANG or (turn := stored_turn()) is None:
         return box
     sides = (1, 1) if box.is_share else box.drawn_on
     shares = [x / side for x, side in zip(box[:4], sides * 2, strict=True)]

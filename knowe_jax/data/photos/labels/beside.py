@@ -1,6 +1,5 @@
 """The labelled photos of a folder or a zip: by its folders, or by the files that lie among them."""
 
-import functools
 import glob
 import logging
 import re
@@ -50,12 +49,12 @@ class Folder:
     def rows(self, may_be_loose: bool, stops_if_unclear: bool) -> list[Row]:
         """A photo in no class's folder gets an empty label."""
         labels = {x: Label(*map(clean_name, x.names or ())) for x in self.layout.places.values()}
-        files, masks = self.reader.locator.files, self._masks
-        places = ((path, self._place_of(path)) for path in self.photos if path not in masks)
+        files = self.reader.locator.files
+        places = ((path, self._place_of(path)) for path in self.photos)
         by_folders = {
             path: Row(path, labels[place], split=place.split)
             for path, place in places
-            if place.names is not None
+            if place.names is not None and not any(map(VOC_MASKS.fullmatch, place.names))
         }
         files.account.presume(_MASKS, filterfalse(self.reader.locator.is_no_mask, self.photos))
         classes = {row.label for row in by_folders.values() if row.label}
@@ -80,17 +79,6 @@ class Folder:
         files.account.presume(_BOXES_REPEAT if has_boxes else _REPEAT, found)
         splits = listed | {row.path: row.split for row in rows if row.split}
         return [x._replace(split=splits.get(x.path) or x.split) for x in by_folders.values()]
-
-    @functools.cached_property
-    def _masks(self) -> dict[Path, Path]:
-        """Pascal VOC's masks and previews, each with its folder."""
-        folders = {
-            self.root / Path(*x[: i + 1])
-            for x in self.layout.places
-            for i, name in enumerate(x)
-            if VOC_MASKS.fullmatch(name)
-        }
-        return {x: y for y in sorted(folders) for x in self.photos if x.is_relative_to(y)}
 
     def _readings(self, by_folders: dict[Path, Row], is_needed: bool) -> dict[Path, ParsedLabels]:
         """Any file may lie among photos, so a fault counts only if it may hide their labels."""
@@ -144,9 +132,10 @@ class Folder:
         if is_container(root.name):
             beside = locator.files.directly_in(root.parent)
             unread += [x for x in beside if readers.NAMED_FOR_LABELS.search(x.name)]
-        if self._masks and is_needed:
+        masks = [x for x in self.layout.places if any(map(VOC_MASKS.fullmatch, x))]
+        if masks and is_needed:
             raise InputError(
-                f"{min(self._masks.values())} may hold the labels of the photos in {root}, but "
+                f"{root.joinpath(*masks[0])} may hold the labels of the photos in {root}, but "
                 "masks are not read. Give the polygons that they were made from, or export as COCO."
             )
         if unread and is_needed:

@@ -51,6 +51,7 @@ def is_container(name: str, known: Collection[str] = _CONTAINERS) -> bool:
     return bool(words) and all(word in known for word in words)
 
 
+@functools.lru_cache(4096)
 def is_by_product(name: str) -> bool:
     return bool(VOC_MASKS.fullmatch(name)) or "".join(words_of(name)) in _BY_PRODUCTS
 

@@ -137,10 +137,10 @@ class LabelReader:
             raise _unread(path)
         if suffix == ".txt" and voc.is_class_list(path):
             return voc.read_class_list(path, text, locator)
-        if suffix == ".txt" and (photo := locator.described_by(path)):
-            is_blank = not text.strip() and self.numberings.nearest(path.parent.absolute())
-            if is_blank or yolo.has_objects(text):
-                return yolo.read_yolo(path, text, photo, self.numberings)
+        is_yolo = suffix == ".txt" and (not text.strip() or yolo.has_objects(text))
+        photo = locator.described_by(path) if is_yolo else None
+        if photo and (text.strip() or self.numberings.nearest(path.parent.absolute())):
+            return yolo.read_yolo(path, text, photo, self.numberings)
         return None
 
     def _is_of_another_tool(self, path: Path, text: str) -> bool:
