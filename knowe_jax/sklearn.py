@@ -22,9 +22,11 @@ _ROWS_AT_ONCE = 256
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
-    """Flat classes, learned from sums: see `docs/reproducing/tree.md`. It has no parameters.
+    """The head `tree` as a scikit-learn estimator, for flat classes. It has no parameters.
 
-    Only the direction of a row counts. Unlike most estimators, `partial_fit` takes new classes.
+    It passes scikit-learn's estimator checks. Only a row's direction counts, so use it for
+    embeddings, and not for tables of unrelated measurements. Unlike most estimators, `partial_fit`
+    takes new classes. Import it from `knowe_jax.sklearn`.
 
     Examples:
         >>> model = TreeClassifier().fit(np.eye(3)[:2], ["juice", "milk"])

@@ -4,9 +4,11 @@
 
 Pages link to each other and to the code by relative paths, as a git host wants them. Zensical reads
 one folder, so this gathers the pages and all that they link to in `build/pages`, at the same paths.
+A line that only links to a package's `__init__.py` is replaced by the body of its docstring.
 """
 
 import argparse
+import ast
 import os
 import re
 import shutil
@@ -20,7 +22,8 @@ from knowe_jax.main import _parser
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = ROOT / "build/pages"
 LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
-LISTINGS = {".py": "python", ".toml": "toml", ".yaml": "yaml", "": "text"}
+PACKAGE = re.compile(r"(?m)^\[.*\]\((\S+/__init__\.py)\)$")
+LISTINGS = {".py": "python", ".toml": "toml", ".yaml": "yaml", ".conf": "nginx", "": "text"}
 UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 
 
@@ -52,7 +55,11 @@ def gather(page: Path) -> None:
             shutil.copyfile(target, PAGES / path)
         return link[0]
 
-    write(name, LINK.sub(follow, page.read_text("utf-8")))
+    def docstring(link: re.Match[str]) -> str:
+        whole = ast.get_docstring(ast.parse((page.parent / link[1]).read_text("utf-8")))
+        return whole.partition("\n\n")[2]
+
+    write(name, LINK.sub(follow, PACKAGE.sub(docstring, page.read_text("utf-8"))))
 
 
 def commands() -> str:

@@ -53,13 +53,17 @@ DEFAULT_ENCODER = "dinov2-small"
 @final
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
-    """An immutable classifier: each change returns a new one.
+    """An image classifier and detector. It is immutable: each change returns a new one.
 
-    Make one with `new`, `fit` or `load`. `images` may be a file, a folder, a zip, a manifest
-    or its DataFrame, bytes, an open file, a PIL image, an array of pixels or a list of these; or
-    embeddings, as floats [n, dim]. Without `labels`, they come from the folders or the manifest. A
-    label is a path, as `"Fruit/Apple"` or as a tuple of names; a known class may go by any unique
-    ending of its path. Bad input raises `InputError`.
+    Make one with `new`, `fit` or `load`. Bad input raises `InputError`, and warnings go to the
+    logger `knowe_jax`.
+
+    `images` may be the path of a file, a folder, a zip or a manifest; a manifest's DataFrame; a
+    file's bytes; an open file; a PIL image; an array of pixels; or a list of these. Floats of shape
+    [dim] or [n, dim] are taken as embeddings, and a model made from them needs no encoder.
+
+    Without `labels`, labels come from the folders or the manifest. A label is a path, such as
+    `"Fruit/Apple"` or `("Fruit", "Apple")`. For a known class, any unique ending will do.
 
     Examples:
         >>> shop = Classifier.new(np.eye(4)[:3], ["juice/orange", "juice/apple", "milk"])
@@ -91,24 +95,24 @@ class Classifier:
         force: bool = False,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Learn every level of a tree of classes, which may be flat or ragged.
+        """Make a model from photos, class names or both. Its classes may form a tree of any depth.
 
         Args:
-            boxes: of one photo, each as [left, top, right, bottom] in its upright pixels. Each has
-                a label, or `None` if it holds no object. `[]` says that the photo shows none. A
-                manifest may give those of many photos.
-            names: classes to know by their names, with photos or without: a file that lists
+            boxes: the objects of one photo, each as [left, top, right, bottom] in pixels of the
+                upright photo. `labels` then has one label for each box, or `None` for a box with no
+                object. `[]` marks a photo with no objects. For many photos, use a manifest.
+            names: classes to learn from their names, with or without photos: a file that lists
                 them, a list of labels, or a mapping from labels to descriptions.
-            normal: the photos show good parts, and `find` is to box what departs from them.
-                Their classes are the products, and a folder of photos names its own.
+            normal: the photos show defect-free parts, so that `find` detects anomalies. Each class
+                is a product, and a plain folder of photos is one product of the folder's name.
             encoder: a published encoder's name, a folder of weights, or the output folder of
                 `knowe run`, or two of these joined by `+`. By default `siglip2-base`, and none for
                 embeddings without `names`.
-            image_size: the side that the encoder sees. By default 308 for photos under
+            image_size: the encoder's input resolution. By default 308 for photos under
                 `dinov2-small`, and otherwise the encoder's own.
             mirror: average each photo's features with its mirror image's, at twice the cost.
-            texture: put what a middle layer of SigLIP or DINOv2 sees beside its output. Embeddings
-                that are given in place of photos decide that by their width.
+            texture: add features from a middle layer of SigLIP or DINOv2. If embeddings are given
+                in place of photos, their number of dimensions decides this.
             force: accept names that differ only by case or punctuation.
             skip_unreadable: warn of photos that cannot be read, instead of raising.
         """
@@ -133,10 +137,10 @@ class Classifier:
         children: Mapping[str, int] | None = None,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Learn the top level alone, as the paper does. A label that is a text is one name.
+        """Make a model of only the top-level classes, as the paper does.
 
-        It takes the arguments of `new` but `names` and `normal`. The default encoder is
-        `dinov2-small`, and only the head `tree` gets its texture.
+        Arguments are as for `new`, but a string label is one name, even with slashes. The default
+        encoder is `dinov2-small`, and only the head `tree` uses texture features.
 
         Args:
             head: the classifier on top of the encoder: a name, `FILE.py:NAME` or a `Head`.
@@ -167,19 +171,24 @@ class Classifier:
         force: bool = False,
         skip_unreadable: bool = False,
     ) -> Self:
-        """Add classes anywhere in the tree, or photos of known ones.
+        """Add classes anywhere in the tree, or add photos to known classes.
 
-        A photo that was taught before is passed over or, under another label, moves there. `notes`
-        tells of both, and of doubtful photos, which are logged as warnings too.
+        A photo that was taught before is skipped or, if its label has changed, moved. The new
+        model's `notes` report both, and any likely mistakes, which are also logged as warnings.
+        `boxes`, `names` and `normal` are as for `new`. Listing a known class in `names` replaces
+        its text prompt.
 
         Args:
-            boxes, names, normal: as for `new`. A known class's name is read anew.
-            under: the class that the labels are read from. Photos without a label are its own.
-            add: keep a known class's earlier photos. Otherwise they are replaced.
-            replace_boxes: a photo that is given with boxes loses all its earlier ones.
-            restore: classes to teach under their old paths again. Otherwise the folders and files
-                of a class that was moved follow it, and those of a forgotten one are left out.
-            force: accept a new name that differs from a known one only as a slip would.
+            under: the parent of the given labels. Photos without a label join this class.
+            add: keep a known class's earlier photos. `False` drops them, as `--replace` does.
+            replace_boxes: drop the earlier boxes of each photo that is given with boxes.
+            restore: moved or forgotten classes to teach under their old paths again. Otherwise a
+                moved class's folder teaches its new path, and a forgotten class's is skipped.
+            force: accept a new name that looks like a typo of a known one.
+
+        Examples:
+            To teach one photo with an apple, and with a box that holds no object:
+            `model.teach("tray.jpg", ["Apple", None], boxes=[[40, 12, 180, 150], [0, 0, 30, 30]])`
         """
         if names is not None:
             require_reader(self._contents.encoder)
@@ -192,34 +201,34 @@ class Classifier:
         )
 
     def pooled(self, other: "Classifier | str | os.PathLike[str]", *, force: bool = False) -> Self:
-        """Add the classes and photos of another model of the same encoder, or of its folder.
+        """Merge in the classes and photos of another model, which needs the same encoder.
 
-        A photo that both have counts once. `force` is that of `teach`.
+        `other` is a model or its folder. `force` is as for `teach`.
         """
         model = other if isinstance(other, Classifier) else self.load(other)
         return self._with(*pooling.pooled(self._contents, model._contents, force))
 
     def move(self, old: Name, new: Name, merge: bool = False, *, force: bool = False) -> Self:
-        """Rename or move a class with all below it, as `mv` does. It needs no photos.
+        """Rename or move a class and its descendants, as `mv` does. It needs no photos.
 
         If `new` is a known class, `old` goes inside it or, with `merge`, becomes one with it.
-        `force` is that of `teach`.
+        `force` is as for `teach`.
         """
         return self._with(*rearranging.moved(self._contents, old, new, merge, force))
 
     def forget(self, name: Name) -> Self:
-        """Remove a class with all below it."""
+        """Remove a class and its descendants."""
         return self._with(*rearranging.forgotten(self._contents, name))
 
     def forget_photos(self, images: Images, *, skip_unreadable: bool = False) -> Self:
-        """Take taught photos back, whatever their classes. A class that is left empty goes."""
+        """Unlearn training photos, whatever their classes. A class left empty is removed."""
         samples = gather(images, takes_videos=True)
         return self._with(
             *teaching.taken_back(self._contents, samples, self._embedder, skip_unreadable)
         )
 
     def forget_history(self) -> Self:
-        """Drop all that `undo` and `redo` could bring back, and the names of those classes."""
+        """Erase the history of `undo` and `redo`, and the names of former classes."""
         return self._with(self._contents.without_history())
 
     def undo(self) -> Self:
@@ -244,12 +253,12 @@ class Classifier:
 
         Args:
             top: how many classes each prediction lists.
-            caution: is added to the log odds of "kind unknown": above zero a class that has
-                children is the answer more often, and below zero one of them.
-            complete: every kind is taught, so only a class without children is an answer.
-            within: the only branch to answer from.
-            min_confidence: below it, the answer is the deepest class above the best one that
-                reaches it with all its descendants. If none does, the answer is `unsure`.
+            caution: added to the log odds of "kind unknown". Above zero, the answer is more often a
+                parent class, and below zero more often one of its children.
+            complete: every class has been taught, so answer only with classes without children.
+            within: choose only among this class and its descendants.
+            min_confidence: below this, fall back to the nearest ancestor whose whole branch reaches
+                it. If none does, the answer is marked `unsure`.
         """
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
         answers = question.about(samples := gather(images, takes_videos=True), self._embedder)
@@ -270,7 +279,7 @@ class Classifier:
         return question.about(gather(images, takes_videos=True), self._embedder)
 
     def explain(self, images: Images, **options: Any) -> list[Explanation]:
-        """Return where each answer's evidence lies. It takes `explain_each`'s options."""
+        """Return a saliency map for each image. The options are those of `explain_each`."""
         return all_readable(self.explain_each(images, **options))
 
     def explain_each(
@@ -281,7 +290,7 @@ class Classifier:
         top: int = 3,
         **options: Any,
     ) -> Iterator[Explanation | UnreadablePhoto]:
-        """Yield each answer with its evidence against the runner-up.
+        """Yield each answer with a map of the regions that favour it over the runner-up.
 
         `draw` is a folder for the heat maps, and the other options are those of `predict`.
         """
@@ -302,12 +311,12 @@ class Classifier:
         within: Name | None = None,
         min_confidence: float = 0.0,
     ) -> FoundObjects:
-        """Return every object of photos or videos, with its box. They are named as by `predict`.
+        """Detect the objects in photos or videos, and classify each as `predict` does.
 
         Args:
-            words: what to look for, such as "bottle, can". By default, what is like the taught
-                boxes or departs from the normal photos; without either, like the classes' names.
-            min_objectness: in place of the default threshold.
+            words: a text prompt, such as "bottle, can". By default it finds objects like the taught
+                boxes, and anomalies. A model with neither uses its class names as the prompt.
+            min_objectness: the lowest detection score to keep, in place of the model's threshold.
             draw: a folder for copies of the photos with their boxes.
         """
         sightings = self.find_each(
@@ -343,7 +352,11 @@ class Classifier:
         return finder_of(question, self._embedder, words, min_objectness).sightings(samples, album)
 
     def count(self, source: VideoSource, **options: Any) -> Count:
-        """Follow the objects of a video, and count each once. It takes `count_each`'s options."""
+        """Track the objects of a video, and count each once. It takes `count_each`'s options.
+
+        Examples:
+            `model.count("cars.mp4", lines=[[(0, 216), (768, 216)]]).totals.lines[1, "up"]`
+        """
         return self.count_each(source, **options).whole()
 
     def count_each(
@@ -361,13 +374,15 @@ class Classifier:
         within: Name | None = None,
         min_confidence: float = 0.0,
     ) -> Counter:
-        """Return an iterable of events as they happen, and of tracks as they end.
+        """Return an iterable of each `Event` as it happens, and of each `Track` as it ends.
 
-        Objects are found as by `find`.
+        Objects are detected as by `find`. The iterable's `totals` count the tracks that have ended,
+        and its `stop()` ends the video from any thread.
 
         Args:
             source: a video's path or open file, an RTSP or HTTP address, or a camera's number.
-            lines, zones: each as its points, or as [x, y, x, y, ...], in upright pixels.
+            lines: segments, each as two points or as [x, y, x, y], in pixels of the upright frame.
+            zones: polygons, given in the same way.
             draw: an MP4 file to write, with boxes, trails and running totals.
         """
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
@@ -384,9 +399,9 @@ class Classifier:
         skip_unreadable: bool = False,
         report: str | os.PathLike[str] | None = None,
     ) -> Evaluation:
-        """Score each photo against the deepest class that the model knows of its label.
+        """Score the model on labelled photos.
 
-        Photos that it was taught are scored apart. `report` is an HTML file to write, which shows
+        Training photos are scored separately. `report` is an HTML file to write, which shows
         the mistakes.
         """
         question = Question.of(self._contents, 1, caution, complete)
@@ -394,28 +409,28 @@ class Classifier:
         return evaluated(question, images, labels, self._embedder, skip_unreadable, page)
 
     def estimate(self) -> Estimate:
-        """Say how well it expects to answer, and which classes need photos. It needs none.
+        """Estimate each class's accuracy from the model's own statistics, with no test photos.
 
-        That holds for photos like the taught ones. Those of another day or camera will do worse.
+        It holds for photos like the training photos. Those of another day or camera will do worse.
         """
         return estimated(self._contents)
 
     def discover(self, images: Images) -> Discovery:
-        """Set aside the images of known classes, and group the rest by what they show."""
+        """Cluster the images that show no known class, as candidates for new classes."""
         return discovered(gather(images), self._contents, self._embedder)
 
     def suggest(self, images: Images, count: int) -> list[Suggestion]:
-        """Choose the untaught images whose labels would teach most, the best first."""
+        """Choose `count` images to label next, the best first. Each has a `row` and a `path`."""
         return suggested(gather(images), count, self._contents, self._embedder)
 
     def export(self, path: str | os.PathLike[str], *, int8: bool = False) -> None:
-        """Write encoder, head and finder as one ONNX file. `int8` makes it smaller and faster."""
+        """Write the whole model as one ONNX file. `int8` makes it smaller and faster."""
         from knowe_jax.classifier.answers.exporting import export_model
 
         export_model(self._contents, user_path(path), int8=int8)
 
     def embed(self, images: Images) -> np.ndarray:
-        """Return the embeddings [n, dim] of images, which every method takes in their place."""
+        """Return the embeddings [n, dim] of images, which can be given in their place."""
         samples = gather(images)
         return np.stack(
             all_readable(self._embedder.each(samples, self._state.scale or own_range(samples)))
@@ -431,7 +446,7 @@ class Classifier:
 
     @property
     def photo_counts(self) -> dict[tuple[str, ...], int | None]:
-        """Every class's lineage, and how many photos had that very label.
+        """Each class's path, and its number of photos, without those of its descendants.
 
         The number is `None` for a class that a model of format 1 learned.
         """
@@ -444,7 +459,7 @@ class Classifier:
 
     @property
     def boxed_photos(self) -> int:
-        """How many photos have taught it what to find."""
+        """How many photos have trained the detector."""
         return len(self._state.scenes.photos)
 
     @property
@@ -454,16 +469,17 @@ class Classifier:
 
     @property
     def named(self) -> frozenset[tuple[str, ...]]:
-        """The lineages of the classes whose names the encoder has read."""
+        """The paths of the classes that have a text prompt."""
         return frozenset(map(tuple, self._state.named))
 
     @property
     def history(self) -> tuple[Change, ...]:
+        """The changes that made this model, the oldest first."""
         return self._contents.history.changes
 
     @property
     def next_undo(self) -> Change | None:
-        """The change that `undo` would take back."""
+        """The change that `undo` would revert, if any."""
         return self.history[-1] if self._contents.history.back else None
 
     @property
@@ -473,11 +489,12 @@ class Classifier:
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """The news and the doubts of the change that returned this classifier."""
+        """The messages and warnings of the change that returned this classifier."""
         return self._notes
 
     @property
     def head(self) -> str:
+        """The name of the head, such as `tree`."""
         return self._contents.choice.name
 
     @property
@@ -502,7 +519,7 @@ class Classifier:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], *, head: str | Head | None = None) -> Self:
-        """Open a model. That runs no code of yours, so a head of your own must be named again."""
+        """Open a model. That imports no code, so a custom `head` must be given again."""
         contents = read_model(user_path(folder))
         contents = replace(contents, choice=contents.choice.confirmed_by(head))
         revision = contents.revision

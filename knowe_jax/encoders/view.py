@@ -1,4 +1,33 @@
-"""How large an encoder sees an image, and how much of it. Every such choice is made here."""
+"""How large an encoder sees an image, and how much of it. Every such choice is made here.
+
+**Size, crop and mirroring.** The table gives the change in `parent-first`'s average / last-session
+accuracy with `dinov2-small`. It holds out 5 of each class's 16 training images, in two folds of
+five seeds. Half a point is noise.
+
+| Variant | Groceries, from 224 px | CIFAR-100, from 112 px | Time |
+|---|---|---|---|
+| 308 px | +1.9 / +3.6 | not run | 2× |
+| `--mirror` | +0.1 / +0.8 | +1.3 / +1.6 | 2× |
+| No centre crop (`encoder.crop`) | −0.9 / −0.7 | | |
+
+Many grocery photos are near-duplicates. On a harder split, by overall colour, 308 px gains 3.2 /
+6.0 and mirroring 0.5 / 0.7. Augmenting only the training photos gains at most 0.6 points, so it is
+not offered.
+
+**Long photos.** The table gives nearest-mean accuracy on 100 grocery photos, each placed along a
+grey 4:1 strip, with `dinov2-small` at 224 px and 3 photos of each of 25 products. Differences under
+about 10 points are noise.
+
+| Long photos are | Cropped | Squashed | Padded to a square |
+|---|---|---|---|
+| Taught from such strips | 34% | 62% | 65% |
+| Taught from ordinary photos | 39% | 42% | 31% |
+
+Shape matters more to `resnet18`. Taught 50 products from 5 ordinary photos each, it scores 72.5% on
+200 ordinary photos. On strips of those, it scores 13.5% squashed and 28.5% cropped.
+
+308 px is the default of `new`, `fit` and the config `photos`.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -18,14 +18,17 @@ State = TypeVar("State")
 
 @struct.dataclass
 class Lesson:
-    """The data of one session. Each class is a column of the head.
+    """The training data of one session. Each class is a column of the head.
+
+    A run starts with session 0, which has all training features under their coarse labels. A study
+    has no session 0 and no parents, and its classes may recur.
 
     Attributes:
         features: [n, dim].
         labels: [n], the column of each row.
-        mask: [n], false for rows of padding.
+        mask: [n], false for rows of padding, which must have no effect.
         new: [capacity], true for the columns that this lesson teaches. Some may be known already.
-        parents: [capacity], each fine column's coarse column, and `NO_PARENT` elsewhere.
+        parents: [capacity], each fine column's coarse column, and −1 elsewhere.
         children: [capacity], how many children each coarse column has in all. It is zero except
             in session 0 of a head that `reads_child_counts`.
         is_base: whether this is session 0, which teaches the coarse classes. It is static.
@@ -81,14 +84,15 @@ class Lesson:
 
 
 class Head(abc.ABC, Generic[State]):
-    """A frozen dataclass of settings. Its arrays are a separate, immutable pytree, the state.
+    """The base class of classifiers on features. Subclass it as a frozen dataclass of settings.
 
+    Its arrays are a separate pytree, the state, which its methods never change in place.
     Saved sessions are filed under the head's `repr`, and a state is stored under its field names.
     """
 
     @property
     def keeps_features(self) -> bool:
-        """Whether the state holds the features of single images. Reports mark such heads."""
+        """Whether the state holds single images' features. Reports mark that; `fit` refuses it."""
         return False
 
     @property
@@ -98,7 +102,7 @@ class Head(abc.ABC, Generic[State]):
 
     @property
     def needs_coarse_session(self) -> bool:
-        """Whether it cannot learn classes without parents, as a study asks it to."""
+        """Whether it cannot learn without session 0. A study then refuses it."""
         return False
 
     @property

@@ -1,4 +1,30 @@
-"""Reading `results.json`, and means and spreads over its seeds."""
+"""Reading `results.json`, and means and spreads over its seeds.
+
+Its accuracies are percentages, and what is undefined is `null`. These are the keys for a run:
+
+- `format`: 1.
+- `config`: every setting.
+- `runs`: for each method and seed: `method`, `seed`, `average_accuracy`, `forgetting`,
+  `calibration_error`, and `sessions`, a list of `total`, `coarse`, `fine`, `now`,
+  `calibration_error` and `fine_classes` (taught so far).
+- `runs`, where they apply: `diverged_in` (a session), `new_weight_norms` and `drift` (by session),
+  `descent_steps` (tried, and lowering the loss) and `stability_decay` (over the coarse columns, and
+  over all).
+- `supplementary_runs`: the same for the combinations that `all` adds for the claims.
+- `claims`: for each of the paper's claims, `held` and the `finding`.
+- `methods`, `skipped`: each method's `factors`, `steps`, `tuning_steps` and whether it
+  `keeps_features`; why any was left out.
+- `methods`, for an ablation or a masked layer: `variant_of` and `variant`, such as `"knowe"` and
+  `"no-norm"`.
+- `column_norms`: for each method, the norms after sessions 1, 2 and the last, in the order taught.
+- `summary`: for each method, the measures of `runs` as `mean` and sample `std` over seeds.
+- `classes`: `coarse` and `fine` names, and the `parents` of the fine classes.
+- `confusions`: for each method and session, parallel lists `truth`, `predicted` and `count`, summed
+  over seeds. Coarse classes are numbered first, then fine ones.
+- `embeddings`: for each set of features, its `methods`, `one_shot_all_way` and `recall_at_1`.
+- `encoders`: for each encoder's folder, its `methods` and training `curves`.
+- `data`, `devices`, `software`: sizes and hashes of the data, and what it ran on.
+"""
 
 import re
 import statistics

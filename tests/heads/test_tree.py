@@ -1,4 +1,4 @@
-"""The head `tree`, against a plain NumPy version of `docs/reproducing/tree.md`."""
+"""The head `tree`, against a plain NumPy version of the docstring of `knowe_jax.heads.tree`."""
 
 import jax
 import numpy as np

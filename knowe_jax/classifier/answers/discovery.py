@@ -51,7 +51,15 @@ class Group:
 
 @dataclass(frozen=True)
 class Discovery:
-    """The `groups`, largest and tightest first, and the places of the other images."""
+    """Unlabelled images, clustered into candidates for new classes.
+
+    Attributes:
+        groups: the largest and tightest first. Each has its `rows` among the images, their `paths`,
+            a likely `parent` that may be empty, and its `tightness`, the mean cosine with its mean.
+        known: the rows of images that were taught, or show a known class.
+        ungrouped: the rows of the other images.
+        unreadable: an error for each broken image.
+    """
 
     groups: tuple[Group, ...]
     known: tuple[int, ...]

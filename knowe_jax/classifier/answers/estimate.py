@@ -26,15 +26,16 @@ class ExpectedConfusion:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Accuracies in percent, on further photos like the taught ones, of taught classes.
+    """The accuracy to expect, in percent, on new photos that are like the training photos.
 
     Attributes:
         accuracy: the mean over `classes`, or `None` if there are none.
-        classes: those that can be measured, with their taught photos, the worst first.
-        confused: the commonest first.
-        unmeasured: the classes without children that have under two different photos.
-        need_photos: those of `classes` that are under 90%.
-        finding: how many boxes it finds, once two photos have some.
+        classes: the `label`, `photos` and `accuracy` of each measurable class, the worst first.
+        confused: confusions from 5% up, the commonest first: a `truth`, what it is `predicted` as,
+            and that `share` of its photos.
+        unmeasured: the classes that have no children and fewer than two different photos.
+        need_photos: the classes that are under 90%.
+        finding: the detector's leave-one-out recall, once two photos have boxes.
     """
 
     accuracy: float | None

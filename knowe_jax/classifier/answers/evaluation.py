@@ -51,23 +51,25 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Accuracies in percent, `None` where no photo is of that kind.
+    """Scores on labelled photos. Accuracies are in percent, and `None` if no photo applies.
 
-    Photos that the model was taught are in `taught_photos` and `taught_accuracy` alone.
+    The right answer is the deepest class on the label's path that the model knows. If the model
+    knows the whole label, any of its descendants is right too.
 
     Attributes:
-        total: an answer is right if it is the deepest class that the model knows of the photo's
-            label. It may go deeper than the label, but not where that names an untaught class.
-        fine: on the photos for which that class is below the top level.
-        coarse: on the others.
-        parent: how often the answer's top-level class is right, on all photos.
-        lacking: the paths of the labels that are no class of the model.
-        classes: each one's accuracy, the worst first.
-        mistakes: every wrong answer, the most confident first.
-        coverage: for thresholds of confidence from 0 up.
-        thresholds: for an accuracy of 90, 95 and 99, the lowest that gives it on these photos.
-        objects: how well it finds the boxes, if there are any. All else is then of their crops.
-        flaws: how well it tells flawed photos from those labelled `good`, if it has normal photos.
+        total: the accuracy on all photos that were not used for training.
+        fine: the accuracy on photos whose right answer is below the top level.
+        coarse: the accuracy on the others.
+        parent: the accuracy of the top-level class alone.
+        confused: the commonest confusions.
+        lacking: the labels that the model does not know.
+        classes: each class's accuracy, the worst first.
+        mistakes: every wrong answer with its `path`, the most confident first.
+        coverage: the share of photos above each confidence threshold.
+        thresholds: the lowest confidences that give 90, 95 and 99% accuracy on these photos.
+        taught_photos: how many were training photos. They count only in `taught_accuracy`.
+        objects: detection scores, if the labels have boxes. All else then scores the boxes' crops.
+        flaws: anomaly detection scores, against photos labelled `good`, if it has normal photos.
     """
 
     total: float | None

@@ -30,11 +30,14 @@ from knowe_jax.taxonomy import Label
 
 @dataclass(frozen=True)
 class Explanation:
-    """Attributes:
-    lineage, rival: the likeliest class and the runner-up.
-    margin: the log odds between them, before any doubt that the photo is of neither.
-    evidence: [rows, columns] over the whole upright photo. Above zero a place speaks for the
-        answer, and below zero for the rival.
+    """A prediction with its saliency map.
+
+    Attributes:
+        lineage: the likeliest class.
+        rival: the runner-up.
+        margin: the log odds between the two, ignoring the chance that the photo shows neither.
+        evidence: a map [rows, columns] over the whole upright photo. Positive values favour the
+            answer, and negative ones the rival.
     """
 
     prediction: Prediction

@@ -14,7 +14,10 @@ from knowe_jax.taxonomy import Label
 class Guess:
     """A class and its probability.
 
-    Of the class's names, `label` is the last, `coarse` the first, and `fine` the last of several.
+    Attributes:
+        label: the last name in the class's path.
+        coarse: the first name.
+        fine: the last name again, or `None` for a top-level class.
     """
 
     label: str
@@ -32,17 +35,17 @@ class Candidate(Guess):
 
 @dataclass(frozen=True)
 class Prediction(Guess):
-    """The best guess for one image.
+    """The answer for one image. It also has the attributes of a `Guess`.
 
     Attributes:
-        top: it first, and then the runners-up.
-        lineage: its names, from the top down.
-        familiarity: higher is more like what is known. Only the head `tree` measures it.
-        unfamiliar: whether that is below zero. The guess is then the best of a bad lot.
-        unsure: whether neither the guess nor any class above it reaches `min_confidence`.
-        seconds: where in its video a frame is.
-        taught: whether this very photo was taught as that class, or this box was. The answer is
-            then the lesson's, whatever the model would guess.
+        top: the answer, and then the runners-up.
+        lineage: the class's names, from the top level down.
+        familiarity: how much the image resembles the known classes. Only `tree` measures it.
+        unfamiliar: whether `familiarity` is below zero. The answer is then only the nearest class.
+        unsure: whether neither the answer nor any of its ancestors reaches `min_confidence`.
+        seconds: the time of a video's frame.
+        taught: whether this is a training photo or box. The answer is then its training label,
+            whatever the model would predict.
     """
 
     top: tuple[Candidate, ...]

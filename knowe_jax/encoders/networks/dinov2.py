@@ -126,6 +126,6 @@ FAMILY = Family(
         preprocessing=replace(IMAGENET, crop=224 / 256),
         weight_names=_weight_names,
         recognise=_recognise,
-        photo_sizes={"dinov2-small": 308},  # Chosen on validation photos: docs/using/encoders.md.
+        photo_sizes={"dinov2-small": 308},  # Chosen on validation photos: see encoders/view.py.
     ),
 )

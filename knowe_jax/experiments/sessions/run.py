@@ -54,7 +54,8 @@ class SeedRun(NamedTuple):
 def run(config: Config, out: str | os.PathLike[str]) -> Json:
     """Run `config`, resuming whatever `out` holds, and write `results.json` and `report.html`.
 
-    `out` is a folder, or an address such as `gs://bucket/run`.
+    `out` is a folder, or an address such as `gs://bucket/run`. Progress goes to the logger
+    `knowe_jax`. For example: `run(load_config("example", {"sessions.shots": 1}), "runs/one-shot")`.
 
     Returns:
         The content of `results.json`. Under `jax.distributed` every host makes this call, and all

@@ -36,12 +36,26 @@ FORMAT = 1
 
 
 def study(config: Config, out: str | os.PathLike[str]) -> Json:
-    """Run the study of `config`, resuming whatever `out` holds, and write its results and report.
+    """Run the output-layer study of `config`, resuming any earlier work, and write its report.
 
-    `out` is a folder, or an address such as `gs://bucket/study`.
+    Args:
+        config: from `load_config(..., study=True)`.
+        out: a folder, or an address such as `gs://bucket/study`.
 
-    Returns:
-        The content of `results.json`.
+    The result is the content of `results.json`:
+
+    - `format` and `kind` are 1 and `"study"`.
+    - `runs` has, for each `head` and `seed`, the `final_accuracy`, the `curve` by epoch,
+      `few_samples` by size and, for a head trained by gradients, `diagnostics`.
+    - `summary` has each head's measures as `mean` and `std` over task orders, and its
+      `mean_accuracy` over epochs.
+    - `diagnostics` has, for the first order, column norms, biases, changes by task, and angles
+      between columns and between features and columns.
+    - `drift` has, after each task, the `angles` by which earlier classes' features have turned
+      under `finetune`. It needs images.
+    - `methods` lists the heads. A masked layer has `variant_of` and `variant`, such as `"linear"`
+      and `"single-mask"`.
+    - `scenario`, `config`, `data`, `encoders`, `devices` and `software` say what was run, on what.
     """
     if hosts.count() > 1:
         raise InputError("A study runs on one host.")

@@ -1,4 +1,4 @@
-"""What is derived from the sums to answer with. `docs/reproducing/tree.md` explains it."""
+"""What is derived from the sums to answer with. The package's docstring explains it."""
 
 import jax
 import numpy as np

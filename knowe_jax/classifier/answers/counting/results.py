@@ -28,7 +28,15 @@ class Stay:
 
 @dataclass(frozen=True)
 class Track(Prediction):
-    """One object on its way through a video. `seconds` is the time of its best view."""
+    """One object that was followed through a video. `seconds` is the time of its best view.
+
+    Attributes:
+        track: its number, as in the drawing.
+        first_seconds: when it appeared.
+        last_seconds: when it was last seen.
+        crossings: each has its `line`, `direction` and `seconds`.
+        zones: each has its `zone`, and the `seconds` spent there.
+    """
 
     track: int = 0
     first_seconds: float = 0.0
@@ -39,9 +47,11 @@ class Track(Prediction):
 
 @dataclass(frozen=True)
 class Event:
-    """Attributes:
-    what: `appears`, the direction in which it crosses a `line`, or `in` or `out` of a `zone`.
-    lineage: its class, which is `()` if it is unfamiliar.
+    """Something that a tracked object did, at `seconds` into the video.
+
+    Attributes:
+        what: `appears`, the direction in which it crosses a `line`, or `in` or `out` of a `zone`.
+        lineage: its class, which is `()` if it is unfamiliar.
     """
 
     seconds: float
@@ -80,7 +90,14 @@ class Totals:
 
 @dataclass(frozen=True)
 class Count:
-    """The tracks in the order of their numbers, their totals, and why some may be missing."""
+    """The result of counting a whole video.
+
+    Attributes:
+        tracks: in the order of their numbers.
+        totals: `counts`, `lines[number, direction]` and `zones[number]`, each a `Counter` by
+            lineage, such as `{("car",): 4}`. Unfamiliar objects are under `()`.
+        warnings: reasons why objects may have been missed.
+    """
 
     tracks: tuple[Track, ...]
     totals: Totals

@@ -10,13 +10,12 @@ from knowe_jax.classifier.answers.prediction import Prediction
 
 @dataclass(frozen=True)
 class Found(Prediction):
-    """An object, and the prediction for it.
+    """A detected object, with all the attributes of a `Prediction` for it.
 
     Attributes:
         box: left, top, right and bottom, in pixels of the upright photo.
-        objectness: from 0 to 1, how much it is like the taught boxes, or else like the words. For
-            a departure from the normal photos, it is its strength.
-        image_number: which of the given photos and frames it is in, from 0.
+        objectness: the detection score, or for an anomaly its anomaly score, from 0 to 1.
+        image_number: the index of its photo or frame among those that were given, from 0.
     """
 
     box: tuple[int, int, int, int] = (0, 0, 0, 0)
@@ -34,12 +33,15 @@ class Marked:
 
 @dataclass(frozen=True)
 class Sighting:
-    """The objects of one photo, or of a video's frame, the surest first, and then any departures.
+    """All detections in one photo or video frame.
 
-    `size` is upright.
-    `warning` says so if the model is known to miss many objects, or has not been measured.
-    `departure` is the greatest strength in the photo, if its product has normal photos.
-    `marked` has the boxes that this very photo was taught with.
+    Attributes:
+        size: the width and height of the upright photo.
+        objects: the most confident first, and then any anomalies.
+        warning: set if the detector is known to miss many objects, or has not been measured.
+        departure: the photo's highest anomaly score, if its product has normal photos. By default,
+            a part passes if this is under 0.5.
+        marked: the boxes that this photo was taught with, if any.
     """
 
     path: Path | None

@@ -54,7 +54,12 @@ class _AnswerList(list[Answer]):
 
 @final
 class Predictions(_AnswerList[Prediction]):
-    """A list with a `Prediction` for each image. A notebook shows the first with their photos."""
+    """A list with a `Prediction` for each image. A notebook shows the first 12 with their photos.
+
+    A slice such as `answers[12:24]` converts and displays too. Files are read again for display.
+    For arrays, videos and zips, the list keeps thumbnails of only the first 12 images.
+    `predict_each` and `find_each` make none.
+    """
 
     _miniatures: Sequence[tuple[Prediction, Miniature]] = ()
 
@@ -76,9 +81,10 @@ class Predictions(_AnswerList[Prediction]):
 
 @final
 class FoundObjects(_AnswerList[Found]):
-    """A list of the `Found` objects of all images. A notebook shows the first images with boxes.
+    """A list of the `Found` objects of all images. A notebook shows the first 12 images with boxes.
 
-    `classes` has the path of each class of the model, in the order of their `class_id`.
+    `classes` has the path of each `class_id`: all the model's classes, sorted, as in YOLO's
+    `data.yaml`.
     """
 
     _classes: Sequence[Label] = ()
@@ -112,7 +118,8 @@ class FoundObjects(_AnswerList[Found]):
         """Return a `supervision.Detections` for each image, even if it shows nothing.
 
         `confidence` is the objectness. `data` has `class_name`, `class_confidence`, `unfamiliar`
-        and `unsure`.
+        and `unsure`. An unfamiliar object has its nearest class, so you may want to drop those, as
+        in `detections[~detections["unfamiliar"]]`. Install supervision yourself.
         """
         supervision = _imported("supervision")
         ids = {tuple(label): number for number, label in enumerate(self._classes)}

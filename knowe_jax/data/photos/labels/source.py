@@ -11,20 +11,27 @@ from knowe_jax.errors import InputError
 
 @dataclass(frozen=True)
 class Manifest:
-    """A manifest, a folder or a zip, with what is needed to read it. Most need only their path.
+    """A manifest, folder or zip, with options for reading it. Without options, a path will do.
 
-    A pandas DataFrame may stand in place of the path.
+    A pandas DataFrame may take the place of the path. It is read as a CSV manifest is:
+
+    - Its paths are relative to the working folder.
+    - Its column of photos may hold PIL images, arrays or files' bytes. The rows of one photo's
+      boxes must then share one object.
+    - Messages name a row by its index, or by its position if the index repeats.
+    - Where a message advises `--columns`, give `Manifest(frame, columns=["photo", "sort"])`.
+    - A DataFrame of only numbers is taken as an array, such as of embeddings.
 
     Attributes:
-        columns: the name or number of the column of photos, and then those of the levels of
+        columns: the name or number of the column of photos, and then one for each level of
             classes, from the top down.
-        encoding: of its text, such as `cp1252`, if that is neither UTF-8 nor UTF-16.
-        as_class: patterns such as `20??-*`, of folders and cells that each name one class.
-        not_class: those of folders that only hold photos.
-        exclude: those of files and folders to leave out.
-        whole: whether photos are used whole, whatever boxes they have.
+        encoding: the text's encoding, such as `cp1252`, if that is neither UTF-8 nor UTF-16.
+        as_class: patterns, such as `20??-*`, of folders and cells that each name one class.
+        not_class: patterns of folders that only hold photos, and are not classes.
+        exclude: patterns of files and folders to leave out.
+        whole: use whole photos, and ignore any boxes.
         every: the seconds between the frames that are taken from a video.
-        cells: those of a DataFrame. They are filled in from it.
+        cells: a DataFrame's content. It is filled in automatically.
     """
 
     path: str | os.PathLike[str]
