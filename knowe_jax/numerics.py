@@ -11,8 +11,8 @@ Array = jax.Array | np.ndarray
 PyTree = Any  # Arrays in nested containers whose form only their maker knows.
 Tree = TypeVar("Tree")
 
-# The logit of a masked entry. It is finite, since -inf gives NaN gradients.
 MASKED = -1e9
+"""The logit of a masked entry. It is finite, since -inf gives NaN gradients."""
 
 
 def exact_product(left: Array, right: Array) -> jax.Array:

@@ -17,6 +17,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import knowe_jax
 from knowe_jax.main import _parser
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,6 +31,11 @@ UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n\n"
 def write(name: Path, text: str) -> None:
     (PAGES / name).parent.mkdir(parents=True, exist_ok=True)
     (PAGES / name).write_text(text, encoding="utf-8")
+
+
+def public_names() -> str:
+    names = sorted(set(knowe_jax.__all__) - {"Classifier", "__version__"}, key=str.lower)
+    return "\n".join(f"::: knowe_jax.{name}" for name in names)
 
 
 def gather(page: Path) -> None:
@@ -59,12 +65,13 @@ def gather(page: Path) -> None:
         whole = ast.get_docstring(ast.parse((page.parent / link[1]).read_text("utf-8")))
         return whole.partition("\n\n")[2]
 
-    write(name, LINK.sub(follow, PACKAGE.sub(docstring, page.read_text("utf-8"))))
+    text = page.read_text("utf-8").replace("<!-- The other public names. -->", public_names())
+    write(name, LINK.sub(follow, PACKAGE.sub(docstring, text)))
 
 
 def commands() -> str:
     """Return a page with the `--help` of every command."""
-    os.environ |= {"COLUMNS": "84", "NO_COLOR": "1"}
+    os.environ |= {"COLUMNS": "80", "NO_COLOR": "1"}
     (choice,) = (x for x in _parser()._actions if isinstance(x, argparse._SubParsersAction))
     return "# Command line\n" + "".join(
         f"\n## knowe {name}\n\n```text\n{parser.format_help()}```\n"

@@ -1,4 +1,8 @@
-"""Every constant of finding. `docs/using/find.md` says how they were chosen.
+"""Every constant of finding.
+
+`benchmarks/find.py --choose` cross-validates nine of them by domain, at two thirds and one and a
+half times their values. None gains over 0.7 points of AP on average. Those that define the stored
+sums were not varied.
 
 Those of the sums cannot change without a new format of models.
 """

@@ -142,7 +142,7 @@ class Head(abc.ABC, Generic[State]):
     ) -> tuple[State, PyTree]:
         """`learn`, with `record(state)` after each epoch stacked along a new first axis.
 
-        A head that needs no epochs has one.
+        A head that learns in closed form counts as having one epoch.
         """
         state = self.learn(state, lesson, key)
         return state, jax.tree.map(lambda value: value[None], record(state))

@@ -18,6 +18,7 @@ class Guess:
         label: the last name in the class's path.
         coarse: the first name.
         fine: the last name again, or `None` for a top-level class.
+        confidence: the probability, from 0 to 1.
     """
 
     label: str
@@ -39,6 +40,7 @@ class Prediction(Guess):
 
     Attributes:
         top: the answer, and then the runners-up.
+        path: the image's file, if it has one.
         lineage: the class's names, from the top level down.
         familiarity: how much the image resembles the known classes. Only `tree` measures it.
         unfamiliar: whether `familiarity` is below zero. The answer is then only the nearest class.

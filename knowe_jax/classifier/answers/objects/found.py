@@ -54,7 +54,7 @@ class Sighting:
 
     @property
     def counts(self) -> dict[tuple[str, ...], int]:
-        """How many there are of each lineage. The unfamiliar ones come last, under `()`."""
+        """The number of objects of each lineage. Unfamiliar ones come last, under `()`."""
         return counts_of(self.objects)
 
 
