@@ -37,15 +37,11 @@ def sample_files() -> Iterator[tuple[str, bytes]]:
 
     def tray(count: int) -> tuple[bytes, list[str]]:
         own = np.resize(random.permutation(names[:_FIRST]), count)
-        placed = [
-            _Placed(
-                things[name],
-                *random.normal((85 + 157 * (cell % 4), 85 + 155 * (cell // 4)), 6),
-                random.uniform(115, 140),
-                random.normal(0, 12),
-            )
-            for name, cell in zip(own, random.permutation(12), strict=False)
-        ]
+        placed = []
+        for name, cell in zip(own, random.permutation(12), strict=False):
+            x, y = random.normal((85 + 157 * (cell % 4), 85 + 155 * (cell // 4)), 6)
+            side, degrees = random.uniform(115, 140), random.normal(0, 12)
+            placed.append(_Placed(things[name], x, y, side, degrees))
         content, boxes = _photo(placed, _TRAY, random)
         return content, [",".join(map(str, (x, *y))) for x, y in zip(own, boxes, strict=True)]
 

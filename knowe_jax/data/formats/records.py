@@ -127,16 +127,17 @@ def _flattened(record: dict[str, object]) -> Iterator[dict[str, object]]:
                 size = {x: result[x] for x in ("original_width", "original_height") if x in result}
                 value = value | size if isinstance(value, dict) else value
                 answers.setdefault(name, []).append(value)
-        yield data | answers | {"annotation_id": annotation.get("id")}
+        yield data | answers | {"annotation_id": annotation.get("id", 0) if annotation else None}
 
 
 def _fields(record: dict[str, object]) -> Iterator[tuple[str, object]]:
-    """Give each text of an inner object a column, such as `annotation.name`."""
+    """Give each part of an inner object that has texts a column, such as `annotation.name`."""
     for key, value in record.items():
         inner = value if isinstance(value, dict) and "choices" not in value else {}
-        texts: list[tuple[str, object]]
-        texts = [(f"{key}.{name}", x) for name, x in inner.items() if isinstance(x, str)]
-        yield from texts or [(key, value)]
+        if any(isinstance(x, str) for x in inner.values()):
+            yield from ((f"{key}.{name}", x) for name, x in inner.items())
+        else:
+            yield key, value
 
 
 def _cell(value: object) -> str:

@@ -78,6 +78,23 @@ class Box(NamedTuple):
         points = (middle + (corner - middle) * turn for corner in corners)
         return self.around((x.real, x.imag) for x in points)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is drawn, and covers no pixel of the photo, as far as its size is known."""
+        if (
+            not self.is_drawn
+            or not math.isfinite(sum(self[:4]))
+            or (self.is_share and max(self[:4]) >= 2)
+        ):
+            return False
+        size = self.drawn_on or (10**6, 10**6)
+        scales = size * 2 if self.is_share else (1,) * 4
+        left, top, right, bottom = (
+            min(max(round(x * y), 0), most)
+            for x, y, most in zip(self[:4], scales, size * 2, strict=True)
+        )
+        return left == right or top == bottom
+
     def on(self, width: float | str | None = None, height: float | str | None = None) -> Self:
         """As drawn on a photo. Tools write 0, or nothing, for a size that they do not know."""
         size = float(width or 0), float(height or 0)

@@ -108,6 +108,10 @@ class Folder:
         if any(row.box for own in found.values() for row in own.rows):
             files.account.presume(_CLASS_LISTS, filter(is_class_list, found))
             found = {x: own for x, own in found.items() if not is_class_list(x)}
+        else:  # Only beside YOLO's boxes does a blank text say that its photo is empty.
+            found = {
+                x: y for x, y in found.items() if x.suffix != ".txt" or any(z.label for z in y.rows)
+            }
         if faults and not found and (is_needed or columns):
             raise faults[0]
         return found

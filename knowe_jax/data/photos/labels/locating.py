@@ -18,7 +18,7 @@ from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
 from knowe_jax.storage.paths import Address
 
-_ELSEWHERE = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]")  # Absolute, or a URL.
+_ELSEWHERE = re.compile(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]|\.\./\.\./")  # Absolute, a URL, or far off.
 # Label Studio puts the first before a name, and Django the second after one that is taken.
 _ADDED_TO_UPLOADS = re.compile(r"^[0-9a-f]{8}(-|__)"), re.compile(r"_[a-z0-9]{7}(?=\.\w+$)")
 
@@ -62,7 +62,18 @@ class Locator:
             mirrored = (self._by_all_but_one.get(x) for x in _without_one_folder(parts))
             matches = next(filter(None, mirrored), None)
             matches = matches or [*filter(self.is_no_mask, self._search(parts[-1:], False))]
+        matches = [x for x in matches or () if self._share_a_split(sidecar, x)]
         return self._nearest(sidecar, name, matches)[0] if matches else None
+
+    def of_sidecar(self, sidecar: Path, written: str) -> Path:
+        """The file's own name comes first, since renaming a photo leaves what is `written`."""
+        photo = self.described_by(sidecar) or self.locate(sidecar, [written])[written]
+        return photo if self._share_a_split(sidecar, photo) else sidecar.parent / photo.name
+
+    def _share_a_split(self, *paths: Path) -> bool:
+        """A deleted photo's labels are not those of its namesake in another split."""
+        own = [{split_in(x)[0] for x in self._below_root(y.parent)} - {None} for y in paths]
+        return not all(own) or bool(set.intersection(*own))
 
     def is_named_in(self, text: str) -> bool:
         """Whether a text has the file name of any photo."""

@@ -17,6 +17,7 @@ from knowe_jax.taxonomy import Label
 NO_AREA = Reason("points and lines")
 TO_IGNORE = Reason("regions to ignore")
 UNKNOWN_SHAPE = Reason("shapes of an unknown kind")
+_EMPTY = Reason("shapes that cover no pixel of their photo")
 _REPEATED = Reason("further labels of one photo or box", level=logging.INFO)
 
 
@@ -59,6 +60,10 @@ def labelled_rows(rows: Sequence[Row], takes_boxes: bool, account: Account) -> l
     if takes_boxes and (refused := next((row.refused for row in rows if row.refused), "")):
         raise InputError(refused)
     found, left = dict[object, Row](), list[Row]()
+    rows = [
+        x._replace(box=None, skipped=x.skipped or _EMPTY) if x.box and x.box.is_empty else x
+        for x in rows
+    ]
     empty = _empty_photos(rows) if takes_boxes else {}
     described = {row.path for row in rows if row.label or row.place}
     for row in sorted(rows, key=_rank):
@@ -95,7 +100,7 @@ def use(rows: Sequence[Row], account: Account) -> None:
 
 
 def _rank(row: Row) -> int:
-    return 2 if row.skipped else row.box is not None
+    return 2 if row.skipped in (NO_AREA, UNKNOWN_SHAPE, _EMPTY) else row.box is not None
 
 
 def _no_class(rows: Sequence[Row]) -> str:

@@ -40,6 +40,9 @@ def read(tmp_path):
     ("header", "cells"),
     [
         ("x,y,width,height", "40,20,40,60"),
+        ("xtl,ytl,xbr,ybr", "40,20,80,80"),
+        ("bbox_x1,bbox_y1,bbox_x2,bbox_y2", "40,20,80,80"),
+        ("x1,y1,x2,y2,x3,y3,x4,y4", "60,20,80,50,60,80,40,50"),
         ("Left,Top,W,H", "40,20,40,60"),
         ("x_center,y_center,w,h", "60,50,40,60"),
         ("bbox_x,bbox_y,bbox_width,bbox_height,image_width,image_height", "80,40,80,120,400,200"),
@@ -57,6 +60,13 @@ def read(tmp_path):
 )
 def test_columns_of_a_box(read, header, cells):
     assert read("m.csv", f"filename,class,{header}\na.jpg,Pear,{cells}") == [("Pear", BOX)]
+
+
+def test_a_photos_size_does_not_hide_wrong_columns(read):
+    with pytest.raises(InputError, match="corner outside"):
+        read("m.csv", "path,label,image_width,image_height,x,y,w,h\na.jpg,A,200,100,110,50,170,90")
+    with pytest.raises(InputError, match="seems to have boxes"):
+        read("m.csv", "path,label,width,height,xmin,ymin,xmax,ymx\na.jpg,A,200,100,1,1,50,50")
 
 
 def test_a_row_without_corners_is_a_tag_unless_it_looks_like_a_box(read):

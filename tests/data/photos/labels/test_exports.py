@@ -312,3 +312,30 @@ def test_a_photo_of_several_classes_can_be_left_out(tmp_path):
 def test_the_photos_of_an_export_alone_are_not_learned_by_their_folder(unpacked):
     with pytest.raises(InputError, match="annotations may hold the labels"):
         read(unpacked / "box-coco/images", is_test=True)
+
+
+@pytest.mark.parametrize("suffix", ["txt", "xml"])
+def test_the_labels_of_a_deleted_photo_do_not_go_to_its_namesake_in_another_split(tmp_path, suffix):
+    texts = [f"{x} .5 .5 .2 .2" if suffix == "txt" else voc("1.jpg", "AB"[x]) for x in (0, 1)]
+    files = {f"{x}/labels/1.{suffix}": y for x, y in zip(("train", "valid"), texts, strict=True)}
+    assert read(written(tmp_path, files | {"classes.txt": "A\nB"}, "train/images/1.jpg")) == "A:1"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train_list.txt": "x/1.jpg x/1.xml", "val_list.txt": "x/2.jpg x/2.xml"},
+        {
+            "data.yaml": "train: all.txt\nval: 5k.txt\nnames: [A]",
+            "all.txt": "x/1.jpg",
+            "5k.txt": "x/2.jpg",
+        },
+    ],
+)
+def test_the_lists_of_paddledetection_and_of_a_yaml_give_splits(tmp_path, files):
+    written(tmp_path, files | {f"x/{i}.xml": voc("", "A") for i in (1, 2)}, "x/1.jpg x/2.jpg")
+    assert (read(tmp_path), read(tmp_path, True)) == ("A:1", "A:2")
+
+
+def test_a_blank_note_does_not_make_a_folder_an_export(tmp_path):
+    assert read(written(tmp_path, {"A/1.txt": "", "classes.txt": "A"}, "A/1.jpg")) == "A:1"

@@ -86,7 +86,7 @@ def test_points_alone_are_not_taken_for_the_photos_class_unasked(folder, knowe):
 
 
 def test_the_masks_of_cvat_and_datumaro_are_no_crowds(folder):
-    coco(folder, iscrowd=1)
+    coco(folder, iscrowd=1, segmentation={"size": [HEIGHT, WIDTH], "counts": [0, 30000]})
     assert read(folder) == [*BOXES.items()]
     document = json.loads((path := folder / "a.json").read_text())
     document["annotations"][1]["iscrowd"] = 0
@@ -146,6 +146,7 @@ def test_label_studios_controls_give_one_class_to_each_region(folder, controls):
     ("line", "corners"),
     [
         ("0 0.225 0.3 0.25 0.33333 0.91 1", BOXES["ball"]),
+        ("0 0.225 0.3 0.25 0.33333 0.2 0.3 2 0 0 0", BOXES["ball"]),
         ("0 0.1 0.2 0.5 0.2 0.3 0.6", (20, 30, 100, 90)),
         ("0 0.55 0.4 0.85 0.4 0.9 1.06 0.55 0.8", (110, 60, 180, 150)),
     ],
@@ -178,9 +179,11 @@ def test_a_split_may_be_a_list_of_folders_and_check_shows_every_split(folder, kn
     assert knowe("check", root).status == 2
 
 
-@pytest.mark.parametrize("header", ["left,top,right,botom", "left,top,right", "bbox"])
+@pytest.mark.parametrize(
+    "header", ["left,top,right,botom", "left,top,right", "x,y,width,heigth", "bbox", "bboxes"]
+)
 def test_boxes_that_cannot_be_read_are_not_dropped(folder, knowe, header):
-    cells = '"[20, 20, 70, 70]"' if header == "bbox" else "20,20,70,70"[: 3 * header.count(",") + 2]
+    cells = '"[20, 20, 70, 70]"' if "bbox" in header else "20,20,70,70"[: 3 * header.count(",") + 2]
     (folder / "a.csv").write_text(f"path,label,{header}\n0.png,ball,{cells}")
     knowe("check", folder / "a.csv").refused("seems to have boxes", "--whole")
     assert knowe("check", folder / "a.csv", "--whole").status == 0
@@ -325,3 +328,32 @@ def test_labelmes_previews_are_never_taught(tmp_path, knowe):
     (root / "class_names.txt").write_text("_background_\nball")
     knowe("check", root).refused("masks are not read", "Give the polygons")
     assert len(gather_labelled(Manifest(root, as_class="*"), None, Purpose())) == 2
+
+
+@pytest.mark.parametrize("box", [[30.1, 30, 0.3, 12], [200, 30, 12, 12], [-30, 10, 28, 30]])
+def test_a_shape_that_covers_no_pixel_does_not_stop_the_others(folder, caplog, box):
+    coco(folder)
+    document = json.loads((path := folder / "a.json").read_text())
+    document["annotations"][1]["bbox"] = box
+    path.write_text(json.dumps(document))
+    assert read(folder) == [*BOXES.items()][:1] and "no pixel of their photo (1)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "<robndbox><cx>140</cx><cy>75</cy><w>50</w><h>60</h><angle>1.5708</angle></robndbox>",
+        "<segm><box><xmin>110</xmin><ymin>50</ymin><xmax>170</xmax><ymax>100</ymax></box></segm>",
+    ],
+)
+def test_other_tools_shapes_in_the_xml_of_voc(folder, shape):
+    (folder / "0.xml").write_text(
+        f"<annotation><object><name>A</name>{shape}</object></annotation>"
+    )
+    assert read(folder) == [("A", BOXES["brick"])]
+
+
+def test_an_empty_split_of_coco_and_a_path_from_far_off(folder):
+    coco(folder, "../../label-studio/media/upload/1/0.png")
+    (folder / "valid.json").write_text('{"images": [], "annotations": [], "categories": []}')
+    assert read(folder) == [*BOXES.items()]

@@ -9,15 +9,18 @@ from typing import NamedTuple, Self
 
 from knowe_jax.data.formats.tables import Sheet, column_key
 from knowe_jax.data.photos.boxes import Box
+from knowe_jax.data.photos.labels.readers.label_studio import has_shapes
 
 MISSING = {"N/A", "n/a", "#N/A", "NaN", "<NA>", "NULL"}
 
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
-_FOUR = re.compile(r"\d(?:[,; ]+-?\d[\d.]*){3}")
-_STARTS = ("left top", "xmin ymin", "x0 y0", "x1 y1", "x y", "bboxx bboxy")
-_ENDS = ("right bottom", "xmax ymax", "x2 y2")
-_CENTRES = ("xcenter ycenter", "centerx centery", "cx cy")
-_SIDES = ("bboxwidth bboxheight", "w h", "width height")
+_IN_ONE_CELL = re.compile(
+    r'box\w*\0(\W*\d[\d.]*([,; ]+-?\d[\d.]*){3}|\[?\{)|"bbox":', re.IGNORECASE
+)
+_STARTS = ("left top", "xmin ymin", "x0 y0", "x1 y1", "x y", "xtl ytl")
+_ENDS = ("right bottom", "xmax ymax", "x2 y2", "xbr ybr")
+_CENTRES = ("xcenter ycenter", "centerx centery", "cx cy", "xc yc")
+_SIDES = ("w h", "width height")
 _PHOTO_SIDES = ("imagewidth imageheight", "imgwidth imgheight", "width height")
 
 
@@ -34,7 +37,8 @@ class BoxColumns(NamedTuple):
     def of(cls, sheet: Sheet) -> Self:
         def pair(choices: tuple[str, ...]) -> tuple[int, ...]:
             found = (
-                [y for x in names.split() if (y := sheet.column(x)) is not None]
+                [y for x in names.split() if (y := sheet.column(start + x)) is not None]
+                for start in ("bbox", "")[choices is _PHOTO_SIDES :]
                 for names in choices
             )
             return next((tuple(x) for x in found if len(x) == 2), ())
@@ -44,6 +48,7 @@ class BoxColumns(NamedTuple):
         )
         end = end or (pair(("x1 y1",)) if start == pair(("x0 y0",)) != () else ())
         if start and end:
+            end += pair(("x3 y3",)) + pair(("x4 y4",))
             return cls(start, end, photo_sides=photo)
         if sides and (start or centre):
             return cls(start, (), () if start else centre, sides, () if photo == sides else photo)
@@ -59,8 +64,10 @@ class BoxColumns(NamedTuple):
         if not any(x and x not in MISSING for x in given):
             return None
         x, y, *others = _pixels(given)
-        if self.end:
-            box = Box.of((x, y, *others))
+        if self.end[2:] and not any(map(math.isnan, others)):
+            box = Box.around([(x, y), *zip(others[::2], others[1::2], strict=True)])
+        elif self.end:
+            box = Box.of((x, y, *others[:2]))
         elif self.centre:
             box = Box.centred(x, y, others[0], others[1])
         else:
@@ -69,18 +76,29 @@ class BoxColumns(NamedTuple):
         # Beside corners, `width` and `height` may be the box's own, or the product's.
         misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
         is_inside = box.left < width and box.top < height
-        return box.on(width, height) if misfit > 2 and is_inside else box
+        # Sides that reach far over the edge are more likely to be corners.
+        own = box.on(width, height)._replace(is_drawn=bool(self.end))
+        return own if misfit > 2 and is_inside else box
 
 
-def unread_boxes(sheet: Sheet) -> str:
-    """Say so if a sheet without whole columns for boxes seems to have boxes all the same."""
-    corners = {name for pair in (*_STARTS, *_ENDS, *_CENTRES) for name in pair.split()} - {"x", "y"}
-    found = [x for x in sheet.header if column_key(x) in corners]
-    if len(found) < 3:
-        own = [
-            x for name in ("bbox", "box", "boundingbox") if (x := sheet.column(name)) is not None
+def unread_boxes(sheet: Sheet, columns: BoxColumns) -> str:
+    """Say so if a sheet seems to have boxes that its `columns` do not give."""
+    keys = {x: column_key(x).removeprefix("bbox") for x in sheet.header}
+    placed, ends = (" ".join(x).split() for x in ((*_STARTS, *_ENDS, *_CENTRES), _ENDS))
+    found = [x for x, key in keys.items() if key in placed]
+    if columns.used:  # With one far edge mistyped, the photo's sides would pass for the box's.
+        found *= not columns.end and any(key in ends for key in keys.values())
+    elif len(found) < 2 or (
+        len(found) < 3 and {*keys.values()}.isdisjoint(" ".join(_SIDES).split())
+    ):
+        found = [
+            name
+            for x, name in enumerate(sheet.header)
+            if any(
+                _IN_ONE_CELL.search(f"{name}\0{y[x]}") and not has_shapes(y[x])
+                for _, y in sheet.rows[:1000]
+            )
         ]
-        found = [sheet.header[x] for x in own if any(_FOUR.search(y[x]) for _, y in sheet.rows)]
     if not found:
         return ""
     return (

@@ -27,7 +27,7 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
     categories = {str(x["id"]): str(x["name"]) for x in document.get("categories", [])}
     annotations = document.get("annotations", ())
     # A crowd is many objects. But Datumaro, and CVAT with its attributes, call every mask one.
-    has_crowds = not all(x.get("iscrowd") for x in annotations)
+    has_crowds = not all(x.get("iscrowd") and x.get("segmentation") for x in annotations)
     for annotation in annotations:
         image = str(annotation["image_id"])
         # A panoptic file has a photo's objects inside one annotation.
@@ -42,7 +42,7 @@ def read_coco(path: Path, document: dict[str, Any], locator: Locator) -> Iterato
                 has_crowds
                 and own.get("iscrowd")
                 and "occluded" not in (own.get("attributes") or ())
-            ):
+            ) or own.get("ignore"):
                 yield row._replace(skipped=TO_IGNORE)
             elif is_coco_guess(own, categories[category]):
                 yield row._replace(skipped=GUESS)

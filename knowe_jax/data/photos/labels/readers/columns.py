@@ -11,7 +11,7 @@ from knowe_jax.data.formats.records import selections
 from knowe_jax.data.formats.tables import NoHeader, Sheet, column_key
 from knowe_jax.data.photos.account import Reason
 from knowe_jax.data.photos.labels.readers.box_columns import BoxColumns
-from knowe_jax.data.photos.labels.readers.label_studio import regions_in
+from knowe_jax.data.photos.labels.readers.label_studio import has_shapes
 from knowe_jax.data.photos.labels.splits import TEST, TRAINING, VALIDATION, split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, first_few
@@ -131,7 +131,10 @@ def find_columns(sheet: Sheet, stated: Sequence[str] | None) -> ManifestColumns:
     has_more = cells[1:] and not any(re.fullmatch(r"\d*\.\d+", x) for x in cells[1])  # Not a box.
     if has_more and (cells[0] & cells[1] or sheet.rows[0][1][photo].startswith("gs://")):
         return found._replace(levels=tuple(others), are_choices=True)
-    levels = levels or [x for x in others if regions_in(_sample(sheet, x))][:1]
+    if drawn := [x for x in others if any(map(has_shapes, _sample(sheet, x)))]:
+        chosen = (x for x in others if any('"choices"' in y for y in _sample(sheet, x)))
+        tags = [x for x in (*present(sheet, _LABEL), *chosen) if x not in drawn]
+        levels = levels if levels[1:] else (tags or drawn)[:1]
     if len(others) == 1 and (is_numbered or found.is_label_studio):
         levels = levels or others
     if not levels:
@@ -143,9 +146,9 @@ def unused_columns(sheet: Sheet, columns: ManifestColumns, is_stated: bool) -> d
     """Some look like labels, by their name or their cells."""
     is_answer, keys = columns.lineage is not None, [*map(column_key, sheet.header)]
     used = {columns.photo, columns.split, *columns.levels, *columns.box.used}
-    used.update(present(sheet, ("seconds", *_OF_ANSWERS * is_answer)))
+    used.update(present(sheet, ("seconds", "annotationid", *_OF_ANSWERS * is_answer)))
     unused = [x for x in range(len(keys)) if x not in used and any(y[x] for _, y in sheet.rows)]
-    unused = [x for x in unused if is_stated or not regions_in(_sample(sheet, x))]
+    unused = [x for x in unused if is_stated or not any(map(has_shapes, _sample(sheet, x)))]
     expected = _LABEL_STUDIO | (_PREDICT if is_answer else set())
     likely = [x for x in unused if not is_stated and keys[x] not in expected]
     likely = [x for x in likely if _repeats_names(sheet, x) or _LIKE_LABELS.search(keys[x])]

@@ -11,6 +11,7 @@ from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels.rows import NO_AREA, UNKNOWN_SHAPE
 
 ATTRIBUTES = Reason("attributes of regions and their photos")
+_OF_SHAPES = {"x", "points", "rle", "vertices", "imageDataURL"}
 
 
 class Region(NamedTuple):
@@ -22,29 +23,36 @@ class Region(NamedTuple):
 
 
 def regions_in(cells: Iterable[str]) -> list[Region]:
-    """Each control has a cell. Without any named region, the whole photo is labelled."""
-    found = [x for cell in cells if cell.startswith("[{") for x in _regions(cell)]
-    labelled = {x.box for x, is_label in found if is_label}
-    regions = [
-        Region([], None, ATTRIBUTES) if x.box in labelled and not is_label else x
-        for x, is_label in found
-    ]
-    return regions if any(x.names for x in regions) else []
-
-
-def _regions(cell: str) -> Iterator[tuple[Region, bool]]:
-    """Yield each with whether it is named by a label, and not by a choice."""
-    try:
-        values = [x for x in json.loads(cell) if isinstance(x, dict)]
-    except (ValueError, RecursionError):
-        return
-    for own in (x for x in values if x.keys() & {"x", "points", "rle"}):
+    """Each control has a cell. A region's class is its label, or else its first choice."""
+    values = [x for cell in cells if cell.startswith("[{") for x in _shapes(cell)]
+    regions, boxes = list[Region](), set[Box]()
+    for own in sorted(values, key=lambda x: (not any(selected(x)), _is_choice(x))):
         try:
-            skipped = None if (box := _box(own)) else NO_AREA
+            box = _box(own)
         except (ValueError, TypeError, KeyError):
-            box, skipped = None, UNKNOWN_SHAPE
-        names = [*selected(own)]
-        yield Region(names, box, skipped), bool(names) and not own.keys() & {"choices", "taxonomy"}
+            box = None
+        if box in boxes and (_is_choice(own) or not any(selected(own))):
+            regions.append(Region([], None, ATTRIBUTES))
+        else:
+            skipped = None if box else NO_AREA if "x" in own else UNKNOWN_SHAPE
+            regions.append(Region([*selected(own)], box, skipped))
+            boxes.update([box] if box else ())
+    return regions
+
+
+def has_shapes(cell: str) -> bool:
+    return cell.startswith("[{") and bool(_shapes(cell))
+
+
+def _shapes(cell: str) -> list[dict[str, Any]]:
+    try:
+        return [x for x in json.loads(cell) if isinstance(x, dict) and x.keys() & _OF_SHAPES]
+    except (ValueError, RecursionError):
+        return []
+
+
+def _is_choice(value: dict[str, Any]) -> bool:
+    return "choices" in value or "taxonomy" in value
 
 
 def _box(region: dict[str, Any]) -> Box | None:

@@ -14,8 +14,7 @@ _WITHOUT_AREA = {"point", "points", "line", "linestrip"}
 
 
 def read_labelme(path: Path, document: dict[str, Any], locator: Locator) -> Iterator[Row]:
-    written = document["imagePath"]
-    photo = locator.described_by(path) or locator.locate(path, [written])[written]
+    photo = locator.of_sidecar(path, document["imagePath"])
     yield Row(photo, Label(), path)
     for name, is_set in (document.get("flags") or {}).items():
         if is_set and name != "__ignore__":
@@ -25,7 +24,7 @@ def read_labelme(path: Path, document: dict[str, Any], locator: Locator) -> Iter
         row = Row(photo, typed_path(name, path), path, f"shape {number}")
         if name in ("__ignore__", "_background_"):
             yield row._replace(label=Label(), skipped=TO_IGNORE)
-        elif kind in _WITHOUT_AREA:
+        elif kind in _WITHOUT_AREA or not points:
             yield row._replace(skipped=NO_AREA)
         else:
             box = Box.around(points)
@@ -33,4 +32,5 @@ def read_labelme(path: Path, document: dict[str, Any], locator: Locator) -> Iter
                 (x, y), side = points[0], 2 * math.dist(*points)
                 box = Box.centred(x, y, side, side)
             size = document.get("imageWidth"), document.get("imageHeight")
-            yield row._replace(box=box.on(*size), group=shape.get("group_id"))
+            box = box.on(*size)._replace(is_difficult=shape.get("difficult") is True)
+            yield row._replace(box=box, group=shape.get("group_id"))

@@ -12,6 +12,7 @@ from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError
 
+LABELS_PATH = re.compile(r" \S+\.xml$")  # PaddleDetection writes it after each photo.
 _PHOTO_FIRST = re.compile(r'"?([^,;\t|]+?\.[A-Za-z]\w{1,3})"?:? +([^,;\t| ].*)')
 _PHOTO_LAST = re.compile(r"([^,;\t| ]+) +([^,;\t|]+)")
 
@@ -34,7 +35,7 @@ def spaced_sheet(path: Path, text: str, locator: Locator) -> Sheet | None:
     for place, line in lines:
         match = (_PHOTO_LAST if is_reversed else _PHOTO_FIRST).fullmatch(line)
         cells = [*match.groups()][:: -1 if is_reversed else 1] if match else [line, ""]
-        if not is_picture_name(cells[0]):
+        if not is_picture_name(cells[0]) or LABELS_PATH.search(line):
             return None
         if re.fullmatch(r"[-\d.]+([ ,]+[-\d.]+)+", cells[1]):
             raise InputError(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from knowe_jax.data.formats.records import parse_table, selections
 from knowe_jax.data.formats.tables import Sheet, column_key
+from knowe_jax.data.photos.account import NO_CLASS
 from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels import answers
 from knowe_jax.data.photos.labels.locating import Locator
@@ -20,7 +21,7 @@ from knowe_jax.data.photos.labels.readers.box_columns import (
 )
 from knowe_jax.data.photos.labels.readers.cells import several_in
 from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
-from knowe_jax.data.photos.labels.readers.label_studio import ATTRIBUTES, regions_in
+from knowe_jax.data.photos.labels.readers.label_studio import ATTRIBUTES, has_shapes, regions_in
 from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.videos.containers import is_video
@@ -54,7 +55,7 @@ def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) ->
     ]
 
 
-def labelled_rows(
+def table_rows(
     sheet: Sheet, stated: Sequence[str] | None, locator: Locator, is_class: Callable[[str], bool]
 ) -> list[Row]:
     """Each column that is not used has a skipped row too."""
@@ -65,18 +66,21 @@ def labelled_rows(
     read = [*columns.levels, *naming.present(sheet, ["lineage", "label"] * is_answer)]
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
     is_guess, is_stated = answers.guess_test(sheet, columns), bool(stated and stated[1:])
-    unread = "" if columns.box.used else unread_boxes(sheet)
+    unread, annotation = unread_boxes(sheet, columns.box), sheet.column("annotation_id")
     listed = listed_rows(sheet, stated, locator), _photo_rows(sheet, columns.photo)
     for row, (_, place, cells) in zip(*listed, strict=True):
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         row, own = row._replace(split=split, refused=unread), cells[columns.levels[0]]
+        if annotation is not None and not cells[annotation]:  # A task that is not done.
+            rows.append(row._replace(skipped=NO_CLASS))
+            continue
         if len(columns.levels) == 1 and (regions := regions_in([own] if is_stated else cells)):
             rows += [
                 row._replace(label=_chosen(names, row.origin), box=box, skipped=skipped)
                 for names, box, skipped in regions
             ]
-            rows += [row._replace(skipped=ATTRIBUTES)] * bool(own and not own.startswith("[{"))
-            continue
+            if not own or has_shapes(own):
+                continue
         if (key := tuple(cells[x] for x in read)) not in labels:
             labels[key] = _label(sheet, columns, place, cells)
         if is_guess(cells, labels[key]):
@@ -85,6 +89,10 @@ def labelled_rows(
             rows.append(row._replace(label=labels[key], is_answer=is_answer))
     if not any(row.label or row.skipped for row in rows):
         raise naming.NoLabels(f"{path} gives no photo a class. Fill them in.")
+    if not columns.box.used and any(row.label and row.box for row in rows):  # Label Studio's.
+        rows = [
+            x if x.box or x.skipped or not x.label else x._replace(skipped=ATTRIBUTES) for x in rows
+        ]
     # In a boxed photo, a row of a boxed class is no tag, but a box that lacks its corners.
     boxed, kinds = {(x.path, x.seconds) for x in rows if x.box}, {x.label for x in rows if x.box}
     return [

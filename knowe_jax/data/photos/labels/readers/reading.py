@@ -22,7 +22,7 @@ from knowe_jax.data.photos.labels.readers.columns import NoLabels
 from knowe_jax.data.photos.labels.readers.create_ml import read_create_ml
 from knowe_jax.data.photos.labels.readers.cvat import read_cvat
 from knowe_jax.data.photos.labels.readers.labelme import read_labelme
-from knowe_jax.data.photos.labels.rows import NO_AREA, Row
+from knowe_jax.data.photos.labels.rows import Row
 from knowe_jax.errors import InputError, first_line
 from knowe_jax.taxonomy import Label
 
@@ -104,7 +104,7 @@ class LabelReader:
             sheet = self.sheet or spaced or manifests.parse_manifest(path, text, columns)
             if only_photos:
                 return ParsedLabels(manifests.listed_rows(sheet, columns, self.locator), "table")
-            rows = manifests.labelled_rows(sheet, columns, self.locator, self.is_class)
+            rows = manifests.table_rows(sheet, columns, self.locator, self.is_class)
         except (NoHeader, NoLabels) as error:
             if not getattr(error, "columns", None) and self._is_of_another_tool(path, text):
                 raise _unread(path) from error
@@ -127,7 +127,10 @@ class LabelReader:
         if suffix == ".json" and re.search(r'"(images|coordinates|imagePath)"', text):
             with contextlib.suppress(json.JSONDecodeError, RecursionError):  # It may be lines.
                 match document := json.loads(text):
-                    case {"images": [{"file_name": _, "id": _}, *_]}:
+                    case {"images": [{"file_name": _, "id": _}, *_]} | {
+                        "images": [],
+                        "categories": _,
+                    }:
                         return read_coco(path, document, locator)
                     case {"imagePath": _, "shapes": _}:
                         return read_labelme(path, document, locator)
@@ -164,19 +167,14 @@ class LabelReader:
 
 
 def _objects(shapes: Iterable[Row]) -> list[Row]:
-    """One rule for all formats: the parts of an object are joined, and its box needs an area."""
+    """Join the parts of each object."""
     found: dict[object, Row] = {}
     for number, row in enumerate(shapes):
         key = number if row.group is None or not row.box else (row.path, row.label, str(row.group))
         if (first := found.setdefault(key, row)) is not row and first.box and row.box:
             box = Box.around(x[at : at + 2] for x in (first.box[:4], row.box[:4]) for at in (0, 2))
             found[key] = first._replace(box=box.on(*first.box.drawn_on or ()))
-    return [
-        x._replace(box=None, skipped=x.skipped or NO_AREA)
-        if x.box and (x.box.left == x.box.right or x.box.top == x.box.bottom)
-        else x
-        for x in found.values()
-    ]
+    return [*found.values()]
 
 
 def _unread(path: Path) -> UnreadLabels:

@@ -1,5 +1,6 @@
 """Pascal VOC: an XML file for each photo, or for each class a list of the photos that show it."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +13,12 @@ from knowe_jax.data.photos.labels.rows import TO_IGNORE, UNKNOWN_SHAPE, Row
 from knowe_jax.taxonomy import Label, typed_path
 
 _PARTS = Reason("parts of objects")
+_OF_TURNED = ("cx", "cy", "w", "h", "angle")
 _VERDICT = re.compile(r"^(.+?) +(-?[01])\s*$", re.MULTILINE)
 
 
 def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
-    # The file's own name comes first, since `filename` stays as it was when photos are renamed.
-    written = (document.findtext("filename") or path.stem).strip()
-    photo = locator.described_by(path) or locator.locate(path, [written])[written]
+    photo = locator.of_sidecar(path, (document.findtext("filename") or path.stem).strip())
     yield Row(photo, Label(), path)
     size = document.findtext("size/width"), document.findtext("size/height")
     for number, own in enumerate(document.findall("object"), 1):
@@ -37,9 +37,15 @@ def read_voc(path: Path, document: Element, locator: Locator) -> Iterator[Row]:
 
 def _box(own: Element) -> Box | None:
     """Corners and a polygon's points are all in tags that start with x and y."""
-    if (outline := next((x for x in own if x.tag in ("bndbox", "polygon")), None)) is None:
+    if (turned := own.find("robndbox")) is not None:  # roLabelImg's.
+        x, y, width, height, angle = (float(turned.findtext(x) or "") for x in _OF_TURNED)
+        return Box.centred(x, y, width, height).turned(math.degrees(angle))
+    outlines = [x for name in ("bndbox", "polygon", "segm/box") for x in own.findall(name)][:1]
+    xs, ys = (
+        [x.text or "" for y in outlines for x in y.iter() if x.tag[0] == axis] for axis in "xy"
+    )
+    if len(xs) < 2:
         return None
-    xs, ys = ([x.text or "" for x in outline.iter() if x.tag[0] == axis] for axis in "xy")
     turn = own.findtext("attributes/attribute[name='rotation']/value")  # CVAT's.
     return Box.around(zip(xs, ys, strict=True)).turned(float(turn or 0))
 

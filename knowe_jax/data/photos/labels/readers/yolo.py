@@ -92,11 +92,15 @@ def read_yolo(path: Path, text: str, photo: Path, numberings: Numberings) -> Ite
     # Three points would be a triangle, but a track's number is whole in every line.
     lines = [*filter(None, map(str.split, text.splitlines()))]
     are_tracked = all(len(x) == 7 and x[-1].isdecimal() for x in lines)
+    # Each key point has a third number, which says whether it can be seen.
+    are_poses = all(len(x) % 3 == 2 and {*map(float, x[7::3])} <= {0, 1, 2} for x in lines)
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip():
             kind, *values = map(float, line.split())
+            if len(values) < 4:
+                raise InputError(f"{path}, line {number}, has no box. Complete it, or remove it.")
             # A fifth number is a detector's confidence, or a track.
-            if len(values) < 6 or are_tracked or numbering.has_keypoints:
+            if len(values) < 6 or are_tracked or are_poses or numbering.has_keypoints:
                 x, y, width, height = values[:4]
                 box = Box.centred(x, y, width, height, True)
             else:
