@@ -104,9 +104,13 @@ def _squashed(chain: _Chain, side: int) -> str:
     """Return uint8 [side, side, 3]. These are the settings of Pillow's bicubic filter."""
     planes = chain.op("Cast", chain.op("Transpose", PHOTO, perm=[2, 0, 1]), to=TensorProto.FLOAT)
     cubic = {"mode": "cubic", "cubic_coeff_a": -0.5, "antialias": 1, "exclude_outside": 1}
-    batch, sizes = chain.op("Unsqueeze", planes, integers([0])), integers([1, 3, side, side])
-    planes = chain.op("Squeeze", chain.op("Resize", batch, "", "", sizes, **cubic), integers([0]))
-    levels = chain.op("Clip", chain.op("Round", planes), np.array(0, "f"), np.array(255, "f"))
+    batch, half = chain.op("Unsqueeze", planes, integers([0])), np.array(0.5, "f")
+    wide = chain.op("Concat", chain.op("Shape", batch, end=3), integers([side]), axis=0)
+    # Pillow rounds after each axis. In a smooth area, one level moves OWL-ViT's scores far.
+    for sizes in (wide, integers([1, 3, side, side])):
+        batch = chain.op("Add", chain.op("Resize", batch, "", "", sizes, **cubic), half)
+        batch = chain.op("Clip", chain.op("Floor", batch), np.array(0, "f"), np.array(255, "f"))
+    levels = chain.op("Squeeze", batch, integers([0]))
     pixels = chain.op("Cast", chain.op("Transpose", levels, perm=[1, 2, 0]), to=TensorProto.UINT8)
     return chain.declare(pixels, side, side, 3, dtype=np.uint8)
 
