@@ -1,5 +1,6 @@
 """An ONNX graph under construction, whose tensors have a batch axis of any size."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from knowe_jax.export.steps import BATCH, grows
 Operand = str | np.ndarray  # A tensor's name, or a constant.
 
 _SHARED_BYTES = 4096  # Equal constants up to this size are stored once.
+_FLOAT = np.dtype(np.float32)
 
 
 class Graph:
@@ -45,6 +47,9 @@ class Graph:
     def cast(self, x: Operand, dtype: np.dtype) -> str:
         return self.op("Cast", x, to=onnx_type(dtype))
 
+    def floats(self, x: Operand) -> Operand:
+        return x.astype(_FLOAT) if isinstance(x, np.ndarray) else self.cast(x, _FLOAT)
+
     def transpose(self, x: Operand, order: Sequence[int]) -> Operand:
         if list(order) == sorted(order):
             return x
@@ -59,19 +64,36 @@ class Graph:
             return x.reshape(new)
         return self.op("Reshape", x, integers([-1 if grows(size) else size for size in new]))
 
-    def expand(self, x: Operand, old: Sequence[int], new: Sequence[int]) -> Operand:
-        """Repeat the axes of size 1. Both shapes have the same number of axes."""
+    def expand(
+        self, x: Operand, old: Sequence[int], new: Sequence[int], dtype: np.dtype
+    ) -> Operand:
+        """Repeat the axes of size 1. Both shapes have the same number of axes.
+
+        It adds zeros, since OpenCV 4 fails on some uses of `Expand`, and on `Shape` of a batch.
+        """
         if tuple(old) == tuple(new):
             return x
-        sizes = [1 if before == after else after for before, after in zip(old, new, strict=True)]
-        if not any(map(grows, sizes)):
-            return self.op("Expand", x, integers(sizes))
-        batch = self.op("Shape", self.source, end=1)
-        per_row = self.op("Mul", batch, integers([size // BATCH * grows(size) for size in sizes]))
-        shape = self.op("Add", per_row, integers([size * (not grows(size)) for size in sizes]))
-        return self.op("Expand", x, shape)
+        x = x if dtype == _FLOAT else self.floats(x)  # The others are flags and small indices.
+        # The batch comes last, so that a runtime can work out the rest as it loads the file.
+        for axis in sorted(range(len(new)), key=lambda axis: grows(new[axis])):
+            if old[axis] != new[axis]:
+                line = [size if other == axis else 1 for other, size in enumerate(new)]
+                x = self.op("Add", x, self._zeros(line))
+        return x if dtype == _FLOAT else self.cast(x, dtype)
+
+    def _zeros(self, shape: Sequence[int]) -> Operand:
+        """All axes but one have size 1. If that grows, the input's first column gives its size."""
+        if not grows(size := math.prod(shape)):
+            return np.zeros(shape, _FLOAT)
+        rows, first = self.op("Flatten", self.source), map(integers, ([0], [1], [1]))
+        column = self.floats(self.op("Slice", rows, *first))
+        never, per_row = self.op("Less", column, column), np.zeros((1, size // BATCH), _FLOAT)
+        zeros = self.op("Add", self.floats(never), per_row)
+        return self.reshape(zeros, (BATCH, size // BATCH), shape)
 
     def _constant(self, array: np.ndarray) -> str:
+        if array.dtype == bool:  # OpenCV 4 cannot read those.
+            return self.cast(array.astype(np.float32), array.dtype)
         # `constants` keeps a large array alive, so no other can get its id.
         content = array.tobytes() if array.nbytes <= _SHARED_BYTES else id(array)
         key = (array.dtype, array.shape, content)

@@ -25,7 +25,9 @@ class Int8Graph(Graph):
         # The diagonal of a whitening matrix would take all the levels, so it is kept apart.
         diagonal = np.diag(x).copy()
         rest = self._rounded(x - np.diag(diagonal), axis)
-        return self.op("Add", rest, self.op("Mul", self.op("EyeLike", rest), diagonal))
+        places = np.arange(len(x), dtype=np.float32)  # OpenCV 4 has no `EyeLike`.
+        is_on_it = self.op("Equal", places[:, None], places[None])
+        return self.op("Where", is_on_it, diagonal[None], rest)
 
     def _rounded(self, x: np.ndarray, axis: int) -> str:
         others = tuple(other for other in range(x.ndim) if other != axis % x.ndim)

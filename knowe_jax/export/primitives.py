@@ -17,7 +17,6 @@ _ONE, _HALF = np.array(1, np.float32), np.array(0.5, np.float32)
 _SAME = {
     "abs": "Abs",
     "add": "Add",
-    "and": "And",
     "div": "Div",
     "eq": "Equal",
     "erf": "Erf",
@@ -34,7 +33,6 @@ _SAME = {
     "mul": "Mul",
     "neg": "Neg",
     "not": "Not",
-    "or": "Or",
     "pow": "Pow",
     "sign": "Sign",
     "sqrt": "Sqrt",
@@ -51,8 +49,8 @@ def translate(
     known: dict[Value, Operand] = dict(zip(program.inputs, sources or [graph.source], strict=True))
     for step in program.steps:
         inputs = [known[x] if x.constant is None else x.constant for x in step.inputs]
-        if step.primitive.name in _SAME:
-            known[step.outputs[0]] = graph.op(_SAME[step.primitive.name], *inputs)
+        if step.primitive.name in _SAME or step.primitive.name in _ELEMENTWISE:
+            known[step.outputs[0]] = _elementwise(graph, step, inputs)
         else:
             _require(step.primitive.name in _RULES, step)
             known[step.outputs[0]] = _RULES[step.primitive.name](graph, step, *inputs)
@@ -70,6 +68,19 @@ def _require(is_supported: bool, step: TracedStep) -> None:
         )
 
 
+def _elementwise(graph: Graph, step: TracedStep, inputs: list[Operand]) -> Operand:
+    """OpenCV 4 silently gives all rows of a vector the first one's result, so it is a column."""
+    name, shape = step.primitive.name, step.outputs[0].shape
+    if is_vector := len(shape) == 1 and grows(shape[0]):
+        pairs = zip(inputs, (value.shape for value in step.inputs), strict=True)
+        inputs = [graph.reshape(x, old, (*old, 1)) if old else x for x, old in pairs]
+    if name in _SAME:
+        result: Operand = graph.op(_SAME[name], *inputs)
+    else:
+        result = _ELEMENTWISE[name](graph, step, *inputs)
+    return graph.reshape(result, (*shape, 1), shape) if is_vector else result
+
+
 def _unchanged(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     return x
 
@@ -80,6 +91,16 @@ def _is_finite(graph: Graph, step: TracedStep, x: Operand) -> str:
 
 def _not_equal(graph: Graph, step: TracedStep, x: Operand, y: Operand) -> str:
     return graph.op("Not", graph.op("Equal", x, y))
+
+
+def _logical(kind: str) -> Rule:
+    """OpenCV 4 has no `And` and no `Or`."""
+
+    def rule(graph: Graph, step: TracedStep, *both: Operand) -> str:
+        _require(step.outputs[0].dtype == bool, step)
+        return graph.cast(graph.op(kind, *map(graph.floats, both)), np.dtype(bool))
+
+    return rule
 
 
 def _rsqrt(graph: Graph, step: TracedStep, x: Operand) -> str:
@@ -104,12 +125,12 @@ def _expm1(graph: Graph, step: TracedStep, x: Operand) -> str:
     return graph.op("Mul", slope, graph.op("Add", graph.op("Exp", x), _ONE))
 
 
-def _integer_pow(graph: Graph, step: TracedStep, x: Operand) -> Operand:
-    _require(step.params["y"] > 0, step)
-    result = x
-    for _ in range(step.params["y"] - 1):
-        result = graph.op("Mul", result, x)
-    return result
+def _integer_pow(graph: Graph, step: TracedStep, x: Operand) -> str:
+    """With products in its place, OpenCV crashes as it tries to fuse the GELU of a SigLIP."""
+    _require(step.outputs[0].dtype == np.float32, step)
+    if step.params["y"] == 2:
+        return _square(graph, step, x)
+    return graph.op("Pow", x, np.array(step.params["y"], np.float32))
 
 
 def _select(graph: Graph, step: TracedStep, which: Operand, *cases: Operand) -> str:
@@ -131,7 +152,7 @@ def _broadcast(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     old, new = step.inputs[0].shape, step.outputs[0].shape
     sizes = dict(zip(step.params["broadcast_dimensions"], old, strict=True))
     aligned = [sizes.get(axis, 1) for axis in range(len(new))]
-    return graph.expand(graph.reshape(x, old, aligned), aligned, new)
+    return graph.expand(graph.reshape(x, old, aligned), aligned, new, step.outputs[0].dtype)
 
 
 def _transpose(graph: Graph, step: TracedStep, x: Operand) -> Operand:
@@ -160,10 +181,13 @@ def _slice(graph: Graph, step: TracedStep, x: Operand) -> Operand:
     return graph.op("Slice", x, starts, limits, integers(axes), strides)
 
 
-def _reverse(graph: Graph, step: TracedStep, x: Operand) -> str:
-    axes = integers(step.params["dimensions"])
-    back, past_the_first = np.full_like(axes, -1), np.full_like(axes, np.iinfo(np.int64).min)
-    return graph.op("Slice", x, back, past_the_first, axes, back)
+def _reverse(graph: Graph, step: TracedStep, x: Operand) -> Operand:
+    """OpenCV 4 cannot slice backwards."""
+    shape = step.inputs[0].shape
+    for axis in step.params["dimensions"]:
+        _require(not grows(shape[axis]), step)
+        x = graph.op("Gather", x, integers(range(shape[axis])[::-1]), axis=axis)
+    return x
 
 
 def _reduce(kind: str) -> Rule:
@@ -235,7 +259,7 @@ def _places(step: TracedStep, axes: Sequence[int], window: Sequence[int]) -> tup
     return axes[0], places
 
 
-def _gather(graph: Graph, step: TracedStep, x: Operand, indices: Operand) -> str:
+def _gather(graph: Graph, step: TracedStep, x: Operand, indices: Operand) -> Operand:
     numbers, shape = step.params["dimension_numbers"], step.inputs[0].shape
     if isinstance(indices, str):  # Rows of a table, which the caller keeps within it.
         _require(step.params["slice_sizes"] == (1, *shape[1:]) and len(shape) == 2, step)
@@ -243,7 +267,10 @@ def _gather(graph: Graph, step: TracedStep, x: Operand, indices: Operand) -> str
         return graph.op("GatherND", x, graph.cast(indices, np.dtype(np.int64)))
     axis, places = _places(step, numbers.start_index_map, numbers.offset_dims)
     _require(step.outputs[0].shape == (*shape[:axis], len(places), *shape[axis + 1 :]), step)
-    return graph.op("Gather", x, places, axis=axis)
+    # OpenCV 4 can fail to gather the columns of a single row.
+    order = [axis, *numbers.offset_dims]
+    rows = graph.op("Gather", graph.transpose(x, order), places, axis=0)
+    return graph.transpose(rows, np.argsort(order).tolist())
 
 
 def _scatter(reduction: str) -> Rule:
@@ -254,12 +281,24 @@ def _scatter(reduction: str) -> Rule:
         )
         # Not `ScatterND`: a runtime may share its rows among threads, and indices repeat here.
         aligned = [len(places) if other == axis else 1 for other in range(len(shape))]
-        indices = graph.expand(places.reshape(aligned), aligned, shape)
+        indices = graph.expand(places.reshape(aligned), aligned, shape, places.dtype)
         return graph.op("ScatterElements", x, indices, updates, axis=axis, reduction=reduction)
 
     return rule
 
 
+_ELEMENTWISE: dict[str, Rule] = {
+    "and": _logical("Min"),
+    "expm1": _expm1,
+    "integer_pow": _integer_pow,
+    "is_finite": _is_finite,
+    "log1p": _log1p,
+    "ne": _not_equal,
+    "or": _logical("Max"),
+    "rsqrt": _rsqrt,
+    "select_n": _select,
+    "square": _square,
+}
 _RULES: dict[str, Rule] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
@@ -268,24 +307,16 @@ _RULES: dict[str, Rule] = {
     "copy": _unchanged,
     "cumsum": _cumulative_sum,
     "dot_general": _product,
-    "expm1": _expm1,
     "gather": _gather,
-    "integer_pow": _integer_pow,
-    "is_finite": _is_finite,
-    "log1p": _log1p,
-    "ne": _not_equal,
     "reduce_max": _reduce("ReduceMax"),
     "reduce_min": _reduce("ReduceMin"),
     "reduce_sum": _reduce("ReduceSum"),
     "reduce_window_max": _max_pool,
     "reshape": _reshape,
     "rev": _reverse,
-    "rsqrt": _rsqrt,
     "scatter-add": _scatter("add"),
     "scatter-max": _scatter("max"),
-    "select_n": _select,
     "slice": _slice,
-    "square": _square,
     "squeeze": _reshape,
     "stack": _stack,
     "stop_gradient": _unchanged,
