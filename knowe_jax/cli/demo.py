@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import logging
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -39,6 +40,7 @@ def add_commands(commands: Commands, parse: Parse) -> None:
 
 def _demo(parse: Parse, options: argparse.Namespace) -> int | None:
     from knowe_jax.classifier.store.model_file import holds_model
+    from knowe_jax.runtime.progress import log
 
     def run(line: str) -> int | None:
         print(f"\n$ knowe {line}", flush=True)
@@ -67,6 +69,7 @@ def _demo(parse: Parse, options: argparse.Namespace) -> int | None:
             if status := run(line):
                 return status
         print(_NEXT.format(folder=shown))
+        log.setLevel(logging.WARNING)  # A line for each request would scroll those steps away.
         return 0 if options.no_serve else run("serve --model model --port 0 --open")
 
 

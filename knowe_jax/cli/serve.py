@@ -11,7 +11,7 @@ from knowe_jax.errors import KnoweError, printable
 from knowe_jax.storage.cache import keep_compilations
 from knowe_jax.storage.paths import user_path
 
-_PACKAGES = ("fastapi", "python_multipart", "uvicorn")
+_PACKAGES = ("fastapi", "prometheus_client", "python_multipart", "uvicorn")
 
 
 def add_commands(commands: Commands) -> None:

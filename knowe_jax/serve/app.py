@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from knowe_jax import __version__
 from knowe_jax.errors import KnoweError, first_few
@@ -15,6 +16,8 @@ from knowe_jax.serve.arrivals import Arrival
 from knowe_jax.serve.gate import SEND_A_FORM, Gatekeeper
 from knowe_jax.serve.limits import Limits
 from knowe_jax.serve.live import LiveModel
+from knowe_jax.serve.metrics import ServerMetrics
+from knowe_jax.serve.recording import Recorder
 from knowe_jax.serve.refusal import Refusal
 from knowe_jax.serve.routes import schemas
 from knowe_jax.serve.routes.asking import asking_routes, status_routes
@@ -46,16 +49,25 @@ def make_app(live: LiveModel, access: Access, limits: Limits | None = None) -> F
     )
     # This only describes the token. The gate checks it, before a body is read.
     token = [Depends(HTTPBearer(auto_error=False))] if access.token else []
-    app.include_router(asking_routes(live, uploads, access, limits), dependencies=token)
-    app.include_router(finding_routes(live, uploads), dependencies=token)
-    app.include_router(photo_routes(live, uploads), dependencies=token)
-    app.include_router(counting_routes(live, uploads), dependencies=token)
-    app.include_router(changing_routes(live, uploads), dependencies=token)
-    app.include_router(status_routes(live, uploads, requests))
-    app.include_router(_page_routes(), include_in_schema=False)
+    metrics = ServerMetrics(live, requests, uploads.photos)
+    guarded = (
+        asking_routes(live, uploads, access, limits),
+        finding_routes(live, uploads),
+        photo_routes(live, uploads),
+        counting_routes(live, uploads),
+        changing_routes(live, uploads),
+        metrics.routes(),
+    )
+    for router in guarded:
+        app.include_router(router, dependencies=token)
+    app.include_router(status := status_routes(live, uploads, requests))
+    app.include_router(page := _page_routes(), include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, KnoweError, Exception):
         app.add_exception_handler(kind, _answer_error)
     app.add_middleware(Gatekeeper, access=access, limits=limits, requests=requests)
+    routers = app.router, *guarded, status, page
+    paths = {x.path for router in routers for x in router.routes if isinstance(x, Route)}
+    app.add_middleware(Recorder, access=access, metrics=metrics, routes=sorted(paths))
     return app
 
 

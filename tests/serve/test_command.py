@@ -1,4 +1,5 @@
 import importlib.util
+import json
 import os
 import signal
 import socket
@@ -33,7 +34,10 @@ def test_it_says_where_it_is_ready_and_stops_on_ctrl_c(shop, shots):
                 assert client.post("/undo").status_code == 403
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
-            assert "Traceback" not in process.stderr.read()
+            errors = process.stderr.read()
+            assert "Traceback" not in errors
+            logged = [json.loads(line) for line in errors.splitlines() if line.startswith("{")]
+            assert [x["status"] for x in logged] == [401, 200, 403]
         finally:
             process.kill()
 

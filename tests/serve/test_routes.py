@@ -209,7 +209,7 @@ def test_the_text_tower_is_loaded_once_for_all_lessons(serve, reader, monkeypatc
 def test_openapi_describes_every_route(serve):
     described = serve(token="a-token-for-the-tests").client.get("/openapi.json").json()
     routes = "/cancel /classes /count /discover /estimate /explain /find /forget /forget-photos"
-    routes += " /health /labels /look /move /name /photos /predict /preview /redo /stills"
+    routes += " /health /labels /look /metrics /move /name /photos /predict /preview /redo /stills"
     routes += " /taught /teach /teach-boxes /undo"
     assert sorted(described["paths"]) == routes.split()
     teach = described["paths"]["/teach"]["post"]
