@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import json
 import sys
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -102,11 +103,15 @@ def _until_stopped(outcomes: Iterator[Outcome]) -> Iterator[Iterator[Outcome]]:
 
 def _answering(options: argparse.Namespace) -> tuple["Classifier | Exported", Container["Label"]]:
     """Return a folder's or a file's model, and its classes that mean "kind unknown"."""
-    if options.model.lower().endswith(".onnx") and not user_path(options.model).is_dir():
+    if _is_export(options.model):
         from knowe_jax.classifier.answers.exported import Exported
 
         return (exported := Exported(user_path(options.model))), exported.names.parents
     return (model := _load(options)), model._contents.choice.parents(model._state)
+
+
+def _is_export(model: str) -> bool:
+    return model.lower().endswith(".onnx") and not user_path(model).is_dir()
 
 
 def _classes(model: "Classifier | Exported") -> list["Label"]:
@@ -166,6 +171,12 @@ def _discover(options: argparse.Namespace) -> int:
 
 
 def _info(options: argparse.Namespace) -> None:
+    if _is_export(options.model):  # OpenCV and ONNX Runtime Web cannot read a file's metadata.
+        from knowe_jax.classifier.answers.exported import open_export
+        from knowe_jax.export.metadata import summary_of
+
+        return print(json.dumps(summary_of(open_export(user_path(options.model))[1])))
+
     from knowe_jax.classifier.store.model_file import read_model_file
     from knowe_jax.cli import printing
 

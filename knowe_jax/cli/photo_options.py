@@ -31,7 +31,7 @@ def add_photo_commands(commands: Commands, given: Iterable[Action]) -> None:
             required=True,
             metavar="DIR",
             help="the model's folder"
-            + ", or a FILE.onnx of `knowe export`" * (name in ("predict", "find", "count")),
+            + ", or a FILE.onnx of `knowe export`" * (name in ("predict", "find", "count", "info")),
         )
         if name not in ("new", "fit"):
             parser.add_argument(
@@ -68,7 +68,7 @@ def add_photo_commands(commands: Commands, given: Iterable[Action]) -> None:
     counting = command("count", "follow the objects of a video, and count each once")
     evaluate = command("evaluate", "score a model on labelled photos or, without any, by itself")
     discover = command("discover", "group the photos that show nothing known, to teach next")
-    command("info", "show a model's classes and history")
+    command("info", "show a model's classes and history, or an export's metadata as JSON")
     move = command("move", "rename, move or merge a class with all below it, as mv does")
     forget = command("forget", "remove a class with all below it, or take photos back")
     command("undo", "take back the last change")

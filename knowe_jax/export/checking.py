@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
-import onnxruntime
 from onnx import GraphProto, ModelProto
 from PIL import Image
 
@@ -16,6 +15,7 @@ from knowe_jax.errors import KnoweError
 from knowe_jax.export.assembly import EMBEDDINGS, OUTPUTS, Scoring, batch_of, picture_shape
 from knowe_jax.export.features import features
 from knowe_jax.export.finder import CANDIDATES, FinderParts
+from knowe_jax.export.sessions import open_session
 
 TOLERANCE = 1e-3
 # Rounded weights cannot meet that. These limits are for a graph that they have broken.
@@ -75,7 +75,7 @@ def check_finder(model: bytes, finder: FinderParts, int8: bool) -> None:
     wanted = finder.detector.candidates(finder.patches.look(photo, zoom), proposals)[1]
     one_more = ModelProto(graph=GraphProto(output=[batch_of(CANDIDATES, [])]))
     found = _outputs(model + one_more.SerializeToString(), [pixels])[0][-1]
-    limit = INT8_SCORES if int8 else 10 * TOLERANCE  # It resizes a little unlike Pillow.
+    limit = INT8_SCORES if int8 else 10 * TOLERANCE  # It may round a few pixels unlike Pillow.
     _require("scores of boxes", np.abs(found - wanted).mean(), limit, int8)
 
 
@@ -99,15 +99,13 @@ def _run(model: bytes, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _outputs(model: bytes, inputs: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3  # Errors only.
     try:
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        session = open_session(model)
         name = session.get_inputs()[0].name
         return [session.run(None, {name: x}) for x in inputs]
     except Exception as error:  # Its errors have no other common base.
         raise KnoweError(
-            f"ONNX Runtime {onnxruntime.__version__} cannot run the graph, so nothing was written: "
+            "ONNX Runtime cannot run the graph, so nothing was written: "
             f"{str(error).strip()}\nUpgrade onnxruntime and knowe_jax."
         ) from error
 

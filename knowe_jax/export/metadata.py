@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
+_SUMMARY = {"format", "classes", "encoder", "resizing", "range", "earlier_rule", "finding"}
+
 
 def metadata(
     classes: Sequence[Sequence[str]], encoder: "Encoder | None", scale: Scale | None = None
@@ -56,6 +58,15 @@ def inspector_metadata(graph: bytes, products: Sequence[Product]) -> dict[str, s
 
     listed = [x._asdict() | {"normal": x.normal and stored(x.normal)} for x in products]
     return {"inspector": base64.b64encode(graph).decode(), "products": json.dumps(listed)}
+
+
+def summary_of(about: Mapping[str, str]) -> Json:
+    """Return the metadata as one value, without the graphs and arrays that it holds in Base64."""
+    return {
+        name: text if name == "encoder" else json.loads(text)
+        for name, text in sorted(about.items())
+        if name in _SUMMARY
+    }
 
 
 def products_in(about: Mapping[str, str]) -> list[Product]:

@@ -1,10 +1,13 @@
 """Exported files in ONNX Runtime, against `Classifier.predict`."""
 
 import errno
+import functools
+import http.server
 import json
 import re
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import jax
@@ -12,7 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 import onnx
 import onnxruntime
+import pillow_heif
 import pytest
+from browser_support import browser  # noqa: F401
 from PIL import Image
 from support import ROOT, frame, picture, unit
 
@@ -31,7 +36,10 @@ DIM = 32
 LABELS = ["fruit", "fruit/apple/gala", "fruit/apple/cox", "fruit/päron", "milk"]
 RANDOM = np.random.default_rng(0)
 CENTRES = dict(zip(LABELS, 1 + 0.4 * RANDOM.normal(size=(len(LABELS), DIM)), strict=True))
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/using/export.md").read_text(), re.S)[1]
+EXAMPLE, _, OPENCV_EXAMPLE, WEB_EXAMPLE = re.findall(
+    r"```(?:python|js)\n(.*?)```", (ROOT / "docs/using/export.md").read_text(), re.S
+)
+RUNTIMES = ROOT / "build/runtimes"
 
 
 def embeddings(count, seed):
@@ -61,6 +69,26 @@ def assert_agrees(model, path, rows, tolerance=1e-3, given=None):
     assert np.ptp(wanted, axis=0).max() > 0.05, "answers that are all alike would prove little"
     np.testing.assert_allclose(probabilities, wanted, atol=tolerance)
     np.testing.assert_allclose(familiarity, [x.familiarity for x in answers], atol=tolerance)
+
+
+def assert_suits_opencv(path):
+    """Without OpenCV at hand, look for what its version 4 is known to refuse."""
+    graph = onnx.load(path).graph
+    assert not {"And", "Or", "Shape", "EyeLike"} & {node.op_type for node in graph.node}
+    assert onnx.TensorProto.BOOL not in {constant.data_type for constant in graph.initializer}
+
+
+def needs(name):
+    return pytest.mark.skipif(not (RUNTIMES / name).exists(), reason=f"Run .ci/runtimes for {name}")
+
+
+def with_opencv(program, folder):
+    script = f"import sys; sys.path.insert(0, {str(RUNTIMES)!r})\n{program}"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def random_encoder(name, shape):
@@ -137,6 +165,7 @@ def test_each_family_of_encoders_answers_as_predict_does(name, tmp_path, monkeyp
     model = Classifier.new(pictures(8, seed=0), (LABELS * 2)[:8], encoder=name, image_size=32)
     model.export(tmp_path / "shop.onnx")
     assert_agrees(model, tmp_path / "shop.onnx", pictures(8, seed=1))
+    assert_suits_opencv(tmp_path / "shop.onnx")
     weights = sum(leaf.nbytes for leaf in jax.tree.leaves(encoder.weights))
     assert (tmp_path / "shop.onnx").stat().st_size < 1.1 * weights
 
@@ -193,6 +222,7 @@ def test_int8_is_a_third_of_the_size_and_answers_alike(narrow, knowe, tmp_path):
     assert outcome.status == 0, outcome.err
     assert "small.onnx" in outcome.out
     assert (tmp_path / "small.onnx").stat().st_size <= (folder / "shop.onnx").stat().st_size / 3
+    assert_suits_opencv(tmp_path / "small.onnx")
     photos, shape = pictures(8, seed=1), model._contents.encoder.preprocessing
     pixels = np.stack([shape.prepare(Image.fromarray(photo)) for photo in photos])
     assert_agrees(model, tmp_path / "small.onnx", pixels, tolerance=0.05, given=photos)
@@ -250,18 +280,88 @@ def test_the_file_answers_as_the_folder_does(narrow, knowe, tmp_path, options):
     assert found.status == 2 and len(found.out.splitlines()) == 4
 
 
-def test_the_file_is_run_without_jax_and_only_to_answer(narrow, knowe, tmp_path):
+def test_the_light_install_answers_and_names_what_it_lacks(narrow, knowe, light, tmp_path):
+    photo, path = Image.fromarray(pictures(1, seed=5)[0]), narrow[1] / "shop.onnx"
+    photo.save("a.png")
+    pillow_heif.from_pillow(photo).save("b.heic")
+    done = light("predict", "a.png", "b.heic", "--model", path, "--format=jsonl")
+    wanted = knowe("predict", "a.png", "--model", path, "--format=jsonl").out
+    assert done.stdout.startswith(wanted) and "pip install pillow-heif" in done.stderr
+    assert not [*(tmp_path / "home").rglob("*")], "ONNX Runtime's telemetry would keep files there"
+    for command in (["run"], ["predict", "a.png", "--model", narrow[1] / "shop"]):
+        done = light(*command)
+        assert done.returncode == 1 and done.stderr.endswith("source: pip install .\n")
+
+
+def test_the_file_only_answers(narrow, knowe, tmp_path):
     path = narrow[1] / "shop.onnx"
     Image.fromarray(pictures(1, seed=5)[0]).save("a.png")
-    program = (
-        "import sys; sys.modules['jax'] = None; from knowe_jax.main import main; sys.exit(main())"
-    )
-    command = [sys.executable, "-c", program, "predict", "a.png", "--model", path]
-    assert "a.png" in subprocess.run(command, check=True, capture_output=True, text=True).stdout
     knowe("predict", "a.png", "--model", path, "--complete").refused("model's folder")
-    knowe("info", "--model", path).refused("Only `predict` and `find`")
+    knowe("undo", "--model", path).refused("Only `predict`, `find`")
     (tmp_path / "cut.onnx").write_bytes(path.read_bytes()[:1000])
     knowe("predict", "a.png", "--model=cut.onnx").refused("Export it again")
+
+
+@needs("cv2")
+def test_opencv_answers_a_batch_as_onnx_runtime_does(narrow, tmp_path):
+    path, pixels = narrow[1] / "shop.onnx", pictures(5, seed=1, side=16)[..., :1]
+    np.save(tmp_path / "pixels.npy", pixels)
+    program = f"""import cv2, numpy as np
+(net := cv2.dnn.readNetFromONNX({str(path)!r})).setInput(np.load("pixels.npy"))
+np.save("found.npy", np.column_stack(net.forward(["probabilities", "familiarity"])))"""
+    with_opencv(program, tmp_path)
+    wanted = np.column_stack(run(path, pixels)[1:])
+    assert np.ptp(wanted[:, -1]) > 0.01
+    np.testing.assert_allclose(np.load(tmp_path / "found.npy"), wanted, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def squashing(tiny_siglip, tmp_path_factory):
+    """A SigLIP, as the examples for OpenCV and the web assume, and its export."""
+    model = Classifier.new(pictures(12, seed=0), list("abc") * 4, encoder=tiny_siglip, force=True)
+    model.export(path := tmp_path_factory.mktemp("squashing") / "shop.onnx")
+    return model, path
+
+
+@pytest.fixture
+def assert_example_agrees(squashing, knowe, tmp_path):
+    """Lay out the files that those examples read. Return a check of the line that they print."""
+    model, path = squashing
+    (tmp_path / "shop.onnx").symlink_to(path)
+    (tmp_path / "shop.json").write_text(knowe("info", "--model=shop.onnx").out)
+    Image.fromarray(pictures(1, seed=3)[0]).resize((96, 64)).save("photo.jpg", quality=95)
+    (answer,) = model.predict(tmp_path / "photo.jpg")
+    assert answer.confidence < 0.95, "a certain answer would hide a fault"
+
+    def check(line):
+        label, *numbers = line.split()
+        assert label == "/".join(answer.lineage)
+        wanted = [answer.confidence, answer.familiarity]
+        assert [*map(float, numbers)] == pytest.approx(wanted, abs=0.03)  # They resize otherwise.
+
+    return check
+
+
+@needs("cv2")
+def test_the_example_for_opencv(assert_example_agrees, tmp_path):
+    assert_example_agrees(with_opencv(OPENCV_EXAMPLE, tmp_path))
+
+
+@needs("ort.wasm.min.mjs")
+def test_the_example_for_the_web(assert_example_agrees, browser, tmp_path):  # noqa: F811
+    (tmp_path / "index.html").write_text(f'<script type="module">{WEB_EXAMPLE}</script>')
+    for file in RUNTIMES.glob("ort*"):
+        (tmp_path / file.name).symlink_to(file)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = browser.new_page()
+        try:
+            with page.expect_console_message(lambda x: x.type == "log", timeout=60_000) as printed:
+                page.goto(f"http://127.0.0.1:{server.server_port}")
+        finally:
+            server.shutdown()
+    assert_example_agrees(printed.value.text)
 
 
 def test_an_accelerators_bfloat16_stays_out_of_the_file(narrow, tmp_path, monkeypatch):

@@ -27,6 +27,7 @@ from knowe_jax.detection.closer import Usual
 from knowe_jax.encoders.tiling import by_tiles
 from knowe_jax.errors import InputError, KnoweError, UnreadablePhoto, first_line
 from knowe_jax.export.metadata import FORMAT, preprocessing_in, products_in
+from knowe_jax.export.sessions import open_session
 from knowe_jax.runtime.parallel import map_ahead
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.storage.paths import user_path
@@ -39,14 +40,8 @@ _FINDING = ("threshold", *Usual._fields)
 
 class Exported:
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path} does not exist. Write it with `knowe export`.")
-        self._path, self._session = path, _opened(path, path)
-        self._about = about = self._session.get_modelmeta().custom_metadata_map
-        if not {"format", "classes"} <= about.keys():
-            raise InputError(f"{path} was not written by `knowe export`. Give one that was.")
-        if int(about["format"]) > FORMAT:
-            raise InputError(f"{path} is from a later release. Upgrade knowe_jax.")
+        self._path, (self._session, about) = path, open_export(path)
+        self._about = about
         if "resizing" not in about:
             raise InputError(f"{path} takes embeddings, and has no encoder for photos.")
         self._classes = [Label(*lineage) for lineage in json.loads(about["classes"])]
@@ -168,6 +163,18 @@ class Exported:
         yield from zip(_logits(probabilities), familiarities.tolist(), strict=True)
 
 
+def open_export(path: Path) -> tuple[Any, dict[str, str]]:
+    """Return the file's session and its metadata."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Write it with `knowe export`.")
+    about = (session := _opened(path, path)).get_modelmeta().custom_metadata_map
+    if not {"format", "classes"} <= about.keys():
+        raise InputError(f"{path} was not written by `knowe export`. Give one that was.")
+    if int(about["format"]) > FORMAT:
+        raise InputError(f"{path} is from a later release. Upgrade knowe_jax.")
+    return session, about
+
+
 def _logits(probabilities: np.ndarray) -> np.ndarray:
     """A branch whose probabilities all round to 0 must still have an answer."""
     return np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
@@ -175,14 +182,8 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
 
 def _opened(graph: Path | bytes, path: Path) -> Any:
     try:
-        import onnxruntime
+        return open_session(graph)
     except ImportError as error:
         raise KnoweError("An ONNX file needs ONNX Runtime: pip install onnxruntime") from error
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3  # Errors only.
-    # Decoding needs a core.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    try:
-        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors have no other common base.
         raise InputError(f"Cannot open {path}: {first_line(error)}. Export it again.") from error

@@ -41,7 +41,8 @@ def holds_model(folder: Path) -> bool:
 def require_model(folder: Path) -> None:
     if folder.suffix.lower() == ".onnx" and folder.is_file():
         raise InputError(
-            f"Only `predict` and `find` take an exported file. Give the folder of {folder.name}."
+            "Only `predict`, `find`, `count` and `info` take an exported file. Give the folder of "
+            f"{folder.name}."
         )
     if not holds_model(folder):
         raise InputError(f"There is no model in {folder}. Make one with `knowe new`.")

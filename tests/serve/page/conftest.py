@@ -1,22 +1,12 @@
 """Headless Chromium against a real server."""
 
 import base64
-import os
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser_support import PATIENCE_MS, browser  # noqa: F401
+from playwright.sync_api import expect
 
-PATIENCE_MS = 30_000
-
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-_FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # The page needs no network.
-    "--use-fake-device-for-media-stream",
-    "--use-fake-ui-for-media-stream",
-    "--disable-gpu",
-]
 _DROP = """(files) => {
   const dataTransfer = new DataTransfer();
   for (const [name, text] of files) {
@@ -24,17 +14,6 @@ _DROP = """(files) => {
   }
   document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Playwright keeps an event loop running in this thread, so it must end with each file."""
-    missing = pytest.fail if os.environ.get("KNOWE_REQUIRE_BROWSER") else pytest.skip
-    if not (program := next(filter(None, map(shutil.which, _BROWSERS)), None)):
-        missing(f"The page's tests need a browser on PATH: one of {', '.join(_BROWSERS)}.")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
 
 
 class Visitor:
@@ -111,7 +90,7 @@ class Visitor:
 
 
 @pytest.fixture
-def visit(browser, serve):
+def visit(browser, serve):  # noqa: F811
     """Open a server's page. It may raise no error, break no policy and ask no other host.
 
     It needs `serve` only so that the page is closed before the server stops.

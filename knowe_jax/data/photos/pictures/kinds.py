@@ -40,6 +40,7 @@ _SIGNATURES = {
     # OpenEXR, Radiance, JPEG XR, GIMP and DICOM.
     rb"v/1\x01|#\?RADIANCE|II\xbc\x01|gimp xcf |.{128}DICM": _OTHER,
 }
+_HEIC = rb".{4}ftyp(.{4}){0,8}he[iv][cmsx]"  # As its main brand, or a compatible one.
 # EPS runs Ghostscript, IPTC may hold an EPS, and Pillow only identifies the others.
 _NOT_DECODED = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
 # The others are icons and textures, or have so weak a signature that other files pass for them.
@@ -64,9 +65,10 @@ def is_raw_name(name: str) -> bool:
 @functools.cache
 def readable_formats() -> tuple[str, ...]:
     """Return Pillow's names for them, those with the surest signatures first."""
-    import pillow_heif
+    with contextlib.suppress(ModuleNotFoundError):  # The light install does without it.
+        import pillow_heif
 
-    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False)
+        pillow_heif.register_heif_opener(thumbnails=False, depth_images=False)
     Image.init()
     names = Image.OPEN.keys() - _NOT_DECODED
     # An uncompressed TGA begins as a cursor does.
@@ -77,6 +79,8 @@ def refused_content(file: IO[bytes], name: str) -> str | None:
     """Return the cause, if the content is of a kind of picture that cannot be read."""
     start = file.read(132)
     file.seek(0)
+    if re.match(_HEIC, start, re.DOTALL) and "HEIF" not in readable_formats():
+        return "it is HEIC. Convert it to JPEG, or run: pip install pillow-heif"
     if start.startswith((b"II*\0", b"MM\0*")):
         if _REFUSED.get(_suffix(name)) == CAMERA_RAW or _is_raw_tiff(file, start[:8]):
             return CAMERA_RAW

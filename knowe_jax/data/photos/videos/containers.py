@@ -13,7 +13,7 @@ from knowe_jax.data.photos.pictures.decoding import has_photo_content
 from knowe_jax.data.photos.pictures.kinds import is_picture_name
 from knowe_jax.errors import InputError, UnreadablePhoto, first_line
 
-NEEDS_PYAV = 'Videos need PyAV. In the folder of knowe_jax\'s source, run: pip install ".[video]"'
+NEEDS_PYAV = 'Videos need PyAV, which the extra [video] installs. Or run: pip install "av>=18"'
 
 # FFmpeg would also show a text as a video, and open the files and addresses that a playlist names.
 CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,dv,dhav,ivf,yuv4mpegpipe"
