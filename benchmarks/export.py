@@ -16,12 +16,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from parts.domain_photos import Domain, Embedding, photos_below
 
 from knowe_jax import Classifier
 from knowe_jax.data.photos.pictures.decoding import open_picture
 from knowe_jax.encoders.embed import prepared
+from knowe_jax.export.sessions import open_session
 
 _BATCH = 4
 
@@ -92,9 +92,7 @@ def one_answer(photo: Path, model: Path | str) -> float:
 
 def run(path: Path, pixels: np.ndarray, classes: list[tuple[str, ...]]) -> tuple[np.ndarray, float]:
     """Return the probabilities [n, classes], and the photos a second."""
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(path, options)
+    session = open_session(path)
     stored = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
     assert list(map(tuple, stored)) == classes
     batches, start = np.split(pixels, range(_BATCH, len(pixels), _BATCH)), time.perf_counter()

@@ -76,6 +76,8 @@ def measure_commands(folder: Path, encoder: str) -> dict[str, float]:
 
 def baselines(folder: Path, encoder: str) -> dict[str, Callable[[list[Path], int], np.ndarray]]:
     """Return, by name, functions from photos and a batch size to features."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
     import onnxruntime
     import torch
     import transformers
