@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import re
 import subprocess
 import sys
 
@@ -45,7 +46,8 @@ def compare_one_device_with_four():
         else:
             with batches.BatchesOnDevice(source, 3).between(0, 3) as (call,):
                 program = RUN.compiled_steps(mesh).lower(state, *call.arguments).compile()
-            assert "u8[4,16,16,3]" in program.as_text()  # Each device picks only its own rows.
+            # Each device picks only its own rows. JAX 0.12 gives them an axis of size 1.
+            assert re.search(r"u8\[4,(1,)?16,16,3\]", program.as_text())
             state, metrics = program(state, *call.arguments)
             metrics = metrics[2]
         outcomes.append(jax.device_get((state, metrics)))
