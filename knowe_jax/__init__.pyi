@@ -11,6 +11,7 @@ from .classifier.answers.prediction import Guess as Guess
 from .classifier.answers.prediction import Prediction as Prediction
 from .classifier.answers.results.lists import FoundObjects as FoundObjects
 from .classifier.answers.results.lists import Predictions as Predictions
+from .classifier.archives.job import Archived as Archived
 from .classifier.model import Classifier as Classifier
 from .config.files import load_config as load_config
 from .data.photos.labels.source import Manifest as Manifest

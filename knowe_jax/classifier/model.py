@@ -1,5 +1,6 @@
 """`Classifier`: make it, teach it, rearrange it, and ask it."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -23,6 +24,9 @@ from knowe_jax.classifier.answers.objects.found import Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.answers.results.lists import FoundObjects, Predictions
 from knowe_jax.classifier.answers.suggesting import Suggestion, suggested
+from knowe_jax.classifier.archives import portable
+from knowe_jax.classifier.archives.cluster import connected
+from knowe_jax.classifier.archives.job import Archived, Paths, answer_archive
 from knowe_jax.classifier.embedding.batch import own_range
 from knowe_jax.classifier.embedding.embedder import Embedder
 from knowe_jax.classifier.embedding.texts import READER, require_reader
@@ -170,6 +174,7 @@ class Classifier:
         restore: Collection[Name] = (),
         force: bool = False,
         skip_unreadable: bool = False,
+        cluster: str | None = None,
     ) -> Self:
         """Add classes anywhere in the tree, or add photos to known classes.
 
@@ -185,6 +190,7 @@ class Classifier:
             restore: moved or forgotten classes to teach under their old paths again. Otherwise a
                 moved class's folder teaches its new path, and a forgotten class's is skipped.
             force: accept a new name that looks like a typo of a known one.
+            cluster: the address of a Ray cluster, whose workers read and embed the photos.
 
         Examples:
             To teach one photo with an apple, and with a box that holds no object:
@@ -196,9 +202,13 @@ class Classifier:
         plan = planned(self._state, images, labels, boxes, names, under, restore, force, normal)
         if replace_boxes:
             plan = replace(plan, samples=[x._replace(replaces_boxes=True) for x in plan.samples])
-        return self._with(
-            *teaching.taught(self._contents, plan, self._embedder, skip_unreadable, add)
-        )
+        with contextlib.ExitStack() as stack:
+            embedder = self._embedder
+            if cluster is not None:
+                workers = stack.enter_context(connected(cluster, portable.of_classifier(self)))
+                embedder = replace(embedder, workers=workers)
+            outcome = teaching.taught(self._contents, plan, embedder, skip_unreadable, add)
+        return self._with(*outcome)
 
     def pooled(self, other: "Classifier | str | os.PathLike[str]", *, force: bool = False) -> Self:
         """Merge in the classes and photos of another model, which needs the same encoder.
@@ -278,6 +288,30 @@ class Classifier:
         question = Question.of(self._contents, top, caution, complete, within, min_confidence)
         return question.about(gather(images, takes_videos=True), self._embedder)
 
+    def predict_archive(
+        self,
+        paths: Paths,
+        out: str | os.PathLike[str],
+        *,
+        cluster: str | None = None,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+        min_confidence: float = 0.0,
+    ) -> Archived:
+        """Write the answers of `predict` as Parquet, for any number of photos.
+
+        A second call with the same `out` answers only the photos that have no row there yet.
+
+        Args:
+            paths: photos, folders, zips or manifests, on a disk or in a gs:// or s3:// bucket.
+            out: a folder for the parts, on a disk or in a bucket.
+            cluster: the address of a Ray cluster to do the work, as `auto` or `HOST:PORT`.
+        """
+        options = self._asking(top, caution, complete, within, min_confidence)
+        return answer_archive("predict", portable.of_classifier(self), paths, out, cluster, options)
+
     def explain(self, images: Images, **options: Any) -> list[Explanation]:
         """Return a saliency map for each image. The options are those of `explain_each`."""
         return all_readable(self.explain_each(images, **options))
@@ -350,6 +384,28 @@ class Classifier:
         samples = gather_to_search(images)
         album = None if draw is None else Album(user_path(draw), samples, self._state.column_of)
         return finder_of(question, self._embedder, words, min_objectness).sightings(samples, album)
+
+    def find_archive(
+        self,
+        paths: Paths,
+        out: str | os.PathLike[str],
+        *,
+        cluster: str | None = None,
+        words: str | None = None,
+        min_objectness: float | None = None,
+        top: int = 3,
+        caution: float = 0.0,
+        complete: bool = False,
+        within: Name | None = None,
+        min_confidence: float = 0.0,
+    ) -> Archived:
+        """Write the objects of `find` as `predict_archive` writes answers.
+
+        A photo without objects has one row, with nothing but its path.
+        """
+        options = self._asking(top, caution, complete, within, min_confidence)
+        options |= {"words": words, "min_objectness": min_objectness}
+        return answer_archive("find", portable.of_classifier(self), paths, out, cluster, options)
 
     def count(self, source: VideoSource, **options: Any) -> Count:
         """Track the objects of a video, and count each once. It takes `count_each`'s options.
@@ -566,6 +622,13 @@ class Classifier:
     @property
     def _embedder(self) -> Embedder:
         return self._shared or Embedder(self._contents.encoder, self._contents.dim)
+
+    def _asking(self, *options: Any) -> dict[str, Any]:
+        """Check the options of `Question.of` before a long listing, and return them by name."""
+        Question.of(self._contents, *options)
+        self._embedder.require_encoder()
+        names = "top", "caution", "complete", "within", "min_confidence"
+        return dict(zip(names, options, strict=True))
 
     def _may_replace(self, folder: Path) -> bool:
         stored = read_revision(folder)

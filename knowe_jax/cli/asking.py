@@ -14,6 +14,7 @@ from knowe_jax.storage.paths import check_unused, user_path
 
 if TYPE_CHECKING:
     from knowe_jax.classifier.answers.exported import Exported
+    from knowe_jax.classifier.archives.pieces import Command
     from knowe_jax.classifier.model import Classifier
     from knowe_jax.taxonomy import Label
 
@@ -25,11 +26,12 @@ def _load(options: argparse.Namespace) -> "Classifier":
 
 
 def _predict(options: argparse.Namespace) -> int:
+    if _is_archive(options, "explain"):
+        return _archive("predict", options, _question(options))
     model, parents = _answering(options)
 
     from knowe_jax.classifier.inputs import gather
     from knowe_jax.cli import handing_on, printing
-    from knowe_jax.runtime.progress import log
 
     samples = gather(sources_in(options.paths, options), takes_videos=True)
     out = handing_on.folder_for(options.format, options.out)
@@ -44,12 +46,14 @@ def _predict(options: argparse.Namespace) -> int:
             handing_on.write_named(outcomes, samples, _classes(model), out)
         else:
             printing.write_predictions(outcomes, options.format, parents, has_times, sys.stdout)
-    if model.normal_photos:
-        log.warning("`predict` names the product, and does not look for flaws. `find` does.")
+    _warn_of_flaws(model)
     return InputError.exit_status if unreadable else 0
 
 
 def _find(options: argparse.Namespace) -> int:
+    wanted = {"words": options.words, "min_objectness": options.min_objectness}
+    if _is_archive(options, "draw", "counts"):
+        return _archive("find", options, _question(options) | wanted)
     if options.counts and options.format not in ("table", "csv", "jsonl"):
         raise InputError("That format has no counts. Choose another --format, or drop --counts.")
     (model, parents), unreadable = _answering(options), list[UnreadablePhoto]()
@@ -59,8 +63,8 @@ def _find(options: argparse.Namespace) -> int:
 
     out = handing_on.folder_for(options.format, options.out)
     samples = gather(sources_in(options.paths, options), takes_videos=True)
-    own = {name: getattr(options, name) for name in ("words", "min_objectness", "draw")}
-    found = _noting_faults(model.find_each(samples, **own, **_question(options)), unreadable)
+    found = model.find_each(samples, draw=options.draw, **wanted, **_question(options))
+    found = _noting_faults(found, unreadable)
     with _until_stopped(found) as outcomes:
         outcomes, has_times = finding.warning_once(outcomes), any(x.clip for x in samples)
         if out:
@@ -72,6 +76,40 @@ def _find(options: argparse.Namespace) -> int:
         else:
             finding.write_objects(outcomes, options.format, parents, has_times, sys.stdout)
     return InputError.exit_status if unreadable else 0
+
+
+def _is_archive(options: argparse.Namespace, *unfit: str) -> bool:
+    """Whether the answers are to be Parquet. `unfit` are the options that do not go with that."""
+    is_archive = options.out is not None and options.format == "table"
+    if options.cluster is not None and not is_archive:
+        raise InputError("--cluster writes Parquet. Give a folder with --out, and no --format.")
+    if is_archive and (given := [name for name in unfit if getattr(options, name)]):
+        raise InputError(f"--out writes Parquet, which does not go with --{given[0]}. Drop one.")
+    return is_archive
+
+
+def _archive(command: "Command", options: argparse.Namespace, question: dict[str, Any]) -> int:
+    (model, _), sources = _answering(options), sources_in(options.paths, options)
+
+    from knowe_jax.classifier.archives import portable
+    from knowe_jax.classifier.archives.job import answer_archive
+
+    if hasattr(model, "names"):
+        own = portable.of_export(model, user_path(options.model))
+    else:
+        own = portable.of_classifier(model)
+    result = answer_archive(command, own, sources, options.out, options.cluster, question)
+    print(printable(f"Answered {result.new:,} photos. {options.out} now has {result.photos:,}."))
+    if command == "predict":
+        _warn_of_flaws(model)
+    return InputError.exit_status if result.unreadable else 0
+
+
+def _warn_of_flaws(model: "Classifier | Exported") -> None:
+    from knowe_jax.runtime.progress import log
+
+    if model.normal_photos:
+        log.warning("`predict` names the product, and does not look for flaws. `find` does.")
 
 
 def _count(options: argparse.Namespace) -> None:

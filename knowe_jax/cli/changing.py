@@ -95,7 +95,7 @@ def _teach(options: argparse.Namespace) -> None:
         return _pool(others, options)
     flags = {
         name: getattr(options, name)
-        for name in ("under", "add", "restore", "force", "skip_unreadable")
+        for name in ("under", "add", "restore", "force", "skip_unreadable", "cluster")
     }
     flags["normal"] = _is_normal(options)
     photos, flags["names"] = sources_in(options.photos, options) or None, _names(options)

@@ -37,7 +37,9 @@ def folder_for(form: str, out: str | None) -> Location | None:
     if out is None:
         return None
     if form not in ("coco", "yolo", "label-studio"):
-        raise InputError("--out is for the formats of other tools. Choose one with --format.")
+        raise InputError(
+            f"--format {form} is printed. Drop it to write Parquet to --out, or drop --out."
+        )
     check_unused(folder := answers_location(out))
     return folder
 

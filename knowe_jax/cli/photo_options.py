@@ -140,7 +140,16 @@ def add_photo_commands(commands: Commands, given: Iterable[Action]) -> None:
         "--explain", metavar="DIR", help="a folder for heat maps of each answer's evidence"
     )
     for parser in (predict, find):
-        parser.add_argument("--out", metavar="DIR", help="a new folder, for another tool's format")
+        parser.add_argument(
+            "--out",
+            metavar="DIR",
+            help="a folder or a bucket for the answers as Parquet, where a stopped run resumes; "
+            "or a new one, for another tool's format",
+        )
+    for parser in (predict, find, teach):
+        parser.add_argument(
+            "--cluster", metavar="ADDRESS", help="a Ray cluster to work on: auto, or HOST:PORT"
+        )
     _add_counting_options(counting)
     for parser in (find, counting):
         parser.add_argument(

@@ -1,6 +1,7 @@
 """Progress on standard error: bars in a terminal, plain lines elsewhere."""
 
 import contextlib
+import contextvars
 import logging
 import sys
 from collections.abc import Iterator
@@ -16,22 +17,25 @@ log = logging.getLogger("knowe_jax")
 _SECONDS_BETWEEN_LINES = 20
 _SECONDS_BEFORE_BAR = 1
 
+_is_shown = contextvars.ContextVar("is_shown", default=True)
+
 
 class Progress:
     """Counts work towards `total` and shows the time left. Silent unless `log` shows INFO.
 
     With `warms_up`, the first piece of work also compiles, and so says nothing of the time left.
+    Without a `total`, it shows the pace instead.
     """
 
     def __init__(
-        self, title: str, total: int, unit: str, done: int = 0, warms_up: bool = False
+        self, title: str, total: int | None, unit: str, done: int = 0, warms_up: bool = False
     ) -> None:
         self._warms_up = warms_up
         self._title, self._total, self._unit, self._done = title, total, unit, done
         self._first, self._started = done, monotonic()
         self._last_line = self._started
-        self._bar = None
-        if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+        self._bar, self._is_shown = None, _is_shown.get()
+        if self._is_shown and log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
             self._bar = tqdm(
                 desc=title,
                 total=total,
@@ -50,6 +54,8 @@ class Progress:
 
     def advance(self, count: int = 1, note: str = "") -> None:
         self._done += count
+        if not self._is_shown:
+            return
         if self._warms_up:
             return self._start_afresh()
         if self._bar is not None:
@@ -58,7 +64,12 @@ class Progress:
             return
         now = monotonic()
         status = f"{self._title}: {self._done}/{self._total} {self._unit}"
-        if self._done >= self._total and now - self._started > 3:
+        if self._total is None:
+            if now - self._last_line < _SECONDS_BETWEEN_LINES:
+                return
+            pace = (self._done - self._first) / (now - self._started)
+            status = f"{self._title}: {self._done} {self._unit}, {pace:.1f} a second"
+        elif self._done >= self._total and now - self._started > 3:
             status += f" in {duration(now - self._started)}"
         elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
             pace = (now - self._started) / max(self._done - self._first, 1)
@@ -76,6 +87,16 @@ class Progress:
         elif self._started - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = self._started
             log.info("%s: %d/%d %s", self._title, self._done, self._total, self._unit)
+
+
+@contextlib.contextmanager
+def without_progress() -> Iterator[None]:
+    """For a piece of some larger work, which shows its own."""
+    token = _is_shown.set(False)
+    try:
+        yield
+    finally:
+        _is_shown.reset(token)
 
 
 class _ConsoleHandler(logging.Handler):

@@ -10,11 +10,13 @@ import numpy as np
 
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.embedding.cropping import Boxed, boxed_photos, crops_of
+from knowe_jax.classifier.embedding.workers import Workers, spread
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.state.ledger import UNKNOWN
 from knowe_jax.classifier.state.state import State
 from knowe_jax.data.photos.pictures.decoding import deep_extents
 from knowe_jax.data.photos.pictures.ranges import Range, range_for
+from knowe_jax.data.photos.pictures.samples import Extent
 from knowe_jax.data.photos.pictures.scales import Scale
 from knowe_jax.errors import UnreadablePhoto
 from knowe_jax.taxonomy import Label
@@ -42,16 +44,22 @@ class Batch:
     faults: Mapping[int, UnreadablePhoto] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], state: State, decides_range: bool = False) -> Self:
+    def of(
+        cls,
+        samples: Sequence[Sample],
+        state: State,
+        decides_range: bool = False,
+        workers: Workers | None = None,
+    ) -> Self:
         """Look the samples up by their files. Only a new photo with boxes is decoded for that.
 
         With `decides_range`, a model that has no range takes one from the new samples.
         """
-        scale, files = state.scale, digests.of_files(samples, state.scale)
+        scale, files = state.scale, _files(samples, state.scale, workers)
         if decides_range and scale is None:
             known = np.r_[state.ledger.files, np.array([*state.scenes.by_file], np.uint64)]
-            if scale := own_range(itertools.compress(samples, ~np.isin(files, known))):
-                files = digests.of_files(samples, scale)  # Those of arrays are of their pixels.
+            if scale := own_range(itertools.compress(samples, ~np.isin(files, known)), workers):
+                files = _files(samples, scale, workers)  # Those of arrays are of their pixels.
         boxed, faults = boxed_photos(samples, files, state.scenes, scale)
         if boxed or faults:
             wholes = [row for row, sample in enumerate(samples) if not sample.boxes]
@@ -101,6 +109,16 @@ class Batch:
         )
 
 
-def own_range(samples: Iterable[Sample]) -> Range | None:
+def own_range(samples: Iterable[Sample], workers: Workers | None = None) -> Range | None:
     """Decide one range for those that are deep pictures."""
-    return range_for(deep_extents([sample.picture for sample in samples if sample.has_pixels]))
+    pictures = [sample for sample in samples if sample.has_pixels]
+    return range_for(spread(workers, "Measuring", _extents, pictures))
+
+
+def _extents(samples: Sequence[Sample]) -> list[Extent | None]:
+    return deep_extents([sample.picture for sample in samples])
+
+
+def _files(samples: Sequence[Sample], scale: Scale | None, workers: Workers | None) -> np.ndarray:
+    of_files = functools.partial(digests.of_files, scale=scale)
+    return np.array(spread(workers, "Reading", of_files, samples), np.uint64)

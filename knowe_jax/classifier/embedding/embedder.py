@@ -3,14 +3,16 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 
 from knowe_jax.classifier.embedding import digests
 from knowe_jax.classifier.embedding.batch import Batch
+from knowe_jax.classifier.embedding.workers import Workers, spread
 from knowe_jax.classifier.sample import Embedding, Sample
+from knowe_jax.classifier.state.ledger import UNKNOWN
 from knowe_jax.data.photos.files import File
 from knowe_jax.data.photos.pictures.decoding import Decoded, find_unreadable, refuse_unreadable
 from knowe_jax.data.photos.pictures.scales import Scale
@@ -31,12 +33,14 @@ class Embedder:
     """Attributes:
     runner: takes the place of `embed_each`, as in a server whose requests share their batches.
     memory: if given, keeps each file's photo and features, so that it is embedded once.
+    workers: if given, read and embed the photos of a lesson.
     """
 
     encoder: Encoder | None
     dim: int
     runner: Runner | None = None
     memory: Memory | None = None
+    workers: Workers | None = None
 
     def each(
         self,
@@ -81,18 +85,27 @@ class Embedder:
                 photo, found[row] = self.memory[key]
                 photos[row] = photos[row] or photo
         waiting = [row for row in keys if row not in found]
+        samples = [batch.samples[row] for row in waiting]
         if not skip_unreadable:
-            files = [x for row in waiting if isinstance(x := batch.samples[row].content, File)]
-            _refuse([*faults.values(), *find_unreadable(files)])
+            _refuse([*faults.values(), *spread(self.workers, "Checking", _unreadable, samples)])
 
         def opened(row: int) -> Image.Image:
             picture = batch.samples[row].decoded(batch.scale)
             photos[row] = photos[row] or digests.of_pixels(picture)
             return picture.image
 
-        for row, outcome in zip(
-            waiting, self._run(waiting, opened) if waiting else (), strict=True
-        ):
+        outcomes: Iterable[Embedded] = ()
+        if waiting and self.workers:
+            work = functools.partial(_on_a_worker, batch.scale)
+            pixels, outcomes = zip(
+                *self.workers.each("Embedding", work, samples, True), strict=True
+            )
+            photos[waiting] = np.where(
+                photos[waiting], photos[waiting], np.array(pixels, np.uint64)
+            )
+        elif waiting:
+            outcomes = self._run(waiting, opened)
+        for row, outcome in zip(waiting, outcomes, strict=True):
             if isinstance(outcome, UnreadablePhoto):
                 _refuse([] if skip_unreadable else [outcome])
                 faults[batch.samples[row].number] = outcome
@@ -131,6 +144,23 @@ class Embedder:
 def warn_of_faults(batch: Batch) -> None:
     for fault in batch.faults.values():
         log.warning("Skipping %s: %s.", fault.path, fault.cause)
+
+
+def _on_a_worker(
+    scale: Scale | None, model: Any, samples: Sequence[Sample]
+) -> list[tuple[int, Embedded]]:
+    """Return the digest of each sample's pixels, and its features [dim] or why it has none."""
+    pixels = dict[int, int]()
+
+    def note(row: int, picture: Decoded) -> None:
+        pixels[row] = digests.of_pixels(picture)
+
+    outcomes = enumerate(model._embedder.each(samples, scale, note))
+    return [(pixels.get(row, UNKNOWN), outcome) for row, outcome in outcomes]
+
+
+def _unreadable(samples: Sequence[Sample]) -> list[UnreadablePhoto]:
+    return find_unreadable([x.content for x in samples if isinstance(x.content, File)])
 
 
 def _refuse(faults: Iterable[UnreadablePhoto]) -> None:

@@ -45,7 +45,7 @@ def taught(
     if plan.is_normal:
         model.choice.require_tree("learn what is normal")
     samples = clips.with_taught_frames(plan.samples, before, adds=True)
-    batch = Batch.of(samples, before, decides_range=True)
+    batch = Batch.of(samples, before, decides_range=True, workers=embedder.workers)
     comparison = _embedded_and_compared(model, batch, embedder, skip_unreadable, add)
     batch, update = comparison.batch, comparison.update()
     notes = [

@@ -44,6 +44,9 @@ class Recent:
                 self._photos[key] = decoded(photo.picture, scale)
             return self._photos[key]
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Recent, ()
+
 
 @dataclass(frozen=True, eq=False)
 class Whole:

@@ -68,6 +68,11 @@ def hides_photos(path: Path, root: Path, files: Files) -> bool:
     return any(kind == "files" and is_picture_name(path_of(x).name) for kind, x in below)
 
 
+def is_note(path: Path, files: Files) -> bool:
+    """Whether it is a text or a table, which is passed over without a word."""
+    return path.suffix.lower() in _NOTES and not is_photo(path, files)
+
+
 def _twins(spares: set[Path], photos: list[Path]) -> set[Path]:
     """Return those of `spares` that have another photo of their name."""
     shots = {path.with_suffix("") for path in photos if spares and path not in spares}

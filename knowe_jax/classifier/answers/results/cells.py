@@ -15,11 +15,12 @@ COLUMNS = (
     *("path", "label", "coarse", "fine", "confidence", "runners_up", "error"),
     *("lineage", "familiarity", "unfamiliar", "unsure"),
 )
-_CORNERS = ("left", "top", "right", "bottom")
+TEXTS = ("path", "label", "coarse", "fine", "runners_up", "error", "lineage")
+CORNERS = ("left", "top", "right", "bottom")
 
 
 def answer_columns(has_times: bool, has_boxes: bool) -> list[str]:
-    return [*COLUMNS, *["seconds"] * has_times, *[*_CORNERS, "objectness"] * has_boxes, "taught"]
+    return [*COLUMNS, *["seconds"] * has_times, *[*CORNERS, "objectness"] * has_boxes, "taught"]
 
 
 def answer_values(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str, object]:
@@ -30,7 +31,7 @@ def answer_values(x: Prediction | UnreadablePhoto, parents: Parents) -> dict[str
     own |= {"path": x.path and str(x.path), "lineage": str(Label(*x.lineage))}
     own["runners_up"] = _runners_up(x, parents)
     if isinstance(x, Found):
-        own |= dict(zip(_CORNERS, x.box, strict=True), objectness=x.objectness)
+        own |= dict(zip(CORNERS, x.box, strict=True), objectness=x.objectness)
     return {name: value for name, value in own.items() if value is not None}
 
 

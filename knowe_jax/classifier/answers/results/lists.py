@@ -10,7 +10,7 @@ import numpy as np
 from knowe_jax.classifier.answers.objects.found import Found, Sighting
 from knowe_jax.classifier.answers.prediction import Prediction
 from knowe_jax.classifier.answers.results import notebook
-from knowe_jax.classifier.answers.results.cells import Parents, answer_columns, answer_values
+from knowe_jax.classifier.answers.results.cells import TEXTS, Parents, answer_columns, answer_values
 from knowe_jax.classifier.answers.results.notebook import Miniature
 from knowe_jax.classifier.sample import Sample
 from knowe_jax.classifier.store.contents import Contents
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from supervision import Detections
 
 Answer = TypeVar("Answer", bound=Prediction)
-
-_TEXTS = ("path", "label", "coarse", "fine", "runners_up", "error", "lineage")
 
 
 class _AnswerList(list[Answer]):
@@ -49,7 +47,7 @@ class _AnswerList(list[Answer]):
         rows = [answer_values(x, self._parents) for x in self]
         frame = _imported("pandas").DataFrame(rows, columns=answer_columns(has_times, has_boxes))
         # With no value to go by, pandas would make floats of them, and refuse a correction.
-        return frame.astype({x: object for x in _TEXTS if frame[x].isna().all()})
+        return frame.astype({x: object for x in TEXTS if frame[x].isna().all()})
 
 
 @final

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import final
+from typing import Any, final
 
 from PIL import Image
 
@@ -55,6 +55,14 @@ class Clip:
         self.times, self.is_whole = times, is_whole
         self._lock, self._held, self._next = threading.Lock(), dict[int, TimedFrame](), 0
         self._frames: Generator[TimedFrame] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, here or on a worker, decodes from the start."""
+        return {x: y for x, y in vars(self).items() if x not in ("_lock", "_held", "_frames")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._use(self.times, self.is_whole)
 
     def frames_at(self, times: Sequence[float], is_whole: bool = False) -> list["VideoFrame"]:
         """Return the frame that is nearest to each time."""

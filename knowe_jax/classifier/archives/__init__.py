@@ -1,0 +1,1 @@
+"""Jobs that outgrow a machine: answers as Parquet that resumes, and work on a cluster."""
