@@ -26,6 +26,7 @@ Work = Callable[[Any, Any], Result]  # From a worker's model and a piece.
 _ROUND = 4096  # Pieces. Ray Data must be given all of a dataset, so a long listing makes several.
 _SAMPLES_AT_ONCE = 256
 _CORES = (4, 3, 2, 1)  # Of a worker. More would share one model better, and keep busy worse.
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _START = "Start one with `ray start --head`, and give `auto` or its HOST:PORT on one of its nodes."
 
 
@@ -115,6 +116,8 @@ def connected(address: str, model: Portable) -> Iterator[RayWorkers]:
     """A program that has connected to Ray itself keeps its connection."""
     _check_address(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Its core logs a false alarm at each start of Ray Data's workers. Lost ones are still reported.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     try:
         import ray
         import ray.data
@@ -150,11 +153,16 @@ def _check_address(address: str) -> None:
 
 
 def _check_listening(address: str) -> None:
-    """Ray would try for minutes."""
+    """Ray would try for a quarter of an hour, as at the port of its own dashboard."""
     host, _, port = address.rpartition(":")
+    if not host:
+        return
     try:
-        if host:
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        with socket.create_connection((host.strip("[]"), int(port)), timeout=10) as connection:
+            connection.sendall(_HTTP2_PREFACE)
+            with contextlib.suppress(ConnectionResetError):  # As a cluster with TLS may answer.
+                if connection.recv(1) >= b" ":  # gRPC and TLS start with a control character.
+                    raise OSError("another kind of server has that port. Ray's is usually 6379")
     except (OSError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"No cluster answers at {address}: {cause}. {_START}") from error

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import json
 import os
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from knowe_jax.classifier.archives.cluster import connected
 from knowe_jax.classifier.archives.portable import Portable
 from knowe_jax.data.photos.data_frames import is_data_frame
 from knowe_jax.data.photos.labels.source import Manifest, Source
-from knowe_jax.errors import InputError, KnoweError, first_line
+from knowe_jax.errors import InputError, KnoweError
 from knowe_jax.runtime.progress import Progress, log
 from knowe_jax.runtime.signals import orderly_termination
 from knowe_jax.storage.paths import answers_location, is_in_bucket, photo_path
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from knowe_jax.classifier.archives.pieces import Command
 
 Paths = Source | Iterable[Source]
+
+_PACKAGES = "pyarrow", "filelock"  # The light install has neither.
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,11 @@ def answer_archive(
     options: dict[str, Any],
 ) -> Archived:
     """`options` are those of the model's `predict_each` or `find_each`."""
-    try:
-        from knowe_jax.classifier.archives.parts import PartsFolder
-        from knowe_jax.classifier.archives.pieces import Asked, answered, pieces_of
-    except ImportError as error:
-        message = f"Parquet needs pyarrow ({first_line(error)}). Run `pip install pyarrow`."
-        raise KnoweError(message) from error
+    if not all(map(importlib.util.find_spec, _PACKAGES)):
+        raise KnoweError(f"Parquet needs more packages. Run `pip install {' '.join(_PACKAGES)}`.")
+
+    from knowe_jax.classifier.archives.parts import PartsFolder
+    from knowe_jax.classifier.archives.pieces import Asked, answered, pieces_of
 
     folder, sources = answers_location(out), _sources(paths)
     asked = Asked(command, options, sources[0].every, model.parents)

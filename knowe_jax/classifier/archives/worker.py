@@ -42,7 +42,7 @@ class ModelWorker:
     Its functions come pickled, so that JAX is imported only once the process is set up.
     """
 
-    def __init__(self, work: bytes, model: Any, cores: int) -> None:
+    def __init__(self, work: bytes, model: object, cores: int) -> None:
         self._sent, self._model = model, None
         # XLA would start a thread for each core of the node, in each of its workers.
         os.environ.setdefault("NPROC", str(max(cores, 1)))

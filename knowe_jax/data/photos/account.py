@@ -36,7 +36,7 @@ class Account:
         self._presumed.update(dict.fromkeys(files, reason))
 
     def use(self, files: Iterable[Path]) -> None:
-        self._settled.update(map(Path.absolute, set(files)))
+        self._settled.update(file.absolute() for file in set(files))
 
     def skip(self, reason: Reason, items: Iterable[Path | str]) -> None:
         """Each item is a file, or a place in one."""

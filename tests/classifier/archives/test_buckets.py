@@ -55,7 +55,8 @@ def test_a_lesson_from_a_bucket_is_the_local_one(knowe, store, shop, tmp_path):
     store.upload(write_photos(tmp_path / "more", seed=2), "more")
     for model, photos in (("local", "more"), ("remote", f"{BUCKET}/more")):
         shutil.copytree(shop, model)
-        assert "from 12 photos" in knowe("teach", photos, f"--model={model}").out
+        outcome = knowe("teach", photos, f"--model={model}")
+        assert "from 12 photos" in outcome.out and "Passing over" not in outcome.err
     local, remote = (Classifier.load(x)._contents.packed.digest for x in ("local", "remote"))
     assert local == remote
 

@@ -64,9 +64,10 @@ def test_a_lesson_gives_the_same_model(services, model, tmp_path, monkeypatch):
     assert taught._contents.packed.digest == alone._contents.packed.digest
 
 
-def test_a_cluster_that_is_not_there_is_refused_at_once(model, tmp_path):
+def test_a_cluster_that_is_not_there_is_refused_at_once(services, model, pile):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{closed.getsockname()[1]}"
-        with pytest.raises(InputError, match=f"No cluster answers at {address}"):
-            model.predict_archive(write_photos(tmp_path), tmp_path / "out", cluster=address)
+        causes = {closed.getsockname()[1]: "refused", services[0].server_port: "another kind"}
+        for port, cause in causes.items():
+            with pytest.raises(InputError, match=f"No cluster answers at .*:{port}: .*{cause}"):
+                model.predict_archive(pile, "out", cluster=f"127.0.0.1:{port}")
