@@ -1,6 +1,6 @@
 """Time `predict --out` in one process and on a cluster of the same cores, and measure its memory.
 
-    python benchmarks/archives.py speed [--photos 1536] [--encoder dinov2-small] [--image-size 224]
+    python benchmarks/archives.py speed [--photos 2560] [--encoder dinov2-small] [--image-size 224]
     python benchmarks/archives.py memory [--photos 10000 100000]
 
 Each figure is of a whole command, with its start-up. The cluster runs already, on loopback. The
@@ -137,7 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     measures = parser.add_subparsers(required=True)
     (timing := measures.add_parser("speed")).set_defaults(measure=speed)
-    timing.add_argument("--photos", type=int, default=1536)
+    timing.add_argument("--photos", type=int, default=2560)
     timing.add_argument("--encoder", default="dinov2-small")
     timing.add_argument("--image-size", type=int, default=224)
     (sizes := measures.add_parser("memory")).set_defaults(measure=memory)

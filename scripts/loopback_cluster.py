@@ -45,6 +45,7 @@ def main() -> None:
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         os.environ.update(PRIVATE, HOME=folder, XDG_CACHE_HOME=str(cache))
+        os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (at Ray's 15, other tests starve them)
 
         import ray
 
