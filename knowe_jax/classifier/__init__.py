@@ -3,6 +3,7 @@
 Inside `classifier/`, imports point only down this list.
 
 - `model.py`: The public class.
+- `archives/`: `predict` and `find` as Parquet that resumes, and work on a Ray cluster.
 - `answers/`: Predict, explain, find, evaluate, discover and export. `results/` has their rows, and
   the lists that Python gets.
 - `lessons/`: From a `State` and a `Batch` to the next `State`; moving, forgetting and pooling.

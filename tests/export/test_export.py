@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pillow_heif
+import pyarrow.parquet as pq
 import pytest
 from browser_support import browser  # noqa: F401
 from PIL import Image
@@ -291,6 +292,17 @@ def test_the_light_install_answers_and_names_what_it_lacks(narrow, knowe, light,
     for command in (["run"], ["predict", "a.png", "--model", narrow[1] / "shop"]):
         done = light(*command)
         assert done.returncode == 1 and done.stderr.endswith("source: pip install .\n")
+    done = light("predict", "a.png", "--model", path, "--out=out")
+    assert done.returncode == 1 and "`pip install pyarrow filelock`" in done.stderr
+
+
+def test_the_file_answers_an_archive(narrow, knowe):
+    Image.fromarray(pictures(1, seed=5)[0]).save("a.png")
+    command = "predict", "a.png", "--model", narrow[1] / "shop.onnx"
+    assert knowe(*command, "--out=out").status == 0
+    (row,), wanted = pq.read_table("out").to_pylist(), knowe(*command, "--format=jsonl").out
+    assert row["confidence"] == json.loads(wanted)["confidence"]
+    knowe("predict", "a.png", "--model", narrow[1] / "shop", "--out=out").refused("another model")
 
 
 def test_the_file_only_answers(narrow, knowe, tmp_path):

@@ -95,7 +95,7 @@ class Backlog:
         """What may be a video or a RAW file waits to the end, when its twins are known."""
         for kind, file in files.walk(root):
             path = path_of(file)
-            if kind == "left_out" and hides_photos(path, root, files):
+            if kind == "left_out" and isinstance(file, Path) and hides_photos(file, root, files):
                 self._passed_over.add(HIDDEN, [path])
             if kind != "files" or not files.is_kept(path, root):
                 continue

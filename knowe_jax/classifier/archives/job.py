@@ -61,11 +61,8 @@ def answer_archive(
     folder, sources = answers_location(out), _sources(paths)
     asked = Asked(command, options, sources[0].every, model.parents)
     job = {"command": command, "model": model.identity, "every": asked.every} | options
-    parts, passed_over = (
-        PartsFolder(folder, _as_stored(job), _working_folder(sources)),
-        PassedOver(),
-    )
-    work, warning = functools.partial(answered, asked), None
+    parts = PartsFolder(folder, _as_stored(job), _working_folder(sources))
+    work, passed_over, warning = functools.partial(answered, asked), PassedOver(), None
     with contextlib.ExitStack() as stack:
         workers = stack.enter_context(connected(cluster, model)) if cluster is not None else None
         backlog = stack.enter_context(contextlib.closing(Backlog(str(folder), passed_over)))
@@ -92,10 +89,8 @@ def answer_archive(
         raise InputError("No photos were given or found.")
     if warning:
         log.warning("%s", warning)
-    if parts.unreadable:
-        log.warning(
-            "Unreadable: %s. Their rows give the cause as `error`.", f"{parts.unreadable:,}"
-        )
+    if count := parts.unreadable:
+        log.warning("Unreadable: %s. Their rows give the cause as `error`.", f"{count:,}")
     return Archived(parts.photos, parts.photos - earlier, parts.unreadable)
 
 

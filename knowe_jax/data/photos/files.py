@@ -80,7 +80,7 @@ File = Path | InZip | InBucket
 
 
 class Walked(NamedTuple):
-    """A file, a folder, or the topmost litter on a path. Only a bucket's files need no lookup."""
+    """A file, a folder, or litter, with the field of `Listing` that it belongs in."""
 
     kind: Literal["files", "folders", "left_out"]
     file: File
@@ -190,7 +190,7 @@ class Files:
             return _within(folder, members)
         if isinstance(folder, Address):
             return _in_bucket(folder, (self.buckets.listing if remembers else files_below)(folder))
-        return _on_disk(folder)
+        return _on_disk(folder, folder, ())
 
     def directly_in(self, folder: Path) -> list[Path]:
         members = self._members_around(folder)
@@ -242,26 +242,23 @@ def order(path: Path) -> tuple[str, ...]:
     return tuple(unicodedata.normalize("NFC", str(path)).split(os.sep))  # noqa: PTH206
 
 
-def _on_disk(root: Path) -> Iterator[Walked]:
-    waiting: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]
-    while waiting:
-        folder, above = waiting.pop()
-        if (real := folder.resolve()) in above:  # A link back up the tree.
-            continue
-        _check_limits(root, len(above), 0)
-        if above:
-            yield Walked("folders", folder)
-        try:
-            with os.scandir(folder) as scan:
-                for entry in scan:
-                    if is_litter(entry.name):
-                        yield Walked("left_out", folder / entry.name)
-                    elif os.path.isdir(entry):  # noqa: PTH112
-                        waiting.append((folder / entry.name, (*above, real)))
-                    else:
-                        yield Walked("files", folder / entry.name)
-        except OSError as error:
-            raise InputError(f"Cannot list the folder {folder}: {error.strerror}.") from error
+def _on_disk(root: Path, folder: Path, above: tuple[Path, ...]) -> Iterator[Walked]:
+    if (real := folder.resolve()) in above:  # A link back up the tree.
+        return
+    _check_limits(root, len(above), 0)
+    if above:
+        yield Walked("folders", folder)
+    try:
+        with os.scandir(folder) as scan:
+            for entry in scan:
+                if is_litter(entry.name):
+                    yield Walked("left_out", folder / entry.name)
+                elif os.path.isdir(entry):  # noqa: PTH112
+                    yield from _on_disk(root, folder / entry.name, (*above, real))
+                else:
+                    yield Walked("files", folder / entry.name)
+    except OSError as error:
+        raise InputError(f"Cannot list the folder {folder}: {error.strerror}.") from error
 
 
 def _within(folder: Path, members: dict[Path, InZip]) -> Iterator[Walked]:
@@ -278,6 +275,8 @@ def _in_bucket(folder: Path, files: Iterable[InBucket]) -> Iterator[Walked]:
         _check_limits(folder, len(names) - 1, 0)
         if (level := next((i for i, x in enumerate(names) if is_litter(x)), None)) is None:
             yield Walked("files", file)
+        elif level == len(names) - 1:
+            yield Walked("left_out", file)
         elif (litter := folder.joinpath(*names[: level + 1])) != last:  # Names come in order.
             yield Walked("left_out", last := litter)
 

@@ -21,7 +21,8 @@ _NO_LABELS = Reason("files that give no label", level=logging.INFO)
 def photos_below(root: Path, files: Files, takes_videos: bool = False) -> list[Path]:
     """List the pictures, and open the account of every file."""
     listing, account = files.below(root), files.account
-    files.buckets.fetch(x for x in listing.files if not is_picture_name(x.name))
+    unclear = (x for x in listing.files if not is_picture_name(x.name))
+    files.buckets.fetch(x for x in unclear if x.suffix.lower() not in _NOTES)
     photos, skipped = sorted_out(listing.files, files, takes_videos)
     skipped[HIDDEN] = [x for x in listing.left_out if hides_photos(x, root, files)]
     for reason, paths in skipped.items():

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 from object_store import BUCKET
-from support import ROOT, write_photos
+from support import ROOT, picture, write_photos, write_video
 
 from knowe_jax import Classifier, InputError, KnoweError
 from knowe_jax.data.photos.labels.finding import Purpose, labelled
+from knowe_jax.data.photos.videos.containers import _shows_video
 
 EXPORTS = ROOT / "tests/data/photos/labels/exports.zip"
 
@@ -101,3 +102,21 @@ def test_a_failed_download_is_not_taken_for_a_broken_photo(store, shop, tmp_path
     with pytest.raises(KnoweError, match=r"oat/1\.png: Not now.*same command") as raised:
         Classifier.load(shop).teach(f"{BUCKET}/a", skip_unreadable=True)
     assert not isinstance(raised.value, InputError)
+
+
+def test_nor_is_one_amid_a_long_video_taken_for_its_end(store, shop, tmp_path, monkeypatch):
+    def fail_once(_):
+        requests.append(None)
+        return len(requests) == failing and (400, "Not now.")
+
+    video = write_video(tmp_path / "a.mkv", [picture(x, size=(160, 120)) for x in range(40)])
+    store.objects["a.mkv"], store.before_download = video.read_bytes(), fail_once
+    for name in ("_MOST_AT_ONCE", "_PIECE"):
+        monkeypatch.setattr(f"knowe_jax.data.photos.bucket_files.{name}", 2**14)
+    model, requests, failing = Classifier.load(shop), [], 0
+    assert len([*model.predict_each(f"{BUCKET}/a.mkv")]) == 10 and len(requests) > 6
+    for failing in range(1, len(requests)):  # noqa: B007
+        requests.clear()
+        _shows_video.cache_clear()
+        with pytest.raises(KnoweError, match="Not now"):
+            [*model.predict_each(f"{BUCKET}/a.mkv")]

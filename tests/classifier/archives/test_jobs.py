@@ -17,6 +17,8 @@ from support import COLOURS, picture, write_photos
 from knowe_jax import Archived, Classifier, InputError, KnoweError
 from knowe_jax.classifier.archives import parts, pieces, worker
 from knowe_jax.classifier.sample import Sample
+from knowe_jax.data.photos.crops import Crop, Whole
+from knowe_jax.data.photos.videos.clips import frames_of
 
 
 @pytest.fixture(autouse=True)
@@ -208,3 +210,12 @@ def test_a_worker_that_cannot_see_the_photos_says_so(knowe):
     shutil.rmtree("a/milk")
     with pytest.raises(InputError, match=r"cannot see .*a/milk/.*mount them at the same path"):
         worker.unpacked(worker.without_model(row, lambda _, x: len(x))["outcome"])
+
+
+def test_the_crops_of_a_photo_and_of_a_frame_can_be_sent(pile):
+    for whole in (pile / "milk/oat/0.png", frames_of(pile / "clip.mp4", 1)[1]):
+        crop = Crop(Whole(whole, "a name"), (5, 5, 20, 20))
+        expected = crop.image(None)  # That leaves an open decoder behind.
+        row = {"parcel": worker.parcel(0, [Sample(crop, 0)])}
+        outcome = worker.without_model(row, lambda _, x: x[0].decoded(None).image)["outcome"]
+        assert worker.unpacked(outcome)[1] == expected

@@ -229,6 +229,7 @@ class _Opened(NamedTuple):
                 f"{root} holds no photos. Arrange them as {_LAYOUT}, or give a whole export."
             )
         others = sorted(set(files.below(root).files).difference(photos), key=order)
+        files.buckets.fetch(others)
         reader, depth = self.reader(purpose), len(root.parts)
         layout = Layout(
             [PurePath(*path.parts[depth:]) for path in photos],
