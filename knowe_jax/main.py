@@ -59,8 +59,8 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser: argparse.ArgumentParser = _Parser(
         prog="knowe",
-        description="Teach fine classes, from a few images each, to a model of coarse ones. "
-        "With no command, runs the built-in example.",
+        description="Teach an image model your classes from a few photos, then classify, detect "
+        "and count. Start with `knowe demo`. With no command, it runs the paper's example.",
     )
     parser.add_argument("--version", action="version", version=f"knowe_jax {__version__}")
     commands: Commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

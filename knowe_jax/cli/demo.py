@@ -21,7 +21,9 @@ The flaws are drawn in {folder}/flaws. To find and count products too, which dow
 
   cd {folder}
   knowe teach trays/boxes.csv --model model
-  knowe find shelf.jpg --model model --counts --draw found"""
+  knowe find shelf.jpg --model model --counts --draw found
+
+On the page of `knowe serve`, try the photos in {folder}/unsorted."""
 
 
 def add_commands(commands: Commands, parse: Parse) -> None:

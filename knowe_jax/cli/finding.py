@@ -21,6 +21,8 @@ from knowe_jax.taxonomy import Label, shown_path
 
 Outcomes = Iterable[Sighting | UnreadablePhoto]
 
+_DEFECT = "unknown defect"
+
 
 def warning_once(outcomes: Outcomes) -> Iterator[Sighting | UnreadablePhoto]:
     warning = None
@@ -87,10 +89,11 @@ def _table_rows(outcome: Sighting | UnreadablePhoto, parents: Parents) -> list[l
     if isinstance(outcome, UnreadablePhoto):
         return [[str(outcome.path), "(unreadable)", *[""] * 4]]
     place = place_of(outcome.path, outcome.seconds)
-    return [
-        [place, *table_cells(x, parents)[:3], str([*x.box]), f"{x.objectness:.2f}"]
-        for x in outcome.objects
-    ] or [[place, "(nothing)", *[""] * 4]]
+    is_inspected, rows = outcome.departure is not None, []
+    for x in outcome.objects:
+        named = [_DEFECT, "", ""] if is_inspected and x.unfamiliar else table_cells(x, parents)[:3]
+        rows.append([place, *named, str([*x.box]), f"{x.objectness:.2f}"])
+    return rows or [[place, "(nothing)", *[""] * 4]]
 
 
 def time_of(photo: Sighting) -> Json:

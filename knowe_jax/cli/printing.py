@@ -80,7 +80,7 @@ def evaluation_text(result: Evaluation, form: str) -> str:
     measures = [
         ("total", result.total, photos, which),
         ("fine", result.fine, result.fine_photos, "photos of taught classes below the top level"),
-        ("coarse", result.coarse, result.coarse_photos, "the other photos"),
+        ("coarse", result.coarse, result.coarse_photos, "photos that have only a top-level class"),
         ("parent", result.parent, photos, f"{which}, judged at the top level alone"),
     ]
     rows = [[name, "-" if x is None else f"{x:.1f}%", str(n), on] for name, x, n, on in measures]
@@ -144,7 +144,7 @@ def estimate_text(estimate: "Estimate", form: str) -> str:
         parts.insert(0, f"{said} False finds there: {own.false_finds:,}.")
     if confused := estimate.confused[:_MOST_ROWS]:
         rows = [[*map(shown_path, (x.truth, x.predicted)), f"{x.share:.0f}%"] for x in confused]
-        parts.append(Table("Most confused", ["true class", "taken for", "of it"], rows, (0, 1)))
+        parts.append(Table("Most confused", ["true class", "taken for", "share"], rows, (0, 1)))
     if count := len(estimate.need_photos):
         title = "Need more photos" + f": the worst {_MOST_ROWS} of {count:,}" * (count > _MOST_ROWS)
         worst = estimate.classes[: min(count, _MOST_ROWS)]
@@ -178,7 +178,7 @@ def info_text(stored: ModelFile) -> str:
         + f"\nNormal photos: {len(now.normals.photos):,}" * bool(now.normals.photos),
         "\n".join([f"{class_counts(now.column_of)}, with their photos", *_tree_lines(now)]),
         Table("History", ["time", "action", "photos", "classes"], history, (0, 1, 3)),
-        f"Changes that can be undone: {len(past.back)}; redone: {len(past.forward)}.",
+        f"Changes to undo: {len(past.back)}. To redo: {len(past.forward)}.",
     )
     return "\n\n".join(map(str, parts))
 

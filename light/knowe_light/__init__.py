@@ -4,6 +4,11 @@ import importlib.util
 import sys
 from pathlib import Path
 
+_USAGE = """usage: knowe-light {predict,find,count,info} ... --model FILE.onnx
+
+Answers from a file that `knowe export` wrote. For the options: knowe-light predict --help
+Teaching and serving need the full install, knowe_jax."""
+
 
 def main() -> int:
     # It comes last, so a full install in the same environment is used in its place.
@@ -11,8 +16,11 @@ def main() -> int:
 
     from knowe_jax.main import main as knowe
 
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(_USAGE)
+        return 0
     try:
-        return knowe(sys.argv[1:] or ["--help"])
+        return knowe(sys.argv[1:])
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         if not package or importlib.util.find_spec(package):  # Installing would not help.

@@ -64,7 +64,7 @@ def test_the_commands_redo_until_something_else_changes(knowe, folder):
     knowe("redo", "--model=shop").refused("nothing to redo")
     knowe("move", "a", "c", "--model=shop")
     knowe("undo", "--model=shop")
-    assert "undone: 0; redone: 1" in knowe("info", "--model=shop").out
+    assert "undo: 0. To redo: 1" in knowe("info", "--model=shop").out
     assert "Redid `rename` of a to c." in knowe("redo", "--model=shop").out
     knowe("undo", "--model=shop")
     assert Classifier.load(folder).teach(FEATURES[:1], ["a"]).next_redo.action == "move"

@@ -36,7 +36,10 @@ def test_copies_are_named(warnings):
 def test_one_photo_in_two_classes_is_named_unless_one_holds_the_other(warnings):
     features = shots([2, 2, 5, 5])[[0, 1, 2, 3, 0, 1]]
     clashes = [x for x in warnings(features, [*["A/2"] * 2, *["B/5"] * 3, "A"]) if "one photo" in x]
-    assert clashes == ["image 0 and image 4 are one photo, as A/2 and as B/5."]
+    assert clashes == [
+        "image 0 and image 4 are one photo, as A/2 and as B/5. Both are learned. If one is wrong, "
+        "delete it and teach again."
+    ]
 
 
 def test_a_photo_unlike_its_class_is_named(warnings):

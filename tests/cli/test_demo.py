@@ -59,10 +59,12 @@ def test_the_notebook_runs_with_the_published_encoder(knowe, monkeypatch):
     names, shown = {}, []
     for cell in json.loads((ROOT / "docs/tour.ipynb").read_bytes())["cells"]:
         if cell["cell_type"] == "code":
-            *steps, last = ast.parse("".join(cell["source"])).body
-            exec(compile(ast.Module(steps, []), cell["id"], "exec"), names)
-            shown.append(eval(ast.unparse(last), names))
-    _, first, table, classes, flaws, _ = shown
+            for step in ast.parse("".join(cell["source"])).body:
+                if isinstance(step, ast.Expr):
+                    shown.append(eval(ast.unparse(step), names))
+                else:
+                    exec(ast.unparse(step), names)
+    first, table, classes, flaws, _ = shown
     assert first._repr_html_().count("<img") == 8 and flaws._repr_html_().count("<img") == 4
     taught = sorted(Path("knowe-demo").glob("*products/*/*"))
     assert sorted(table.lineage) == sorted(f"{x.parent.name}/{x.name}" for x in taught)

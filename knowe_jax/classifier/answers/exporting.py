@@ -26,8 +26,8 @@ def export_model(contents: Contents, path: Path, *, int8: bool) -> None:
     contents.choice.require_tree("be exported")
     if missing := [name for name in _PACKAGES if importlib.util.find_spec(name) is None]:
         raise KnoweError(
-            f"Exporting needs {' and '.join(missing)}, of the extra `export`. Install it: "
-            'pip install "knowe_jax[export]", or in the source folder, pip install ".[export]"'
+            f"Exporting needs {' and '.join(missing)}. In the folder of knowe_jax's source, run: "
+            'pip install ".[export]"'
         )
 
     from knowe_jax.export.assembly import Scoring

@@ -117,7 +117,7 @@ def _sentence(note: Note, remedies: Remedies) -> str:
         case "normal":
             return (
                 f"{one} has {note.count:,} normal photos. `find` boxes what departs from them, and "
-                "aims at false alarms in one good photo of 20."
+                "may also box about one good photo in 20."
             )
         case "few-normal":
             return few_normal_in_words(one, note.count)
@@ -186,7 +186,10 @@ def _sentence(note: Note, remedies: Remedies) -> str:
         case "copies":
             return f"{one} has copies or burst shots, which count as one photo: {files}."
         case "two-classes":
-            return f"{' and '.join(note.photos)} are one photo, as {one} and as {other}."
+            return (
+                f"{' and '.join(note.photos)} are one photo, as {one} and as {other}. Both are "
+                "learned. If one is wrong, delete it and teach again."
+            )
         case "stray":
             return f"{files} {are} unlike the rest of {one}."
         case "twin":

@@ -19,7 +19,7 @@ class Reason(NamedTuple):
     level: int = logging.WARNING
 
 
-NO_CLASS = Reason("photos and rows that have no class")
+NO_CLASS = Reason("photos that have no class")
 EXCLUDED = Reason("hidden or excluded files", level=logging.DEBUG)
 
 

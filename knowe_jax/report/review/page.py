@@ -12,14 +12,17 @@ def threshold_in_words(wanted: int, threshold: Json | None) -> str:
     """Say which confidence gives a wanted accuracy.
 
     >>> threshold_in_words(95, {"accuracy": 95.6, "coverage": 61.2, "confidence": 0.83})
-    '95% right on the 61% above 0.83.'
+    'Answers with a confidence above 0.83 are 95% right, and cover 61% of the photos.'
     """
     if threshold is None:
         return f"No confidence gives {wanted}% right."
     if threshold["coverage"] == 100:
         return f"At least {wanted}% right on all photos, with no threshold."
     share = max(round(threshold["coverage"]), 1)
-    return f"{wanted}% right on the {min(share, 99)}% above {threshold['confidence']:g}."
+    return (
+        f"Answers with a confidence above {threshold['confidence']:g} are {wanted}% right, and "
+        f"cover {min(share, 99)}% of the photos."
+    )
 
 
 def taught_in_words(result: Json) -> str:

@@ -49,6 +49,15 @@ def test_find_gives_the_taught_boxes_and_what_they_leave_open(shop):
     assert model.photo_counts["can",] == 1
 
 
+def test_an_object_that_was_taught_with_a_loose_box_is_found_once(shop):
+    tight, loose = [40, 40, 80, 90], [25, 25, 100, 110]
+    photo = scene([(tight, ORANGE)])
+    model = Classifier.load("m").teach(scene([(tight, ORANGE)], seed=1), ["can"], boxes=[tight])
+    assert np.allclose(model.find(photo)[0].box, tight, atol=6)
+    model = model.teach(photo, ["can"], boxes=[loose])
+    assert [[*x.box] for x in model.find(photo)] == [loose]
+
+
 def test_people_see_no_doubled_slash_and_a_move_goes_by_its_kind(shop, tmp_path):
     assert "Renamed milk/oat to milk › Milk 1/2 l" in shop("move", "oat", "Milk 1//2 l").out
     shop("move", "orange", "milk/Milk 1//2 l").refused("Milk 1/2 l exists")

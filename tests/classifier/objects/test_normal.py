@@ -83,6 +83,7 @@ def test_a_named_flaw_gets_its_class_and_an_unknown_one_is_still_reported(line, 
 def test_the_guides_rows_are_named_in_a_table_and_taught(line, knowe, tmp_path):
     line.save("line")
     write(tmp_path / "today", [20], [FLAWS["rust"], DENT])
+    assert knowe("find", "today", "--model=line").out.count("unknown defect") == 2
     header, first, *rest = knowe("find", "today", "--model=line", "--format=csv").out.splitlines()
     rows = header, first.replace(",board,", ",scratch,", 1), *rest
     (tmp_path / "flaws.csv").write_text("\n".join(rows))

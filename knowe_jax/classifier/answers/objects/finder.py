@@ -18,7 +18,7 @@ from knowe_jax.classifier.sample import Sample
 from knowe_jax.data.photos.crops import cut_out
 from knowe_jax.data.photos.pictures.decoding import Decoded
 from knowe_jax.data.photos.pictures.scales import Scale
-from knowe_jax.detection.boxes import Detections, box_area, box_iou
+from knowe_jax.detection.boxes import Detections, are_part_and_whole, box_area, box_iou
 from knowe_jax.detection.closer import Usual, searched
 from knowe_jax.detection.metrics import IOUS
 from knowe_jax.errors import InputError, UnreadablePhoto
@@ -126,10 +126,14 @@ class Finder:
 
 def _are_open(boxes: np.ndarray, marked: Sequence[Marked], size: tuple[int, int]) -> np.ndarray:
     """Return [n]: of which boxes [n, 4] no lesson has said anything."""
+    if not marked:
+        return np.ones(len(boxes), bool)
     if Marked((0, 0, *size), None) in marked:
         return np.zeros(len(boxes), bool)
-    ious = box_iou(boxes, np.reshape([x.box for x in marked], (-1, 4)))
-    return ious.max(1, initial=0) < IOUS[0]
+    taught = np.reshape([x.box for x in marked], (-1, 4))
+    objects = taught[[x.lineage is not None for x in marked]]
+    are_parts = are_part_and_whole(np.r_[boxes, objects])[: len(boxes), len(boxes) :].any(1)
+    return (box_iou(boxes, taught).max(1, initial=0) < IOUS[0]) & ~are_parts
 
 
 def _as_found(marked: Marked, sample: Sample) -> Found:

@@ -17,6 +17,7 @@ from knowe_jax.taxonomy import Label
 NO_AREA = Reason("points and lines")
 TO_IGNORE = Reason("regions to ignore")
 UNKNOWN_SHAPE = Reason("shapes of an unknown kind")
+UNLABELLED = Reason("rows and shapes that have no class")
 _EMPTY = Reason("shapes that cover no pixel of their photo")
 _REPEATED = Reason("further labels of one photo or box", level=logging.INFO)
 
@@ -70,7 +71,9 @@ def labelled_rows(rows: Sequence[Row], takes_boxes: bool, account: Account) -> l
         key = row.path, row.seconds, (row.box, row.label) if row.box and takes_boxes else None
         if not row.label or (row.skipped and takes_boxes):
             if row.skipped or (row.path not in empty and (row.place or row.path not in described)):
-                left.append(row._replace(skipped=row.skipped or NO_CLASS))
+                left.append(
+                    row._replace(skipped=row.skipped or (UNLABELLED if row.place else NO_CLASS))
+                )
         elif (first := found.setdefault(key, row)) is not row:
             if first.label != row.label and _rank(first) == _rank(row):
                 raise InputError(_conflict(first, row))
@@ -106,7 +109,9 @@ def _rank(row: Row) -> int:
 def _no_class(rows: Sequence[Row]) -> str:
     news = f"{rows[0].file} gives no photo a class." if rows else "No photo has a class."
     reasons = {
-        x.skipped: None for x in rows if x.skipped not in (None, NO_CLASS) and x.path != x.file
+        x.skipped: None
+        for x in rows
+        if x.skipped not in (None, NO_CLASS, UNLABELLED) and x.path != x.file
     }
     advice = [f"It has only {x.things}. {x.remedy}".strip() for x in [*reasons][:1] if x]
     if any(row.label for row in rows):

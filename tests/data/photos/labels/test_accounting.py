@@ -208,7 +208,7 @@ def test_photos_beside_a_given_file_of_labels_are_not_lost(tmp_path, caplog):
     (touch(tmp_path, "images/1.jpg images/2.jpg") / "a.csv").write_text("path,label\n1.jpg,A")
     labelled(sorted(tmp_path.iterdir()), Purpose())
     assert caplog.messages == [
-        f"Passing over photos and rows that have no class (1): {tmp_path / 'images/2.jpg'}."
+        f"Passing over photos that have no class (1): {tmp_path / 'images/2.jpg'}."
     ]
 
 
@@ -243,7 +243,7 @@ def test_check_lists_all_that_is_skipped(knowe, tmp_path):
     (root / "a.csv").write_text("path,label,<b>price\n0.png,ball,1\n1.png,,2")
     lines = knowe("check", "in", "--report=r.html").out.splitlines()[-4:]
     assert [re.split(" {2,}", x.strip()) for x in lines] == [
-        ["photos and rows that have no class", "1", "line 3 of in/a.csv"],
+        ["rows and shapes that have no class", "1", "line 3 of in/a.csv"],
         ["columns that give no label", "1", "column '<b>price' of in/a.csv"],
         ["files that give no label", "1", "in/notes.txt"],
         ["hidden or excluded files", "1", "in/.DS_Store"],

@@ -43,9 +43,9 @@ def test_a_plain_rectangle_has_the_class_of_its_first_choice(tmp_path):
 @pytest.mark.parametrize(
     ("task", "reason"),
     [
-        ([], "photos"),
-        ([{"id": 2, "result": [], "was_cancelled": True}], "photos"),
-        ([("box", PLACE)], "photos"),
+        ([], "rows"),
+        ([{"id": 2, "result": [], "was_cancelled": True}], "rows"),
+        ([("box", PLACE)], "rows"),
         ([("label", {"vertices": [], "vectorlabels": ["ball"]})], "shapes"),
         ([("label", BALL[1] | {"width": 0})], "shapes"),
     ],

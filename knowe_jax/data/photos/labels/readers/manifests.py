@@ -8,7 +8,6 @@ from pathlib import Path
 
 from knowe_jax.data.formats.records import parse_table, selections
 from knowe_jax.data.formats.tables import Sheet, column_key
-from knowe_jax.data.photos.account import NO_CLASS
 from knowe_jax.data.photos.boxes import Box
 from knowe_jax.data.photos.labels import answers
 from knowe_jax.data.photos.labels.locating import Locator
@@ -22,7 +21,7 @@ from knowe_jax.data.photos.labels.readers.box_columns import (
 from knowe_jax.data.photos.labels.readers.cells import several_in
 from knowe_jax.data.photos.labels.readers.columns import ManifestColumns
 from knowe_jax.data.photos.labels.readers.label_studio import ATTRIBUTES, has_shapes, regions_in
-from knowe_jax.data.photos.labels.rows import Row
+from knowe_jax.data.photos.labels.rows import UNLABELLED, Row
 from knowe_jax.data.photos.labels.splits import split_in
 from knowe_jax.data.photos.videos.containers import is_video
 from knowe_jax.errors import InputError, first_few
@@ -72,7 +71,7 @@ def table_rows(
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         row, own = row._replace(split=split, refused=unread), cells[columns.levels[0]]
         if annotation is not None and not cells[annotation]:  # A task that is not done.
-            rows.append(row._replace(skipped=NO_CLASS))
+            rows.append(row._replace(skipped=UNLABELLED))
             continue
         if len(columns.levels) == 1 and (regions := regions_in([own] if is_stated else cells)):
             rows += [
