@@ -125,6 +125,7 @@ def memory(folder: Path, options: argparse.Namespace) -> dict[str, object]:
         return most
 
     results = {}
+    peaks(write_photos(folder / "256", 256, 64), "warm")  # Compiling would raise the first peak.
     for count in options.photos:
         photos = write_photos(folder / str(count), count, 64)
         own = {x: peaks(photos, f"alone-{count}") for x in ("alone", "resuming")}

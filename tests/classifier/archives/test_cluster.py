@@ -71,3 +71,18 @@ def test_a_cluster_that_is_not_there_is_refused_at_once(services, model, pile):
         for port, cause in causes.items():
             with pytest.raises(InputError, match=f"No cluster answers at .*:{port}: .*{cause}"):
                 model.predict_archive(pile, "out", cluster=f"127.0.0.1:{port}")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "share", "count"),
+    [
+        ([{"CPU": 16}, {"CPU": 8}, {}], {"num_cpus": 4}, 6),
+        ([{"CPU": 6}, {"CPU": 16}], {"num_cpus": 2}, 11),
+        ([{"CPU": 4}, {"CPU": 12, "GPU": 2}], {"num_gpus": 1, "num_cpus": 6}, 2),
+        ([{}], {"num_cpus": 1}, 1),
+    ],
+)
+def test_workers_fill_the_nodes(monkeypatch, nodes, share, count):
+    listed = [{"Alive": True, "Resources": x} for x in nodes]
+    monkeypatch.setattr("ray.nodes", lambda: [*listed, {"Alive": False, "Resources": {"CPU": 7}}])
+    assert cluster._share_of_a_worker() == (share, count)
