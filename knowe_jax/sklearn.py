@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knowe_jax.config.schema import TreeSettings
 from knowe_jax.heads import teaching
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.head import Tree
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import key_for
+from knowe_jax.taxonomy import NO_PARENT
 
 __all__ = ["TreeClassifier"]
 

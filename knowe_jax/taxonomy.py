@@ -11,6 +11,7 @@ import numpy as np
 
 from knowe_jax.errors import InputError, first_few
 
+NO_PARENT = -1
 MOST_LEVELS = 32
 MOST_CLASSES = 100_000
 
@@ -146,6 +147,7 @@ class Taxonomy:
     """Coarse and fine class names; `parents[f]` is the coarse index of fine class `f`.
 
     A *class id* covers both levels: coarse class `c` is `c`, fine class `f` is `len(coarse) + f`.
+    A fine class with `NO_PARENT` is *new*: nothing sees its images until a session teaches it.
     """
 
     coarse: tuple[str, ...]
@@ -173,6 +175,21 @@ class Taxonomy:
             if not parents:
                 raise InputError(f"The fine class {name!r} has no images. Add some or remove it.")
         return cls(tuple(coarse), tuple(fine), tuple(parents[0] for parents in found))
+
+    def with_base(self, count: int) -> Self:
+        """Drop the hierarchy. The first `count` classes are their own parents, and the rest new.
+
+        >>> Taxonomy(("pet",), ("cat", "dog", "rat"), (0, 0, 0)).with_base(2)
+        Taxonomy(coarse=('cat', 'dog'), fine=('cat', 'dog', 'rat'), parents=(0, 1, -1))
+        """
+        parents = (*range(count), *[NO_PARENT] * (len(self.fine) - count))
+        return type(self)(self.fine[:count], self.fine, parents)
+
+    @property
+    def to_teach(self) -> np.ndarray:
+        """The fine classes of the sessions after the first: the new ones, or without any, all."""
+        is_new = np.equal(self.parents, NO_PARENT)
+        return np.flatnonzero(is_new if is_new.any() else ~is_new)
 
     def coarse_labels(self, fine_labels: np.ndarray) -> np.ndarray:
         """Map fine indices [n] to their parents' indices [n]."""

@@ -18,9 +18,10 @@ from scipy.optimize import minimize
 from knowe_jax.config.schema import DataSettings, ParentFirstSettings, SessionSettings
 from knowe_jax.data.sources.embeddings import load_embeddings
 from knowe_jax.experiments.sessions.episodes import sample_episode
-from knowe_jax.heads.head import NO_PARENT, Lesson
+from knowe_jax.heads.head import Lesson
 from knowe_jax.heads.parent_first.head import ParentFirst
 from knowe_jax.numerics import bucket, key_for
+from knowe_jax.taxonomy import NO_PARENT
 
 HEAD, KEY = ParentFirst(ParentFirstSettings()), key_for(0)
 SEEDS, QUERIES = 3, 200

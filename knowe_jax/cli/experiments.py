@@ -37,8 +37,8 @@ def add_commands(commands: Commands) -> None:
         "run the coarse-to-fine benchmark, or resume it",
         "a TOML file, or a built-in config: example (the default), cifar100, cifar100-best, "
         "cifar100-maskcon, cifar100-cpu, cifar100-cpu-best, cifar100-cpu-soft, "
-        "cifar100-pretrained, living17, nonliving26, entity13, entity30, tiered-imagenet, "
-        "embeddings, photos, tfds",
+        "cifar100-pretrained, cifar100-fscil, cifar100-fscil-gpu, living17, nonliving26, "
+        "entity13, entity30, tiered-imagenet, embeddings, photos, tfds",
     )
     run.add_argument(
         "--out", metavar="DIR", help="a folder or gs://BUCKET/FOLDER (default: runs/CONFIG)"

@@ -8,7 +8,7 @@ from knowe_jax.config.schema import Config
 from knowe_jax.config.toml import MOST_LEVELS, read_toml
 from knowe_jax.errors import InputError, unknown
 
-_PATH_SETTINGS = ("data.path", "data.mapping")
+_PATH_SETTINGS = ("data.path", "data.mapping", "sessions.lists")
 
 
 def built_in_configs(study: bool = False) -> dict[str, Path]:

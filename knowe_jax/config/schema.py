@@ -51,7 +51,7 @@ class PretrainSettings(Settings):
     muon_decay: float = setting(0.05, at_least=0)
     projection_dim: int = setting(128, at_least=2)
     projector_width: int = setting(0, at_least=0)
-    loss: str = setting("ancor", choices=("ancor", "soft", "maskcon", "none"))
+    loss: str = setting("ancor", choices=("ancor", "soft", "maskcon", "none", "linear"))
     coarse_weight: float = setting(1.0, at_least=0)
     temperature: float = setting(0.2, above=0)
     angular: bool = True
@@ -66,6 +66,7 @@ class PretrainSettings(Settings):
     greyscale: float = setting(0.0, at_least=0, at_most=1)
     blur: float = setting(0.0, at_least=0, at_most=1)
     distort_keys: bool = True
+    smoothing: float = setting(0.1, at_least=0, below=1)
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ class SessionSettings(Settings):
     base_passes: int = setting(0, at_least=0, at_most=200)
     augment_support: bool = False
     padding: int = setting(4, at_least=0, at_most=128)
+    base_classes: int = setting(0, at_least=0)
+    lists: str = ""
 
 
 @dataclass(frozen=True)

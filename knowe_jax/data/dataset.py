@@ -11,7 +11,7 @@ import numpy as np
 from knowe_jax.config.schema import DataSettings
 from knowe_jax.data.inputs import Images, Inputs
 from knowe_jax.storage.files import digest
-from knowe_jax.taxonomy import Taxonomy
+from knowe_jax.taxonomy import NO_PARENT, Taxonomy
 
 Kind = TypeVar("Kind", bound=Inputs, covariant=True)
 Other = TypeVar("Other", bound=Inputs)
@@ -61,6 +61,12 @@ class Dataset(Generic[Kind]):
     @property
     def has_images(self) -> bool:
         return isinstance(self.train.inputs, Images)
+
+    @property
+    def base(self) -> Split[Kind]:
+        """What pretraining and session 0 may see: the training split without the new classes."""
+        has_parent = self.taxonomy.coarse_labels(self.train.labels) != NO_PARENT
+        return self.train if has_parent.all() else self.train.take(np.flatnonzero(has_parent))
 
     def describe(self) -> dict[str, str]:
         """Return what the work that uses this dataset is filed under."""

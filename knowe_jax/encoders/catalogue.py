@@ -3,11 +3,11 @@
 import flax.linen as nn
 
 from knowe_jax.config.schema import EncoderSettings
-from knowe_jax.encoders.networks import dinov2, joined, narrow, resnet, resnet12
+from knowe_jax.encoders.networks import dinov2, joined, narrow, resnet, resnet9, resnet12
 from knowe_jax.encoders.siglip import network as siglip
 from knowe_jax.errors import unknown
 
-FAMILIES = (dinov2.FAMILY, narrow.FAMILY, resnet12.FAMILY, resnet.FAMILY, siglip.FAMILY)
+FAMILIES = tuple(x.FAMILY for x in (dinov2, narrow, resnet9, resnet12, resnet, siglip))
 
 _FAMILY_OF = {name: family for family in FAMILIES for name in family.networks}
 TRAINABLE = tuple(name for name, family in _FAMILY_OF.items() if family.is_trainable)

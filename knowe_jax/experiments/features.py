@@ -121,9 +121,9 @@ def _pretrained(
     if all(hosts.exchange(done is not None)) and done:
         log.info("Reusing the trained encoder in %s.", folder)
         return done
-    labels = dataset.taxonomy.coarse_labels(dataset.train.labels)
-    classes = len(dataset.taxonomy.coarse)
-    encoder, curves = pretrain(config, dataset.train.inputs, labels, classes, folder)
+    base, classes = dataset.base, len(dataset.taxonomy.coarse)
+    labels = dataset.taxonomy.coarse_labels(base.labels)
+    encoder, curves = pretrain(config, base.inputs, labels, classes, folder)
     if hosts.is_primary():
         write_json(folder / "curves.json", {"format": FORMAT, "curves": curves})
         encoder.save(folder / ENCODER_FILE)

@@ -10,8 +10,7 @@ import numpy as np
 from flax import struct
 
 from knowe_jax.numerics import Array, PyTree, bucket, pad_rows
-
-NO_PARENT = -1
+from knowe_jax.taxonomy import NO_PARENT
 
 State = TypeVar("State")
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from knowe_jax.errors import DivergenceError, InputError
-from knowe_jax.heads.head import NO_PARENT, Head, Lesson, State
+from knowe_jax.heads.head import Head, Lesson, State
 from knowe_jax.numerics import PyTree, all_finite, bucket, key_for, pad_rows
+from knowe_jax.taxonomy import NO_PARENT
 
 
 def coarse_lesson(

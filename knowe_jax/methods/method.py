@@ -8,6 +8,7 @@ from knowe_jax.heads.gradient.head import GradientHead
 from knowe_jax.heads.gradient.plasticity import Plasticity
 from knowe_jax.heads.head import Head
 from knowe_jax.methods.finetune import Distillation, FineTune
+from knowe_jax.pretrain.objectives.catalogue import build_objective
 from knowe_jax.storage.files import Json
 
 
@@ -70,7 +71,7 @@ class Method:
         if isinstance(head, GradientHead) and is_plain and not (distils or self.rehearses):
             facts["steps"] = head.fine_descent.epochs
             facts["factors"] = {
-                "contrast": self.recipe.loss != "none",
+                "contrast": build_objective(self.recipe).needs_keys,
                 "frozen_encoder": not self.tunes_encoder,
                 "normalised": head.score.is_normalised,
                 "frozen_columns": head.plasticity is Plasticity.NEW_ONLY,

@@ -74,7 +74,8 @@ def pretrain(
         images = as_pixels(images, size)
     batches = _batches(config, images, labels, size, 1 + objective.needs_keys, mesh)
     backbone, settings = build_network(config.encoder), config.pretrain
-    network = PretrainNetwork(backbone, settings.projection_dim, classes, settings.projector_width)
+    projection_dim = settings.projection_dim if objective.needs_projector else 0
+    network = PretrainNetwork(backbone, projection_dim, classes, settings.projector_width)
     preprocessing = _preprocessing(images, size, view)
     run = Pretraining(network, objective, preprocessing, settings, batches.steps_per_epoch)
     history = TrainingCurves(run.total_steps, run.steps_per_epoch)

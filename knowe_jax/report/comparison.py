@@ -2,7 +2,7 @@
 
 from knowe_jax.errors import InputError
 from knowe_jax.report.document import Document, Figure, Heading, Paragraph, Part, flat_settings
-from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, is_study
+from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, base_classes, is_study
 from knowe_jax.report.sessions import page as sessions_page
 from knowe_jax.report.sessions import plots as session_plots
 from knowe_jax.report.sessions.tables import measure_table, summary_table
@@ -60,7 +60,8 @@ def _sessions(runs: dict[str, Json]) -> tuple[Table, list[Part]]:
             plot = Figure(f"accuracy-{name}", session_plots.by_measure(group))
             parts += [Heading(f"Accuracy: {name}"), plot]
     tables = [measure_table(summary, measure) for measure in MEASURES]
-    return summary_table(summary), [*parts, Heading("By session"), *tables]
+    headline = summary_table(summary, all(map(base_classes, runs.values())))
+    return headline, [*parts, Heading("By session"), *tables]
 
 
 def _studies(runs: dict[str, Json]) -> tuple[Table, list[Part]]:

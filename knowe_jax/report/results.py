@@ -17,7 +17,8 @@ Its accuracies are percentages, and what is undefined is `null`. These are the k
 - `methods`, for an ablation or a masked layer: `variant_of` and `variant`, such as `"knowe"` and
   `"no-norm"`.
 - `column_norms`: for each method, the norms after sessions 1, 2 and the last, in the order taught.
-- `summary`: for each method, the measures of `runs` as `mean` and sample `std` over seeds.
+- `summary`: for each method, the measures of `runs` as `mean` and sample `std` over seeds, and
+  the `drop` in total accuracy from session 0 to the last.
 - `classes`: `coarse` and `fine` names, and the `parents` of the fine classes.
 - `confusions`: for each method and session, parallel lists `truth`, `predicted` and `count`, summed
   over seeds. Coarse classes are numbered first, then fine ones.
@@ -60,6 +61,7 @@ class SessionSummary(TypedDict):
 class MethodSummary(TypedDict):
     seeds: int
     average_accuracy: Spread
+    drop: Spread
     forgetting: Spread
     calibration_error: Spread
     sessions: list[SessionSummary]
@@ -117,6 +119,11 @@ def is_study(results: Json) -> bool:
     return results.get("kind") == "study"
 
 
+def base_classes(results: Json) -> int:
+    """Return how many classes session 0 taught by their own labels; 0 if it taught coarse ones."""
+    return int(results["config"].get("sessions", {}).get("base_classes", 0))
+
+
 def rounded(values: np.ndarray | Sequence[Any], digits: int = 5) -> list[Any]:
     """Return an array as nested lists of so many significant digits, with `None` for NaN."""
     if np.ndim(values) > 1:
@@ -141,6 +148,7 @@ def summarise(runs: list[Json]) -> RunSummary:
         summary[method] = {
             "seeds": len(own),
             "average_accuracy": spread(run["average_accuracy"] for run in own),
+            "drop": spread(x["sessions"][0]["total"] - x["sessions"][-1]["total"] for x in own),
             "forgetting": spread(run["forgetting"] for run in own),
             "calibration_error": spread(run.get("calibration_error") for run in own),
             "sessions": list(map(_session, zip(*(run["sessions"] for run in own), strict=True))),

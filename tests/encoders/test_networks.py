@@ -12,6 +12,7 @@ from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, drop_blocks, halve
 from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.encoders.preprocessing import Preprocessing
+from knowe_jax.errors import InputError
 
 KEY = jax.random.key(0)
 
@@ -37,7 +38,17 @@ def test_networks_have_their_published_size(name, size, width, parameters):
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == parameters
 
 
-@pytest.mark.parametrize("name", ["narrow", "resnet12", "resnet50"])
+def test_resnet9_refuses_more_stages_than_its_images_allow():
+    def outputs(layers):
+        network = build_network(EncoderSettings("resnet9", (4,) * layers))
+        return jax.eval_shape(network.init_with_output, KEY, jnp.zeros((2, 16, 20, 3)))[0]
+
+    assert outputs(5).shape == (2, 4)
+    with pytest.raises(InputError, match="at most 5"):
+        outputs(6)
+
+
+@pytest.mark.parametrize("name", ["narrow", "resnet9", "resnet12", "resnet50"])
 def test_bfloat16_images_are_convolved_in_bfloat16_with_float32_weights(name):
     network, images = build_network(EncoderSettings(name)), jnp.zeros((2, 32, 32, 3), jnp.bfloat16)
     traced = jax.jit(lambda x: network.init_with_output(KEY, x, Training(jnp.array(1)))).trace(

@@ -8,6 +8,8 @@ from support import REFERENCE, unit
 
 from knowe_jax.pretrain.objectives import negatives
 from knowe_jax.pretrain.objectives.ancor import ancor_loss
+from knowe_jax.pretrain.objectives.linear import LinearClassifier
+from knowe_jax.pretrain.objectives.objective import QueryOutputs
 from knowe_jax.pretrain.objectives.soft import soft_loss
 from knowe_jax.pretrain.queue import Queue, SharedQueue, own_class_products
 
@@ -128,3 +130,9 @@ def test_a_shared_queue_keeps_the_newest_keys_of_any_class(slots):
         if label >= 0
     ]
     assert sorted(kept) == sorted(map(tuple, np.c_[keys.reshape(-1, 2), labels.ravel()][-slots:]))
+
+
+def test_the_linear_loss_shares_its_smoothing_among_all_classes():
+    chances = np.array([[0.5, 0.3, 0.2]])
+    found = LinearClassifier(0.3).coarse(QueryOutputs(None, np.log(chances), None), np.array([1]))
+    assert found == pytest.approx(-np.log(chances[0]) @ [0.1, 0.8, 0.1])

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from knowe_jax.classifier.state.state import Columns
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.teaching import capacity_for
-from knowe_jax.taxonomy import Label
+from knowe_jax.taxonomy import NO_PARENT, Label
 
 
 def with_ancestors(labels: Iterable[Label]) -> set[Label]:

@@ -80,6 +80,14 @@ def _moments(x: jax.Array, groups: jax.Array | None) -> tuple[jax.Array, jax.Arr
     return mean, jnp.maximum(average(x * x) - mean * mean, 0)
 
 
+def fold(x: jax.Array) -> jax.Array:
+    """Move each 2×2 square of pixels into channels: [n, h, w, c] to [n, h // 2, w // 2, 4c]."""
+    count, height, width, channels = x.shape
+    rows, columns = height // 2, width // 2
+    x = x[:, : 2 * rows, : 2 * columns].reshape(count, rows, 2, columns, 2, channels)
+    return x.swapaxes(2, 3).reshape(count, rows, columns, 4 * channels)
+
+
 def halve(x: jax.Array) -> jax.Array:
     """2×2 max-pooling. On a CPU the gradient of slices is many times faster than a window's."""
     height, width = x.shape[1] // 2 * 2, x.shape[2] // 2 * 2

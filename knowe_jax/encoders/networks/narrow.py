@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from knowe_jax.encoders.family import Family
-from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, halve
+from knowe_jax.encoders.layers.convolutional import BatchNorm, Conv, Training, fold, halve
 from knowe_jax.encoders.layers.probes import LAST_MAP, probed
 
 _POOLED_LAYERS = (0, 2)
@@ -23,10 +23,7 @@ class Narrow(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
         """Map images [n, h, w, c] to features [n, widths[-1]]."""
-        count, height, width, channels = images.shape
-        rows, columns = height // 2, width // 2
-        x = images[:, : 2 * rows, : 2 * columns].reshape(count, rows, 2, columns, 2, channels)
-        x = x.swapaxes(2, 3).reshape(count, rows, columns, 4 * channels)
+        x = fold(images)
         for layer, features in enumerate(self.widths):
             x = Conv(features)(x)
             if layer in _POOLED_LAYERS:

@@ -46,7 +46,7 @@ def with_augmented(source: Features, config: Config) -> Features:
     if images is None or encoder is None:
         return source
     if settings.base_passes:
-        base, encoder = _in_training_mode(encoder, images.train, config)
+        base, encoder = _in_training_mode(encoder, images.base, config)
         train, test = (
             Split(Embeddings(embed(encoder, x.inputs.rows, open_picture)), x.labels)
             for x in (images.train, images.test)

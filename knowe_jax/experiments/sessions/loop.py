@@ -19,14 +19,14 @@ from knowe_jax.experiments.sessions.answering import answerer, predict
 from knowe_jax.experiments.sessions.episodes import Episode
 from knowe_jax.experiments.sessions.scoring import NO_ANSWER, Guesses
 from knowe_jax.heads import teaching
-from knowe_jax.heads.head import NO_PARENT, Head, Lesson, State
+from knowe_jax.heads.head import Head, Lesson, State
 from knowe_jax.methods.finetune import FineTune
 from knowe_jax.methods.method import Method
 from knowe_jax.numerics import PyTree, all_finite, key_for, mean_angle
 from knowe_jax.runtime import hosts
 from knowe_jax.storage.checkpoints import Checkpoints
 from knowe_jax.storage.paths import Location
-from knowe_jax.taxonomy import Taxonomy
+from knowe_jax.taxonomy import NO_PARENT, Taxonomy
 
 
 class SessionsOutcome(NamedTuple):
@@ -44,15 +44,16 @@ def learn_base_session(
     head: Head[State], dataset: Dataset[Embeddings], seed: int, folder: Location | None = None
 ) -> State:
     """Return the state after session 0, from the checkpoint in `folder` if there is one."""
-    features, taxonomy = dataset.train.inputs, dataset.taxonomy
+    base, taxonomy = dataset.base, dataset.taxonomy
     capacity = teaching.capacity_for(len(taxonomy.coarse))
-    empty = teaching.empty_state(head, features.dim, capacity, seed)
+    empty = teaching.empty_state(head, base.inputs.dim, capacity, seed)
     checkpoints = Checkpoints(folder) if folder else None
     if checkpoints and (restored := checkpoints.restore(empty, same_shapes=False)):
         return jax.device_put(restored[1])
-    labels = taxonomy.coarse_labels(dataset.train.labels)
-    children = np.bincount(taxonomy.parents) if head.reads_child_counts else None
-    lesson = teaching.coarse_lesson(features.rows, labels, capacity, children)
+    labels = taxonomy.coarse_labels(base.labels)
+    parents = [parent for parent in taxonomy.parents if parent != NO_PARENT]
+    children = np.bincount(parents) if head.reads_child_counts else None
+    lesson = teaching.coarse_lesson(base.inputs.rows, labels, capacity, children)
     state = teaching.learn(head, empty, lesson, seed, 0, _diverged(0, "coarse_head.learning_rate"))
     if checkpoints:
         checkpoints.save(0, state)

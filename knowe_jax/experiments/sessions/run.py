@@ -16,7 +16,7 @@ from knowe_jax.errors import InputError
 from knowe_jax.experiments.features import Features, features_of, ready_encoder, will_pretrain
 from knowe_jax.experiments.sessions.augmented import check_augmenting, with_augmented
 from knowe_jax.experiments.sessions.embedding_quality import embedding_quality
-from knowe_jax.experiments.sessions.episodes import Episode, check_class_sizes, sample_episode
+from knowe_jax.experiments.sessions.episodes import Episode, sample_episode, with_base_classes
 from knowe_jax.experiments.sessions.loop import (
     answer_base_session,
     learn_base_session,
@@ -38,10 +38,10 @@ from knowe_jax.report.sessions.claims import judge_claims
 from knowe_jax.runtime import determinism, hosts
 from knowe_jax.runtime.devices import warn_if_long
 from knowe_jax.runtime.progress import Progress, log
-from knowe_jax.storage.files import Json
+from knowe_jax.storage.files import Json, digest
 from knowe_jax.storage.paths import user_location
 
-_PER_HOST = ("data.path", "data.mapping", "decoding_processes")
+_PER_HOST = ("data.path", "data.mapping", "sessions.lists", "decoding_processes")
 
 
 class SeedRun(NamedTuple):
@@ -74,17 +74,18 @@ def _run(config: Config, workspace: Workspace) -> Json:
     requested = requested_methods(config)
     ready = ready_encoder(config)
     dataset = load_dataset(config.data)
+    if config.sessions.base_classes:
+        dataset = with_base_classes(dataset, config.sessions.base_classes)
     if not dataset.has_parents:
         raise InputError(
             f"{config.data.path or config.data.source} lacks parent, the coarse class of each fine "
             "one. Add that array to embeddings, or use `knowe study`, which needs no hierarchy."
         )
-    check_class_sizes(dataset, config.sessions)
+    episodes = {seed: sample_episode(dataset, config.sessions, seed) for seed in config.seeds}
     check_augmenting(config.sessions, dataset.has_images)
     pretrains = will_pretrain(config, dataset, ready)
     plan = make_plan(config, requested, dataset.has_images, pretrains)
-    seeds = tuple(dict.fromkeys(config.seeds))
-    config = dataclasses.replace(config, methods=plan.reported, seeds=seeds)
+    config = dataclasses.replace(config, methods=plan.reported, seeds=tuple(episodes))
 
     data = dataset.describe()
     hosts.require_same(data | {"encoder": ready and ready.fingerprint})
@@ -100,7 +101,7 @@ def _run(config: Config, workspace: Workspace) -> Json:
         by_recipe = {recipe: with_augmented(x, config) for recipe, x in features.items() if x}
         sources = {name: by_recipe[method.recipe] for name, method in plan.methods.items()}
         runs = {
-            name: _run_method(name, method, sources[name], config, workspace)
+            name: _run_method(name, method, sources[name], episodes, config, workspace)
             for name, method in plan.methods.items()
         }
         log.info("Scoring the sessions and writing the report.")
@@ -110,7 +111,12 @@ def _run(config: Config, workspace: Workspace) -> Json:
 
 
 def _run_method(
-    name: str, method: Method, source: Features, config: Config, workspace: Workspace
+    name: str,
+    method: Method,
+    source: Features,
+    episodes: dict[int, Episode],
+    config: Config,
+    workspace: Workspace,
 ) -> list[SeedRun]:
     """Run each seed's sessions. All seeds share the base session."""
     dataset, head, base_head = source.dataset, method.head, method.head.base_head()
@@ -123,9 +129,11 @@ def _run_method(
     state = learn_base_session(base_head, coarse, config.base_seed, folder)
     base_predictions = answer_base_session(head, state, dataset)
 
-    depends_on = base | {"learner": repr(method.learner), "sessions": config.sessions.changed()}
+    sessions = config.sessions.changed()
+    if config.sessions.lists:  # They count by their content, which is the same for every seed.
+        sessions["lists"] = digest(*(x.support for x in episodes[config.seeds[0]].sessions))[:16]
+    depends_on = base | {"learner": repr(method.learner), "sessions": sessions}
     folder = workspace.stage("sessions", name, depends_on)
-    episodes = {seed: sample_episode(dataset, config.sessions, seed) for seed in config.seeds}
     if isinstance(method.learner, FineTune) and source.encoder is not None:
         images = sum(s.support.size for episode in episodes.values() for s in episode.sessions)
         passes = 3 * method.learner.head.fine_descent.epochs  # A backward pass counts as two.

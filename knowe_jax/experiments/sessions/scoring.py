@@ -12,6 +12,7 @@ from knowe_jax.data.inputs import Inputs
 from knowe_jax.experiments.sessions.episodes import Episode
 from knowe_jax.metrics import average_accuracy, calibration_error, forgetting, score_session
 from knowe_jax.storage.files import Json
+from knowe_jax.taxonomy import NO_PARENT
 
 NO_ANSWER = -1  # From a model that has diverged. It is always wrong.
 
@@ -40,16 +41,11 @@ def answers_by_session(
     """Pair predictions with the labels that apply at each session.
 
     Session 0 is the whole test set with coarse labels. After it, a query carries its fine label
-    once that class is taught, and its coarse label until then.
+    once that class is taught, and its coarse label until then. A new class has none, so it is not
+    asked about until then.
     """
     taxonomy, labels = dataset.taxonomy, dataset.test.labels
-    yield Answers(
-        taxonomy.coarse_labels(labels),
-        base.classes,
-        base.confidence,
-        np.zeros(len(labels), bool),
-        0,
-    )
+    yield _asked(taxonomy.coarse_labels(labels), *base, np.zeros(len(labels), bool), 0)
     labels = labels[episode.queries]
     taught = np.zeros(len(taxonomy.fine), bool)
     for session, predicted, confidence in zip(episode.sessions, *later, strict=True):
@@ -57,7 +53,14 @@ def answers_by_session(
         fine_ids = len(taxonomy.coarse) + labels
         truth = np.where(taught[labels], fine_ids, taxonomy.coarse_labels(labels))
         is_new = np.isin(labels, session.classes)
-        yield Answers(truth, predicted, confidence, is_new, int(taught.sum()))
+        yield _asked(truth, predicted, confidence, is_new, int(taught.sum()))
+
+
+def _asked(
+    truth: np.ndarray, predicted: np.ndarray, confidence: np.ndarray, is_new: np.ndarray, fine: int
+) -> Answers:
+    rows = truth != NO_PARENT
+    return Answers(truth[rows], predicted[rows], confidence[rows], is_new[rows], fine)
 
 
 def score_run(dataset: Dataset[Inputs], sessions: Sequence[Answers]) -> Json:
@@ -71,7 +74,7 @@ def score_run(dataset: Dataset[Inputs], sessions: Sequence[Answers]) -> Json:
     errors = [None if t in lost else calibration_error([x]) for t, x in enumerate(outcomes)]
     return ({"diverged_in": lost[0]} if lost else {}) | {
         "average_accuracy": average_accuracy([score.total for score in scores]),
-        "forgetting": forgetting(scores, len(dataset.taxonomy.fine)),
+        "forgetting": forgetting(scores, len(dataset.taxonomy.to_teach)),
         "calibration_error": calibration_error(outcomes[: min(lost, default=None)]),
         "sessions": [
             dataclasses.asdict(score) | {"calibration_error": error}

@@ -10,12 +10,12 @@ from knowe_jax.encoders.embed import embed, prepared
 from knowe_jax.encoders.encoder import Encoder
 from knowe_jax.experiments.study.scenarios import Scenario, Tasks
 from knowe_jax.heads import teaching
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.methods.catalogue import build_method
 from knowe_jax.methods.finetune import FineTune
 from knowe_jax.numerics import all_finite, host_unit, key_for, mean_angle
 from knowe_jax.runtime.progress import Progress
 from knowe_jax.storage.files import Json
+from knowe_jax.taxonomy import NO_PARENT
 
 _MOST_CLASSES = 100  # In a matrix of angles.
 _MOST_FEATURES = 2000

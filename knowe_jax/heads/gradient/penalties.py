@@ -8,8 +8,9 @@ from typing import final
 import jax
 import jax.numpy as jnp
 
-from knowe_jax.heads.head import NO_PARENT, Lesson
+from knowe_jax.heads.head import Lesson
 from knowe_jax.numerics import exact_product
+from knowe_jax.taxonomy import NO_PARENT
 
 
 class Penalty(abc.ABC):

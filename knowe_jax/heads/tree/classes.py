@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.directions import Directions
 from knowe_jax.heads.tree.sums import Sums, summed_squares
+from knowe_jax.taxonomy import NO_PARENT
 
 
 @dataclass(frozen=True, eq=False)

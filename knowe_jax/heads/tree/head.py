@@ -7,12 +7,13 @@ import jax
 import numpy as np
 
 from knowe_jax.config.schema import TreeSettings
-from knowe_jax.heads.head import NO_PARENT, Head, Lesson
+from knowe_jax.heads.head import Head, Lesson
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.scorer import scorer_of
 from knowe_jax.heads.tree.scores import scores
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import Array
+from knowe_jax.taxonomy import NO_PARENT
 
 
 @final

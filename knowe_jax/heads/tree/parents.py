@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import Metric
 from knowe_jax.numerics import host_unit, rows_by_value
+from knowe_jax.taxonomy import NO_PARENT
 
 
 def untaught_shares(classes: Classes, metric: Metric) -> np.ndarray:

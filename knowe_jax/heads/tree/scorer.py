@@ -4,7 +4,6 @@ import jax
 import numpy as np
 from flax import struct
 
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.calibration import Calibration, calibrated
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
@@ -14,6 +13,7 @@ from knowe_jax.heads.tree.naming import Naming, fit_naming
 from knowe_jax.heads.tree.parents import centroid_shares, turned_means, untaught_shares
 from knowe_jax.heads.tree.sums import Sums
 from knowe_jax.numerics import MASKED, Array, bucket, pad_rows
+from knowe_jax.taxonomy import NO_PARENT
 
 _NARROW = 64, 256
 

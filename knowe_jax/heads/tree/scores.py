@@ -5,12 +5,12 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.calibration import Calibration
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.naming import Naming
 from knowe_jax.heads.tree.scorer import Hosts, Prototypes, Scorer
 from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
+from knowe_jax.taxonomy import NO_PARENT
 
 
 @functools.partial(jax.jit, static_argnames="doubts")

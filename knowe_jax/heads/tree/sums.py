@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from flax import struct
 
-from knowe_jax.heads.head import NO_PARENT
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.directions import Directions, Terms
 from knowe_jax.heads.tree.grouping import (
@@ -20,6 +19,7 @@ from knowe_jax.heads.tree.grouping import (
 )
 from knowe_jax.heads.tree.texts import Texts
 from knowe_jax.numerics import host_unit, named_leaves, rows_by_value
+from knowe_jax.taxonomy import NO_PARENT
 
 _ROWS_AT_ONCE = 4096
 

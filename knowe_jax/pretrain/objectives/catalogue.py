@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from knowe_jax.config.schema import PretrainSettings
 from knowe_jax.pretrain.objectives.ancor import Ancor
+from knowe_jax.pretrain.objectives.linear import LinearClassifier
 from knowe_jax.pretrain.objectives.objective import NoContrast, Objective
 from knowe_jax.pretrain.objectives.soft import SoftTargets
 
@@ -12,6 +13,7 @@ OBJECTIVES: dict[str, Callable[[PretrainSettings], Objective]] = {
     "soft": lambda x: SoftTargets(x.temperature, x.target_temperature, x.soft_weight),
     "maskcon": lambda x: SoftTargets(x.temperature, x.target_temperature, x.soft_weight, True),
     "none": lambda _: NoContrast(),
+    "linear": lambda x: LinearClassifier(x.smoothing),
 }
 
 

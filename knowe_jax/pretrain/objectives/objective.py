@@ -36,6 +36,7 @@ class Objective(abc.ABC):
 
     # Without keys there is no second view, no key network and no queue.
     needs_keys: ClassVar[bool] = True
+    needs_projector: ClassVar[bool] = True
 
     def empty_queue(self, classes: int, slots: int, dim: int) -> Queue | SharedQueue:
         return Queue.empty(classes, slots, dim)

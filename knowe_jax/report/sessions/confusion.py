@@ -9,6 +9,7 @@ from PIL import Image
 from knowe_jax.report.document import Axis
 from knowe_jax.report.tables import Table
 from knowe_jax.storage.files import Json
+from knowe_jax.taxonomy import NO_PARENT
 
 _MOST_PIXELS = 512
 _MOST_LABELS = 40
@@ -17,6 +18,11 @@ _INK = np.array([8, 48, 107])
 
 def class_axis(classes: Json) -> Axis:
     coarse, names = len(classes["coarse"]), [*classes["coarse"], *classes["fine"]]
+    if NO_PARENT in classes["parents"]:  # A base class has two ids, which share a place.
+        count = len(classes["fine"])
+        labels = [((i + 0.5) / count, x, i < coarse) for i, x in enumerate(classes["fine"])]
+        shown = labels[:: -(-count // _MOST_LABELS)]
+        return Axis(names, np.r_[:coarse, :count], shown, [coarse / count])
     family = np.array([*range(coarse), *classes["parents"]])
     place = np.argsort(np.argsort(family, kind="stable"))
     starts = place[:coarse] / len(names)
@@ -32,8 +38,9 @@ def class_axis(classes: Json) -> Axis:
 
 def confusion_image(matrix: dict[str, list[int]], axis: Axis) -> str:
     """Return a PNG data URL. Darkness is the square root of the share of the row's queries."""
-    size = min(len(axis.names), _MOST_PIXELS)
-    pixel = axis.place * size // len(axis.names)
+    places = int(axis.place.max()) + 1
+    size = min(places, _MOST_PIXELS)
+    pixel = axis.place * size // places
     counts = np.zeros((size, size))
     np.add.at(counts, (pixel[matrix["truth"]], pixel[matrix["predicted"]]), matrix["count"])
     darkness = np.sqrt(counts / np.maximum(counts.sum(1, keepdims=True), 1))[..., None]

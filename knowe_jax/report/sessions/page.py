@@ -14,7 +14,7 @@ from knowe_jax.report.document import (
     settings_parts,
     variant,
 )
-from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, spread, summarise
+from knowe_jax.report.results import FLOOR, MEASURES, RunSummary, base_classes, spread, summarise
 from knowe_jax.report.sessions import paper, plots
 from knowe_jax.report.sessions.claims import claims_table, judge_claims
 from knowe_jax.report.sessions.confusion import class_axis, confusion_image, most_confused
@@ -34,9 +34,10 @@ _MOST_MATRICES = 16  # For each method.
 def document(results: Json) -> Document:
     summary = marked_summary(results)
     source = results["config"].get("data", {}).get("source", "")
+    adds_classes = base_classes(results) > 0
     parts = [
         provenance_note(results),
-        summary_table(summary),
+        summary_table(summary, adds_classes),
         *map(Paragraph, remarks(results)),
         Paragraph(
             "Average accuracy is the mean total accuracy over all sessions. Forgetting is the "
@@ -53,7 +54,8 @@ def document(results: Json) -> Document:
         *_pretraining(results),
         *settings_parts(results),
     ]
-    return Document(f"Coarse-to-fine sessions on {source}", parts)
+    kind = "Class-incremental" if adds_classes else "Coarse-to-fine"
+    return Document(f"{kind} sessions on {source}", parts)
 
 
 def terminal_parts(results: Json) -> list[object]:
@@ -67,7 +69,8 @@ def terminal_parts(results: Json) -> list[object]:
     if sum(claim.held is not None for claim in claims) > 1:
         parts.append(claims_table(claims))
     parts += [x.text if isinstance(x, Paragraph) else x for x in _beside_the_paper(results)]
-    return [*parts, "\n".join([str(summary_table(summary)), *remarks(results)])]
+    headline = summary_table(summary, base_classes(results) > 0)
+    return [*parts, "\n".join([str(headline), *remarks(results)])]
 
 
 def marked_summary(results: Json) -> RunSummary:
@@ -77,6 +80,13 @@ def marked_summary(results: Json) -> RunSummary:
 def remarks(results: Json) -> list[str]:
     """What a reader of the summary must know."""
     facts, found = results.get("methods", {}), []
+    if count := base_classes(results):
+        found.append(
+            f"Here coarse means the {count} base classes, and fine the new ones. Each session is "
+            "tested on the classes seen so far. The drop is from session 0 to the last."
+        )
+        lists = results["config"]["sessions"]["lists"]
+        found.append(f"The shots are listed in {lists}." if lists else "Each seed drew its shots.")
     if any(own["keeps_features"] for own in facts.values()):
         found.append(KEEPS_FEATURES_NOTE)
     usual = results["config"].get("head", {}).get("steps")
@@ -175,12 +185,15 @@ def _confusions(results: Json) -> list[Part]:
     if "confusions" not in results:
         return []
     axis = class_axis(results["classes"])
+    order = "Each family is a parent followed by its children."
+    if base_classes(results):
+        order = "The base classes come first."
     parts: list[Part] = [
         Heading("Confusion matrices"),
         Paragraph(
-            "Rows are true classes and columns predictions, summed over seeds. Each family is a "
-            "parent followed by its children. Darkness is the square root of the row's share; a "
-            "label that no query carries in a session has an empty row."
+            f"Rows are true classes and columns predictions, summed over seeds. {order} "
+            "Darkness is the square root of the row's share; a label that no query carries in a "
+            "session has an empty row."
         ),
     ]
     for index, (method, matrices) in enumerate(results["confusions"].items()):

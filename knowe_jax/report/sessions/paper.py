@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from knowe_jax.report.results import RunSummary
+from knowe_jax.report.results import RunSummary, base_classes
 from knowe_jax.report.tables import Table, format_spread
 from knowe_jax.storage.files import Json
 
@@ -51,7 +51,7 @@ class PaperRow:
 def published(results: Json) -> dict[str, PaperRow]:
     """Return the paper's rows by method, or none if the data or the sessions are not its own."""
     data, sessions = (results["config"].get(name, {}) for name in ("data", "sessions"))
-    if (setup := _SETUPS.get(data.get("source"))) is None:
+    if (setup := _SETUPS.get(data.get("source"))) is None or base_classes(results):
         return {}
     rows = int(results.get("data", {}).get("training data", "0").split()[0])
     wanted = {"ways": setup.ways, "shots": setup.shots, "queries": _QUERIES, "limit": -1}

@@ -9,7 +9,7 @@ from knowe_jax.report.results import MEASURES, RunSummary, Spread
 
 MEASURE_TITLES = {
     "total": "Total: all queries",
-    "coarse": "Coarse: classes not yet taught",
+    "coarse": "Coarse: labels of session 0",
     "fine": "Fine: classes taught so far",
     "now": "Now: this session's classes",
 }

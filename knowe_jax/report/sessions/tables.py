@@ -1,40 +1,45 @@
 """The tables of `knowe run`. `summary` is what `results.summarise` returns."""
 
 from knowe_jax.errors import first_few
-from knowe_jax.report.results import FLOOR, MEASURES, Measure, RunSummary, spread
+from knowe_jax.report.results import FLOOR, MEASURES, Measure, MethodSummary, RunSummary, spread
 from knowe_jax.report.tables import Table, format_spread
 from knowe_jax.storage.files import Json
 
 
-def summary_table(summary: RunSummary) -> Table:
+def summary_table(summary: RunSummary, adds_classes: bool) -> Table:
+    """`adds_classes` is for runs with `sessions.base_classes`, which have measures of their own."""
     seeds = sorted({method["seeds"] for method in summary.values()})
     counts = " or ".join(map(str, seeds))
+    cells = {name: _headline(method, adds_classes) for name, method in summary.items()}
     return Table(
         "One seed" if seeds == [1] else f"Mean ± standard deviation over {counts} seeds",
-        [
-            "method",
-            "average accuracy",
-            "taught classes, session 2",
-            "forgetting",
-            "session 0",
-            "last session",
-            "calibration error",
-        ],
-        [
-            [
-                name,
-                format_spread(method["average_accuracy"]),
-                # A method can average well by answering with the parent, and this shows it.
-                format_spread(method["sessions"][2]["fine"]) if method["sessions"][2:] else "-",
-                format_spread(method["forgetting"], 2),
-                format_spread(method["sessions"][0]["total"]),
-                format_spread(method["sessions"][-1]["total"]),
-                format_spread(method["calibration_error"], 2),
-            ]
-            for name, method in summary.items()
-        ],
+        ["method", *next(iter(cells.values()))],
+        [[name, *own.values()] for name, own in cells.items()],
         name="summary",
     )
+
+
+def _headline(method: MethodSummary, adds_classes: bool) -> dict[str, str]:
+    sessions = method["sessions"]
+    # A method can average well by answering with the labels of session 0, and "fine" shows it.
+    if adds_classes:
+        own = {
+            "new classes, last session": format_spread(sessions[-1]["fine"]),
+            "drop": format_spread(method["drop"]),
+        }
+    else:
+        early = format_spread(sessions[2]["fine"]) if sessions[2:] else "-"
+        own = {
+            "taught classes, session 2": early,
+            "forgetting": format_spread(method["forgetting"], 2),
+        }
+    return {
+        "average accuracy": format_spread(method["average_accuracy"]),
+        **own,
+        "session 0": format_spread(sessions[0]["total"]),
+        "last session": format_spread(sessions[-1]["total"]),
+        "calibration error": format_spread(method["calibration_error"], 2),
+    }
 
 
 def method_tables(summary: RunSummary) -> list[Table]:

@@ -12,6 +12,7 @@ from knowe_jax.encoders.embed import embed
 from knowe_jax.encoders.pair import load_encoder
 from knowe_jax.experiments.features import Features
 from knowe_jax.experiments.sessions.augmented import with_augmented
+from knowe_jax.experiments.sessions.episodes import with_base_classes
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
 
@@ -19,7 +20,7 @@ IMAGES = np.random.default_rng(0).integers(0, 256, (8, 16, 16, 3), np.uint8)
 @pytest.fixture(scope="module")
 def source(tiny_encoder):
     split = Split(Pixels(IMAGES), np.arange(8))
-    dataset = Dataset(None, split, split)
+    dataset = Dataset.flat("abcdefgh", split, split)
     return Features(dataset, dataset, load_encoder(tiny_encoder / "encoder.safetensors"))
 
 
@@ -32,6 +33,13 @@ def test_each_support_image_is_shifted_over_black_and_may_be_mirrored(source):
     errors = np.abs(possible - with_augmented(source, config).support.inputs.rows).max(2)
     assert errors.min(0).max() < 1e-4
     assert len(set(errors.argmin(0) % 9)) > 2 and len(set(errors.argmin(0) // 9)) == 2
+
+
+def test_base_passes_see_no_new_class(source):
+    images = with_base_classes(source.images, 5)
+    config = Config().updated({"sessions.base_passes": 2})
+    found = with_augmented(replace(source, images=images), config)
+    assert np.bincount(found.base.labels).tolist() == [2] * 5
 
 
 def test_base_passes_use_batch_statistics_and_leave_new_ones(source):
