@@ -1,5 +1,6 @@
 """Jobs and lessons on a real Ray cluster, on loopback."""
 
+import os
 import shutil
 import socket
 
@@ -13,19 +14,20 @@ from support import picture, write_photos, write_video
 from knowe_jax import Archived, Classifier, InputError
 from knowe_jax.classifier.archives import cluster, pieces
 
+# Ray reads these as it is imported. Without them it takes 127.0.0.1 for the outward address.
+os.environ.update(PRIVATE)
 pytest.importorskip("ray", reason="Ray is not installed: it is in the extra `cluster`")
 
 
 @pytest.fixture(scope="module")
-def services(request):
+def services():
     """Yield a bucket's store, the address of a cluster that can reach it, and its process."""
-    if any(item.path != request.path for item in request.session.items):
-        pytest.skip("amid the whole suite, joining the cluster has hung: run this file alone")
-    with pytest.MonkeyPatch.context() as patch, serving_bucket(patch) as store:
-        for name, value in PRIVATE.items():
-            patch.setenv(name, value)
-        with running_cluster("--cores=1") as (address, head):
-            yield store, address, psutil.Process(head)
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        serving_bucket(patch) as store,
+        running_cluster("--cores=1") as (address, head),
+    ):
+        yield store, address, psutil.Process(head)
 
 
 @pytest.fixture
