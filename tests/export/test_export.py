@@ -92,8 +92,8 @@ def with_opencv(program, folder):
     return done.stdout
 
 
-def random_encoder(name, shape):
-    settings, random = EncoderSettings(name), np.random.default_rng(0)
+def random_encoder(name, shape, **options):
+    settings, random = EncoderSettings(name, **options), np.random.default_rng(0)
     images = np.zeros((1, shape.height, shape.width, len(shape.mean)), np.float32)
 
     def drawn(path, leaf):
@@ -157,11 +157,14 @@ def test_names_count_as_they_do_in_predict(has_photos, tiny_siglip, tmp_path, mo
     assert str(tiny_siglip.parent).encode() not in path.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["dinov2-small", "resnet18", "resnet12"])
+@pytest.mark.parametrize("name", ["dinov2-small", "resnet18", "resnet12", "resnet9"])
 def test_each_family_of_encoders_answers_as_predict_does(name, tmp_path, monkeypatch):
     """SigLIP and `narrow` have tests of their own."""
-    assert len(FAMILIES) == 5, "a new family needs a test here"
-    encoder = random_encoder(name, replace(IMAGENET, height=32, width=32))
+    assert len(FAMILIES) == 6, "a new family needs a test here"
+    # Only resnet9 has widths. With these, as in the others, the encoder far outweighs the head.
+    encoder = random_encoder(
+        name, replace(IMAGENET, height=32, width=32), widths=(64, 128, 320, 256)
+    )
     monkeypatch.setattr("knowe_jax.classifier.lessons.first.open_encoder", lambda *_: encoder)
     model = Classifier.new(pictures(8, seed=0), (LABELS * 2)[:8], encoder=name, image_size=32)
     model.export(tmp_path / "shop.onnx")
@@ -456,7 +459,7 @@ def test_bad_places_and_other_heads_are_refused(shop, knowe, tmp_path):
 
 def test_a_missing_extra_is_named_with_its_install_command(shop, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(KnoweError, match=r'needs onnxruntime.*pip install "knowe_jax\[export\]"'):
+    with pytest.raises(KnoweError, match=r'needs onnxruntime.*pip install "\.\[export\]"'):
         shop.export(tmp_path / "shop.onnx")
 
 
