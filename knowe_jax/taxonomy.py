@@ -132,6 +132,7 @@ def clean_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split()) or text
 
 
+@functools.lru_cache(4096)
 def visible(name: str) -> str:
     return clean_name(name.translate(_INVISIBLE)) or name
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from knowe_jax.classifier.store.history import Change, History, Merge, Step
 from knowe_jax.classifier.store.migrations.formats import migrated
 from knowe_jax.classifier.store.packing import Packed
@@ -31,7 +33,12 @@ class ModelFile(NamedTuple):
 
 
 def revision_of(now: Packed, history: History) -> str:
-    return digest(now.digest, repr((history.changes, history.undone)))
+    """It is never stored. Names are hashed as bytes, since JSON would escape each of them anew."""
+    parts: list[object] = [now.digest, len(history.changes)]
+    for x in (*history.changes, *history.undone):
+        names = "\0".join(x.classes).encode(errors="surrogatepass")
+        parts += [[x.action, x.photos, x.time, x.merged], np.frombuffer(names, np.uint8)]
+    return digest(*parts)
 
 
 def holds_model(folder: Path) -> bool:
