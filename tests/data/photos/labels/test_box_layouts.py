@@ -62,6 +62,13 @@ def test_columns_of_a_box(read, header, cells):
     assert read("m.csv", f"filename,class,{header}\na.jpg,Pear,{cells}") == [("Pear", BOX)]
 
 
+def test_corners_that_all_have_a_mark_of_thousands(tmp_path):
+    (path := tmp_path / "m.csv").write_text(
+        "path,label,x1,y1,x2,y2\na.jpg,A,1.200,1.000,1.500,1.300"
+    )
+    assert labelled(path, Purpose(takes_boxes=True))[0].rows[0].box[:4] == (1200, 1000, 1500, 1300)
+
+
 def test_a_photos_size_does_not_hide_wrong_columns(read):
     with pytest.raises(InputError, match="corner outside"):
         read("m.csv", "path,label,image_width,image_height,x,y,w,h\na.jpg,A,200,100,110,50,170,90")

@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from knowe_jax.data.formats.tables import Sheet, column_key
@@ -63,7 +62,9 @@ class BoxColumns(NamedTuple):
         given = [cells[x] for x in (*self.start, *self.centre, *self.end, *self.sides)]
         if not any(x and x not in MISSING for x in given):
             return None
-        x, y, *others = _pixels(given)
+        x, y, *others, width, height = _pixels(
+            given, [cells[x] for x in self.photo_sides] or ["", ""]
+        )
         if self.end[2:] and not any(map(math.isnan, others)):
             box = Box.around([(x, y), *zip(others[::2], others[1::2], strict=True)])
         elif self.end:
@@ -72,7 +73,6 @@ class BoxColumns(NamedTuple):
             box = Box.centred(x, y, others[0], others[1])
         else:
             box = Box(x, y, x + others[0], y + others[1])
-        width, height = _pixels([cells[x] for x in self.photo_sides], given) or (0, 0)
         # Beside corners, `width` and `height` may be the box's own, or the product's.
         misfit = abs(box.right - box.left - width) + abs(box.bottom - box.top - height)
         is_inside = box.left < width and box.top < height
@@ -108,11 +108,17 @@ def unread_boxes(sheet: Sheet, columns: BoxColumns) -> str:
     )
 
 
-def _pixels(cells: list[str], beside: Sequence[str] = ()) -> list[float]:
-    """`1,200` and `1.200` have a spreadsheet's mark of thousands, if no other number has it."""
-    plain = "".join(x for x in (*cells, *beside) if not _THOUSANDS.fullmatch(x))
-    are_grouped = [bool(plain and _THOUSANDS.fullmatch(x)) and x[1] not in plain for x in cells]
-    return [number_in(x[0] + x[2:] if y else x) for x, y in zip(cells, are_grouped, strict=True)]
+def _pixels(corners: list[str], sides: list[str]) -> list[float]:
+    """`1,200` and `1.200` have a spreadsheet's mark of thousands, if no other number has it.
+
+    But in a photo whose `sides` lack the mark, corners that are all written so are decimals.
+    """
+    own, size = ("".join(y for y in x if not _THOUSANDS.fullmatch(y)) for x in (corners, sides))
+    marks = set() if size and not own else {".", ","} - {*own, *size}
+    return [
+        number_in(x[0] + x[2:] if _THOUSANDS.fullmatch(x) and x[1] in marks else x)
+        for x in (*corners, *sides)
+    ]
 
 
 def number_in(cell: str) -> float:
