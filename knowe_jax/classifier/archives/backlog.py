@@ -16,7 +16,6 @@ from knowe_jax.data.photos.labels.source import Manifest
 from knowe_jax.data.photos.listing import HIDDEN, hides_photos, is_note
 from knowe_jax.data.photos.pictures.kinds import is_picture_name, is_raw_name
 from knowe_jax.errors import InputError, KnoweError
-from knowe_jax.runtime.progress import log
 from knowe_jax.storage.paths import is_in_bucket, photo_path
 
 
@@ -50,8 +49,8 @@ class PassedOver:
 
     def tell(self) -> None:
         for reason, count in self._counts.items():
-            news = f"Passed over {reason.things} ({count:,}), such as {self._examples[reason]}."
-            log.log(reason.level, "%s", f"{news} {reason.remedy}".strip())
+            example = self._examples[reason]
+            reason.tell(f"Passed over {reason.things} ({count:,}), such as {example}.")
 
 
 class Backlog:

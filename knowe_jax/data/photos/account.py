@@ -18,6 +18,9 @@ class Reason(NamedTuple):
     remedy: str = ""
     level: int = logging.WARNING
 
+    def tell(self, news: str) -> None:
+        log.log(self.level, "%s", f"{news} {self.remedy}".strip())
+
 
 NO_CLASS = Reason("photos that have no class")
 EXCLUDED = Reason("hidden or excluded files", level=logging.DEBUG)
@@ -43,8 +46,7 @@ class Account:
         if items := [*items]:
             self.use(x for x in items if isinstance(x, Path))
             self.skipped.setdefault(reason, []).extend(map(str, items))
-            news = f"Passing over {reason.things} ({len(items):,}): {first_few(items, 3)}."
-            log.log(reason.level, "%s", f"{news} {reason.remedy}".strip())
+            reason.tell(f"Passing over {reason.things} ({len(items):,}): {first_few(items, 3)}.")
 
     def close(self) -> None:
         unused = collections.defaultdict(list)

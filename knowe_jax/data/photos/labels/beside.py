@@ -63,11 +63,11 @@ class Folder:
             found = {x: y for x, y in found.items() if not _are_remarks(y, len(by_folders))}
         listed = split_lists(self.reader, [x for x in self.others if x not in found], self.photos)
         rows = self._with_splits(found, listed)
-        if (
-            not _repeat(rows, by_folders)
-            if any(x.label for x in rows)
-            else rows and len(classes) < 2
-        ):
+        if any(x.label for x in rows):
+            goes_by_files = not _repeat(rows, by_folders)
+        else:  # Then they are refused, unless the folders give classes.
+            goes_by_files = bool(rows) and len(classes) < 2
+        if goes_by_files:
             # A folder that is all of one split, while others are of another, is no class.
             kinds = {(x.label, listed.get(x.path)) for x in by_folders.values() if x.label}
             are_splits = len(kinds) == len(classes) and len({x for _, x in kinds} - {None}) > 1

@@ -34,17 +34,18 @@ class BoxColumns(NamedTuple):
 
     @classmethod
     def of(cls, sheet: Sheet) -> Self:
-        def pair(choices: tuple[str, ...]) -> tuple[int, ...]:
+        def pair(
+            choices: tuple[str, ...], prefixes: tuple[str, ...] = ("bbox", "")
+        ) -> tuple[int, ...]:
             found = (
-                [y for x in names.split() if (y := sheet.column(start + x)) is not None]
-                for start in ("bbox", "")[choices is _PHOTO_SIDES :]
+                [y for x in names.split() if (y := sheet.column(prefix + x)) is not None]
+                for prefix in prefixes
                 for names in choices
             )
             return next((tuple(x) for x in found if len(x) == 2), ())
 
-        start, end, centre, sides, photo = map(
-            pair, (_STARTS, _ENDS, _CENTRES, _SIDES, _PHOTO_SIDES)
-        )
+        start, end, centre, sides = map(pair, (_STARTS, _ENDS, _CENTRES, _SIDES))
+        photo = pair(_PHOTO_SIDES, prefixes=("",))
         end = end or (pair(("x1 y1",)) if start == pair(("x0 y0",)) != () else ())
         if start and end:
             end += pair(("x3 y3",)) + pair(("x4 y4",))

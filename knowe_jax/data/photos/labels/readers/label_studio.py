@@ -24,7 +24,7 @@ class Region(NamedTuple):
 
 def regions_in(cells: Iterable[str]) -> list[Region]:
     """Each control has a cell. A region's class is its label, or else its first choice."""
-    values = [x for cell in cells if cell.startswith("[{") for x in _shapes(cell)]
+    values = [x for cell in cells for x in _shapes(cell)]
     regions, boxes = list[Region](), set[Box]()
     for own in sorted(values, key=lambda x: (not any(selected(x)), _is_choice(x))):
         try:
@@ -41,10 +41,12 @@ def regions_in(cells: Iterable[str]) -> list[Region]:
 
 
 def has_shapes(cell: str) -> bool:
-    return cell.startswith("[{") and bool(_shapes(cell))
+    return bool(_shapes(cell))
 
 
 def _shapes(cell: str) -> list[dict[str, Any]]:
+    if not cell.startswith("[{"):
+        return []
     try:
         return [x for x in json.loads(cell) if isinstance(x, dict) and x.keys() & _OF_SHAPES]
     except (ValueError, RecursionError):

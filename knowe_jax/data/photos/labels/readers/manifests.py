@@ -43,15 +43,21 @@ def parse_manifest(path: Path, text: str, stated: Sequence[str] | None) -> Sheet
 
 
 def listed_rows(sheet: Sheet, stated: Sequence[str] | None, locator: Locator) -> list[Row]:
-    rows = [*_photo_rows(sheet, naming.photo_column(sheet, stated))]
-    found = locator.locate(sheet.path, [text for text, _, _ in rows])
-    box, time = BoxColumns.of(sheet), sheet.column("seconds")
-    return [
-        Row(found[x], Label(), sheet.path, place, None, box.box(cells))._replace(
-            seconds=_seconds(sheet, time, found[x], place, cells)
-        )
-        for x, place, cells in rows
-    ]
+    photo = naming.photo_column(sheet, stated)
+    return [row for row, _ in _located(sheet, photo, BoxColumns.of(sheet), locator)]
+
+
+def _located(
+    sheet: Sheet, photo: int, box: BoxColumns, locator: Locator
+) -> list[tuple[Row, list[str]]]:
+    """Return each photo's row, without a label, and its cells."""
+    listed, time = [*_photo_rows(sheet, photo)], sheet.column("seconds")
+    found, rows = locator.locate(sheet.path, [text for text, _, _ in listed]), []
+    for text, place, cells in listed:
+        seconds = _seconds(sheet, time, found[text], place, cells)
+        row = Row(found[text], Label(), sheet.path, place, box=box.box(cells), seconds=seconds)
+        rows.append((row, cells))
+    return rows
 
 
 def table_rows(
@@ -66,8 +72,7 @@ def table_rows(
     split_key = "" if columns.split is None else column_key(sheet.header[columns.split])
     is_guess, is_stated = answers.guess_test(sheet, columns), bool(stated and stated[1:])
     unread, annotation = unread_boxes(sheet, columns.box), sheet.column("annotation_id")
-    listed = listed_rows(sheet, stated, locator), _photo_rows(sheet, columns.photo)
-    for row, (_, place, cells) in zip(*listed, strict=True):
+    for row, cells in _located(sheet, columns.photo, columns.box, locator):
         split = None if columns.split is None else _split(split_key, cells[columns.split])
         row, own = row._replace(split=split, refused=unread), cells[columns.levels[0]]
         if annotation is not None and not cells[annotation]:  # A task that is not done.
@@ -81,7 +86,7 @@ def table_rows(
             if not own or has_shapes(own):
                 continue
         if (key := tuple(cells[x] for x in read)) not in labels:
-            labels[key] = _label(sheet, columns, place, cells)
+            labels[key] = _label(sheet, columns, row.place, cells)
         if is_guess(cells, labels[key]):
             rows.append(row._replace(skipped=answers.GUESS))
         else:
