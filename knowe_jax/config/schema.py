@@ -44,11 +44,13 @@ class PretrainSettings(Settings):
     batch_size: int = setting(128, at_least=2)
     learning_rate: float = setting(0.03, above=0)
     warmup_epochs: float = setting(0.0, at_least=0)
+    schedule: str = setting("cosine", choices=("cosine", "linear"))
     restart_epochs: int = setting(20, at_least=0)
     momentum: float = setting(0.9, at_least=0, below=1)
     weight_decay: float = setting(1e-4, at_least=0)
     muon_rate: float = setting(0.0, at_least=0)
     muon_decay: float = setting(0.05, at_least=0)
+    muon_steps: int = setting(5, at_least=1, at_most=20)
     projection_dim: int = setting(128, at_least=2)
     projector_width: int = setting(0, at_least=0)
     loss: str = setting("ancor", choices=("ancor", "soft", "maskcon", "none", "linear"))
@@ -61,12 +63,14 @@ class PretrainSettings(Settings):
     key_momentum: float = setting(0.999, at_least=0, at_most=1)
     key_groups: int = setting(4, at_least=1)
     min_crop_area: float = setting(0.2, above=0, at_most=1)
+    shift: int = setting(0, at_least=0, at_most=128)
     flip: bool = True
     jitter: float = setting(0.0, at_least=0, at_most=1)
     greyscale: float = setting(0.0, at_least=0, at_most=1)
     blur: float = setting(0.0, at_least=0, at_most=1)
     distort_keys: bool = True
     smoothing: float = setting(0.1, at_least=0, below=1)
+    cutmix: float = setting(0.0, at_least=0, at_most=1)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ def build_optimiser(
     as_matrix = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
     muon = optax.chain(
         optax.contrib.scale_by_muon(
+            ns_steps=settings.muon_steps,
             beta=settings.momentum,
             weight_dimension_numbers=lambda tree: jax.tree.map(lambda _: as_matrix, tree),
         ),

@@ -12,7 +12,8 @@ from jax.typing import ArrayLike
 
 from knowe_jax.config.schema import PretrainSettings
 from knowe_jax.data.augment.colour import distort
-from knowe_jax.data.augment.crops import random_flip, random_view
+from knowe_jax.data.augment.crops import random_flip, random_view, shifted_view
+from knowe_jax.data.augment.cutmix import cutmix
 from knowe_jax.encoders.layers.convolutional import Training
 from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.numerics import PyTree
@@ -23,6 +24,7 @@ from knowe_jax.pretrain.queue import Queue, SharedQueue
 from knowe_jax.runtime.devices import by_rows, replicated
 
 METRICS = ("loss", "contrastive_loss", "coarse_loss", "coarse_accuracy", "learning_rate")
+_MIXED_SHARE = 0.9  # Of the steps. The rest fit BatchNorm's statistics to whole images.
 
 
 @struct.dataclass
@@ -56,12 +58,13 @@ class Pretraining:
         return self.settings.epochs * self.steps_per_epoch
 
     def learning_rate(self, step: jax.Array | int) -> jax.Array:
-        """A cosine that starts again every `restart_epochs`, under a linear warm-up."""
+        """A fall to zero that starts again every `restart_epochs`, under a linear warm-up."""
         settings = self.settings
         period = min(settings.restart_epochs or settings.epochs, settings.epochs)
         phase = step % (period * self.steps_per_epoch) / (period * self.steps_per_epoch)
         warmup = jnp.minimum((step + 1) / max(settings.warmup_epochs * self.steps_per_epoch, 1), 1)
-        return settings.learning_rate * warmup * (1 + jnp.cos(jnp.pi * phase)) / 2
+        fall = 1 - phase if settings.schedule == "linear" else (1 + jnp.cos(jnp.pi * phase)) / 2
+        return settings.learning_rate * warmup * fall
 
     def optimiser(self) -> optax.GradientTransformation:
         return build_optimiser(self.settings, self.learning_rate)
@@ -104,14 +107,21 @@ class Pretraining:
             # Queries are normalised over the whole batch. Keys get the statistics of random
             # groups, so that shared statistics cannot tell the positive from the queued negatives.
             groups = random_groups(for_groups, len(labels), settings.key_groups)
-            outputs, _ = self._encode(key_params, state, images, 1, for_keys, groups)
+            view = self._view(images, 1, for_keys, state.step)
+            outputs, _ = self._encode(key_params, state, view, for_keys, groups)
             keys = Keys(outputs.queries, state.queue)
 
+        view = self._view(images, 0, for_queries, state.step)
+        targets = jax.nn.one_hot(labels, self.network.classes)
+        if settings.cutmix and keys is None:  # A mixture has no key of its own.
+            chance = settings.cutmix * (state.step < _MIXED_SHARE * self.total_steps)
+            view, targets = cutmix(for_keys, view, targets, chance)
+
         def loss(params: PyTree) -> tuple[jax.Array, tuple[PyTree, tuple[jax.Array, ...]]]:
-            outputs, batch_stats = self._encode(params, state, images, 0, for_queries)
+            outputs, batch_stats = self._encode(params, state, view, for_queries)
             contrast = self.objective.contrastive(outputs, keys, labels)
-            coarse = self.objective.coarse(outputs, labels)
-            accuracy = 100 * jnp.mean(outputs.logits.argmax(1) == labels)
+            coarse = self.objective.coarse(outputs, targets)
+            accuracy = 100 * jnp.mean(outputs.logits.argmax(1) == targets.argmax(1))
             weight = 1 if keys is None else settings.coarse_weight
             return contrast + weight * coarse, (batch_stats, (contrast, coarse, accuracy))
 
@@ -172,24 +182,33 @@ class Pretraining:
             donate_argnums=0,
         )
 
+    def _view(
+        self, images: jax.Array, number: int, randomness: jax.Array, step: jax.Array
+    ) -> jax.Array:
+        """Return view `number` of `images`, [n, h, w, c] in [0, 255]."""
+        settings, (key, _) = self.settings, jax.random.split(randomness)
+        if images.ndim == 5:
+            view = random_flip(key, images[:, number], settings.flip)
+        elif settings.shift:
+            epoch = step // self.steps_per_epoch
+            view = shifted_view(key, images, settings.shift, settings.flip, epoch + number)
+        else:
+            view = random_view(key, images, settings.min_crop_area, settings.flip)
+        if number and not settings.distort_keys:
+            return view
+        for_colours = jax.random.fold_in(key, 2)
+        return distort(for_colours, view, settings.jitter, settings.greyscale, settings.blur)
+
     def _encode(
         self,
         params: PyTree,
         state: TrainState,
-        images: jax.Array,
-        number: int,
+        view: jax.Array,
         randomness: jax.Array,
         groups: jax.Array | None = None,
     ) -> tuple[QueryOutputs, PyTree]:
-        """Run the network on view `number` of `images`. Returns its outputs and statistics."""
-        for_view, for_dropout = jax.random.split(randomness)
-        settings, for_colours = self.settings, jax.random.fold_in(for_view, 2)
-        if images.ndim == 5:
-            view = random_flip(for_view, images[:, number], settings.flip)
-        else:
-            view = random_view(for_view, images, settings.min_crop_area, settings.flip)
-        if number == 0 or settings.distort_keys:
-            view = distort(for_colours, view, settings.jitter, settings.greyscale, settings.blur)
+        """Run the network in training mode. Returns its outputs and statistics."""
+        _, for_dropout = jax.random.split(randomness)
         (queries, logits), changed = self.network.apply(
             {"params": params, "batch_stats": state.batch_stats},
             self.preprocessing.normalise(view),

@@ -134,5 +134,5 @@ def test_a_shared_queue_keeps_the_newest_keys_of_any_class(slots):
 
 def test_the_linear_loss_shares_its_smoothing_among_all_classes():
     chances = np.array([[0.5, 0.3, 0.2]])
-    found = LinearClassifier(0.3).coarse(QueryOutputs(None, np.log(chances), None), np.array([1]))
+    found = LinearClassifier(0.3).coarse(QueryOutputs(None, np.log(chances), None), np.eye(3)[[1]])
     assert found == pytest.approx(-np.log(chances[0]) @ [0.1, 0.8, 0.1])

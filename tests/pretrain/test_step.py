@@ -15,6 +15,7 @@ from knowe_jax.encoders.preprocessing import Preprocessing
 from knowe_jax.pretrain import batches
 from knowe_jax.pretrain.network import PretrainNetwork
 from knowe_jax.pretrain.objectives.catalogue import OBJECTIVES, build_objective
+from knowe_jax.pretrain.objectives.objective import Objective
 from knowe_jax.pretrain.optimiser import build_optimiser
 from knowe_jax.pretrain.step import Pretraining, random_groups
 from knowe_jax.runtime.devices import data_mesh, replicated
@@ -141,6 +142,12 @@ def test_muon_moves_convolutions_by_an_orthogonal_step_and_leaves_the_rest_to_sg
     # Five Newton-Schulz steps bring the singular values only near 1.
     np.testing.assert_allclose(left.T @ step @ right.T, np.eye(5), atol=0.33)
 
+    once = build_optimiser(settings.updated({"muon_steps": 1, "muon_decay": 0}), lambda _: 0.03)
+    step = jax.jit(once.update)(grads, once.init(params), params)[0]["conv"].reshape(36, 5) / -0.2
+    values = np.linalg.svdvals(grads["conv"].reshape(36, 5)) / np.linalg.norm(grads["conv"])
+    quintic = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    np.testing.assert_allclose(left.T @ step @ right.T, np.diag(quintic), atol=1e-4)
+
 
 def test_the_projector_has_its_own_width():
     network = dataclasses.replace(NETWORK, width=5)
@@ -175,6 +182,32 @@ def test_the_rate_restarts_every_twenty_epochs_after_any_warm_up():
     assert rates == pytest.approx([0.03, 0.015, 0.03, 0.015])
     warmed = dataclasses.replace(RUN, settings=dataclasses.replace(SETTINGS, warmup_epochs=1))
     assert float(warmed.learning_rate(0)) == pytest.approx(0.003)
+
+
+def test_a_linear_schedule_falls_evenly_to_zero():
+    settings = SETTINGS.updated({"schedule": "linear", "epochs": 4})
+    rates = dataclasses.replace(RUN, settings=settings).learning_rate(np.arange(40))
+    np.testing.assert_allclose(rates, np.linspace(0.03, 0, 41)[:40], rtol=1e-5)
+
+
+def test_mixed_views_have_mixed_targets_until_the_last_tenth_of_the_steps():
+    class LargestShare(Objective):
+        needs_keys = False
+
+        def contrastive(self, outputs, keys, labels):
+            return 0.0
+
+        def coarse(self, outputs, targets):
+            return targets.max(1).mean()
+
+    settings = SETTINGS.updated({"cutmix": 1, "shift": 1, "epochs": 10})
+    run = dataclasses.replace(RUN, objective=LargestShare(), settings=settings)
+
+    @jax.jit
+    def share_at(step):
+        return run.step(dataclasses.replace(run.init(0), step=step), IMAGES, LABELS)[1][2]
+
+    assert share_at(89) < 0.95 and share_at(90) == 1
 
 
 def test_an_epoch_shows_each_image_once():

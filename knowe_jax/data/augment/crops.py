@@ -1,4 +1,4 @@
-"""Random crops and flips on the device."""
+"""Random crops, shifts and flips on the device."""
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,23 @@ def random_view(key: jax.Array, images: jax.Array, min_area: float, flip: bool) 
     for_boxes, for_flips = jax.random.split(key)
     flips = jax.random.bernoulli(for_flips, 0.5 if flip else 0.0, (count,))
     return resized_crop(images, random_boxes(for_boxes, count, height, width, min_area), flips)
+
+
+def shifted_view(
+    key: jax.Array, images: jax.Array, shift: int, flip: bool, epoch: jax.Array
+) -> jax.Array:
+    """Move each uint8 image [n, h, w, c] by up to `shift` whole pixels each way. Returns float32.
+
+    The edge is repeated and nothing is resampled, so a view is as sharp as a test image. With
+    `flip`, an image is mirrored in every other epoch (Jordan, arXiv 2404.00498), since by chance
+    half of the images would look the same way twice running.
+    """
+    count, height, width, _ = images.shape
+    corners = jax.random.randint(key, (count, 2), -shift, shift + 1)
+    boxes = jnp.concatenate([corners, jnp.tile(jnp.array([height, width]), (count, 1))], 1)
+    # The sum of its pixels says which half an image is in, wherever it stands in a batch.
+    turns = images.sum((1, 2, 3), jnp.int32) + epoch
+    return resized_crop(images, boxes, flip & (turns % 2 == 1))
 
 
 def random_flip(key: jax.Array, images: jax.Array, flip: bool) -> jax.Array:

@@ -23,7 +23,5 @@ class LinearClassifier(Objective):
     def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         return jnp.zeros(())
 
-    def coarse(self, outputs: QueryOutputs, labels: jax.Array) -> jax.Array:
-        targets = jax.nn.one_hot(labels, outputs.logits.shape[1])
-        smoothed = optax.smooth_labels(targets, self.smoothing)
-        return optax.softmax_cross_entropy(outputs.logits, smoothed).mean()
+    def coarse(self, outputs: QueryOutputs, targets: jax.Array) -> jax.Array:
+        return super().coarse(outputs, optax.smooth_labels(targets, self.smoothing))

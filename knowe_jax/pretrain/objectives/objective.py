@@ -45,8 +45,9 @@ class Objective(abc.ABC):
     def contrastive(self, outputs: QueryOutputs, keys: Keys | None, labels: jax.Array) -> jax.Array:
         """Return the mean over a batch of coarse `labels` [n]."""
 
-    def coarse(self, outputs: QueryOutputs, labels: jax.Array) -> jax.Array:
-        return optax.softmax_cross_entropy_with_integer_labels(outputs.logits, labels).mean()
+    def coarse(self, outputs: QueryOutputs, targets: jax.Array) -> jax.Array:
+        """`targets` [n, classes] are each class's share of a view."""
+        return optax.softmax_cross_entropy(outputs.logits, targets).mean()
 
 
 @final

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from PIL import Image
 
-from knowe_jax.data.augment.crops import random_boxes, random_view, resized_crop
+from knowe_jax.data.augment.crops import random_boxes, random_view, resized_crop, shifted_view
 
 
 def test_a_resized_crop_matches_pillow():
@@ -35,3 +35,21 @@ def test_half_of_the_views_are_flipped():
     for flip, share in ((True, 0.5), (False, 0.0)):
         views = jax.jit(random_view, static_argnums=(2, 3))(jax.random.key(0), ramp, 0.5, flip)
         assert abs(np.mean(views[:, 0, 0] > views[:, 0, -1]) - share) < 0.08
+
+
+def test_a_shifted_view_is_a_window_of_the_padded_image():
+    image = np.random.default_rng(0).integers(0, 256, (7, 9, 3), np.uint8)
+    padded = np.pad(image, [(2, 2), (2, 2), (0, 0)], "edge")
+    windows = {padded[i : i + 7, j : j + 9].tobytes() for i in range(5) for j in range(5)}
+    shifted = jax.jit(shifted_view, static_argnums=(2, 3))
+    views = np.asarray(shifted(jax.random.key(0), np.stack([image] * 400), 2, False, 1))
+    np.testing.assert_allclose(views, views.round(), atol=1e-3)
+    assert {view.round().astype(np.uint8).tobytes() for view in views} == windows
+
+
+def test_an_image_is_mirrored_in_every_other_epoch_wherever_it_stands():
+    images = np.random.default_rng(0).integers(0, 256, (200, 4, 4, 1), np.uint8)
+    shifted, key = jax.jit(shifted_view, static_argnums=(2, 3)), jax.random.key(0)
+    first, second = shifted(key, images, 0, True, 6), shifted(key, images[::-1], 0, True, 7)
+    np.testing.assert_array_equal(first, second[::-1, :, ::-1])
+    assert 0.4 < np.all(first == images, (1, 2, 3)).mean() < 0.6
