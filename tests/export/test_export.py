@@ -123,6 +123,15 @@ def test_a_model_of_embeddings_answers_as_predict_does(shop, shop_file, count):
     assert_agrees(shop, shop_file, embeddings(count, seed=1)[0])
 
 
+def test_a_parent_of_hundreds_of_photos_answers_as_predict_does(tmp_path):
+    (few, labels), (many, kinds) = embeddings(1, seed=0), embeddings(100, seed=2)
+    fruit = many[np.char.startswith(kinds, "fruit")]
+    model = Classifier.new(np.r_[few, fruit], labels + ["fruit"] * len(fruit))
+    model.export(tmp_path / "large.onnx")
+    assert_agrees(model, tmp_path / "large.onnx", embeddings(8, seed=1)[0])
+    assert_suits_opencv(tmp_path / "large.onnx")
+
+
 def test_the_file_is_standard_onnx_and_takes_an_empty_batch(shop_file):
     model = onnx.load(shop_file)
     onnx.checker.check_model(model, full_check=True)

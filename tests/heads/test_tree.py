@@ -392,6 +392,8 @@ def test_a_parents_many_photos_take_the_noise_out_of_its_childrens_few(shots, mo
         state = learned(np.r_[base, few], np.r_[kinds // 5, 2 + taught], parents)
         return np.mean(np.asarray(HEAD.logits(state, queries))[:, 2:12].argmax(1) == truth)
 
+    along_axes = accuracy()
+    monkeypatch.setattr(scorer, "reliance_on_axes", lambda classes, _: 0 * classes.counts)
     turned = accuracy()
     monkeypatch.setattr(scorer, "turned_means", lambda _, metric: metric.means)
-    assert turned > accuracy() + 0.05
+    assert min(turned, along_axes) > accuracy() + 0.05

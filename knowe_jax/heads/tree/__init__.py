@@ -47,6 +47,16 @@ would hide what tells them apart. Children differ along the ways in which their 
 so each child's offset from the parent is turned towards the spread of the parent's centroids:
 further, the more of it is noise.
 
+**A large parent's axes.** From 216 photos, and fully from 288, a parent's centroids also score its
+children directly. A child's offset is kept along the centroids' main axes, and `z` is a photo's
+offset in that direction, in the centroids' standard deviations. With `δ` the child's own, from `n`
+photos, its log odds against one untaught sibling are
+
+    2.2 (z − 0.36 δ n / (n + 1) + 0.2)
+
+They have three quarters of the say within the branch, and less where the noise of the children's
+means is under `signal`. They never move probability from one branch to another.
+
 **Doubt.** A best cosine varies by about `d = 0.13 √known` in every domain that we tried. A photo is
 unfamiliar below
 
@@ -70,4 +80,10 @@ and CIFAR-100 in view, and the test photos have been scored more than once.
 tails cost 1 point of calibration error at two photos. Turning, and the worth of a parent's many
 photos, matter only where parents have hundreds, as in the paper's sessions: there they add 1.7 and
 0.7 to the average.
+
+None of the five domains has so large a parent. The axes' constants were chosen on held-out training
+images of CIFAR-100, under three encoders, with families of five kinds, of two, and of uneven kinds.
+The axes add 1 to 2 points of average with five even kinds, and nothing with the others. On Gaussian
+classes under heavy, spherical noise they lose up to 5. Taking kinds to be equally common, as
+`parent-first` does, gains up to a point more where they are, and loses 4 where they are not.
 """

@@ -1,6 +1,7 @@
 """The sums, totalled for each class."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.directions import Directions
 from knowe_jax.heads.tree.sums import Sums, summed_squares
+from knowe_jax.numerics import rows_by_value
 from knowe_jax.taxonomy import NO_PARENT
 
 
@@ -104,6 +106,16 @@ class Classes:
         left = 1 - self.impure.squares(len(self.counts)) / np.maximum(self.sums.squares(), 1e-12)
         of_mixed = (self.sums.freedoms() * np.maximum(left, 0))[self.is_mixed].sum()
         return float(np.maximum(self.counts[self.is_plain] - 1, 0).sum() + of_mixed)
+
+    def children(self, among: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each host with the columns of its children, of those marked in [capacity]."""
+        hosted = np.flatnonzero(among & (self.hosts != NO_PARENT))
+        for host, rows in rows_by_value(self.hosts[hosted]).items():
+            yield host, hosted[rows]
+
+    def centroids(self, column: int) -> slice:
+        """Return the rows of a class in the sums."""
+        return slice(*np.searchsorted(self.sums.owners, [column, column + 1]))
 
     def scatter(self) -> np.ndarray:
         """Return [dim, dim]: of photos around their classes, or a mixed class's centroids."""

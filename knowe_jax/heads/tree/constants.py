@@ -62,6 +62,11 @@ class Constants:
         least_unknown: the same, if all is taught.
         untaught_focus: the power of its squared distance from the children that a centroid weighs.
         host_worth: how far a host with many more photos than its children outweighs them.
+        large_host: the share of the photos that fill its centroids from which a host's axes count,
+        axis_say: and the most say that they have beside the cosines.
+        axis_noise: an axis with this share of the mean variance is trusted by half.
+        axis_slope: a child's log odds for each of its host's deviations towards it. They are even
+        axis_threshold, axis_margin: at this share of the way to the child, less this many.
 
     Doubt, mostly in deviations:
         deviation: of a photo's best cosine, over the root of the usual one.
@@ -125,6 +130,12 @@ class Constants:
     least_unknown: float = 1e-4
     untaught_focus: float = 2.0
     host_worth: float = 1.0
+    large_host: float = 0.75
+    axis_say: float = 0.75
+    axis_noise: float = 0.3
+    axis_slope: float = 2.2
+    axis_threshold: float = 0.36
+    axis_margin: float = 0.2
 
     deviation: float = 0.13
     limit_deviations: float = 2.2

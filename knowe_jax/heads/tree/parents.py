@@ -1,13 +1,11 @@
 """What a parent's own photos tell of its children."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import Metric
-from knowe_jax.numerics import host_unit, rows_by_value
+from knowe_jax.numerics import host_unit
 from knowe_jax.taxonomy import NO_PARENT
 
 
@@ -40,7 +38,7 @@ def _unexplained(classes: Classes, means: np.ndarray, variances: np.ndarray) -> 
     of both samples. Of many kinds, t taught ones leave it 1/t of their spread away from that.
     """
     shares, found, counts = np.ones(len(means)), {}, classes.counts
-    for host, children in _children(classes, classes.has_photos):
+    for host, children in classes.children(classes.has_photos):
         offsets = (means[children] - means[host]).astype(float)
         mixture = _nearest_mixture(offsets)
         theirs, own = variances[host] / counts[children], variances[host] / counts[host]
@@ -55,20 +53,20 @@ def _unexplained(classes: Classes, means: np.ndarray, variances: np.ndarray) -> 
     return shares
 
 
-def centroid_shares(classes: Classes, metric: Metric) -> np.ndarray:
+def centroid_shares(classes: Classes, metric: Metric, focus: np.ndarray) -> np.ndarray:
     """Return [centroids]: the weight of each within its class, which is its share of the photos.
 
     But a host answers for its untaught kinds, so its centroids weigh more the further they lie
-    from every child, in units of the two means' noise.
+    from every child, in units of the two means' noise, to the power of its `focus` [capacity].
     """
     sums = classes.sums
     weights = sums.counts.astype(float)
-    for host, children in _children(classes, classes.has_photos):
-        own, theirs = _centroids_of(classes, host), metric.means[children]
+    for host, children in classes.children(classes.has_photos):
+        own, theirs = classes.centroids(host), metric.means[children]
         points = (sums.means[own] - metric.centre) @ metric.whitening
         squares = np.sum(points**2, 1)[:, None] + np.sum(theirs**2, 1) - 2 * points @ theirs.T
         apart = np.min(squares / (1 / sums.counts[own, None] + 1 / classes.counts[children]), 1)
-        weights[own] *= np.maximum(apart, 1e-6) ** CONSTANTS.untaught_focus
+        weights[own] *= np.maximum(apart, 1e-6) ** focus[host]
     return weights / np.bincount(sums.owners, weights)[sums.owners]
 
 
@@ -80,8 +78,8 @@ def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
     more centroids there are to go by.
     """
     sums, means = classes.sums, metric.means.copy()
-    for host, children in _children(classes, classes.is_plain):
-        own = _centroids_of(classes, host)
+    for host, children in classes.children(classes.is_plain):
+        own = classes.centroids(host)
         if (count := own.stop - own.start) < 2:
             continue
         spread = (sums.means[own] - classes.means[host]) @ metric.whitening
@@ -94,17 +92,6 @@ def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
         lengths = np.linalg.norm(offsets, axis=1, keepdims=True)
         means[children] = means[host] + lengths * host_unit(turned)
     return means
-
-
-def _children(classes: Classes, among: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each host with the columns of its children, of those that `among` [capacity] marks."""
-    hosted = np.flatnonzero(among & (classes.hosts != NO_PARENT))
-    for host, rows in rows_by_value(classes.hosts[hosted]).items():
-        yield host, hosted[rows]
-
-
-def _centroids_of(classes: Classes, column: int) -> slice:
-    return slice(*np.searchsorted(classes.sums.owners, [column, column + 1]))
 
 
 def _nearest_mixture(points: np.ndarray) -> np.ndarray:

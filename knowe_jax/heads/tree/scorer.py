@@ -8,6 +8,7 @@ from knowe_jax.heads.tree.calibration import Calibration, calibrated
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.grouping import spaced_rows
+from knowe_jax.heads.tree.host_axes import HostAxes, fit_host_axes, reliance_on_axes
 from knowe_jax.heads.tree.metric import Metric, fit_metric
 from knowe_jax.heads.tree.naming import Naming, fit_naming
 from knowe_jax.heads.tree.parents import centroid_shares, turned_means, untaught_shares
@@ -78,6 +79,7 @@ class Scorer:
     prototypes: Prototypes | None
     naming: Naming | None
     hosts: Hosts | None
+    axes: HostAxes | None
 
 
 def scorer_of(sums: Sums) -> Scorer:
@@ -91,17 +93,20 @@ def derive_scorer(sums: Sums) -> Scorer:
     classes = Classes.of(sums)
     naming = sums.texts and fit_naming(classes, sums.texts)
     is_answer = classes.has_photos | (naming.is_name_only if naming else False)
-    prototypes, untaught = None, np.ones(len(sums.parents))
+    prototypes, axes, untaught = None, None, np.ones(len(sums.parents))
     if len(sums.owners):
         metric = fit_metric(classes)
-        prototypes = _prototypes(classes, metric, naming)
-        untaught = untaught_shares(classes, metric)
+        reliance = reliance_on_axes(classes, metric)
+        prototypes = _prototypes(classes, metric, naming, CONSTANTS.untaught_focus * (1 - reliance))
+        axes, untaught = fit_host_axes(classes, metric, reliance), untaught_shares(classes, metric)
     hosts = _hosts(classes, is_answer, untaught)
-    scorer = Scorer(sums.parents, is_answer, prototypes, naming, hosts)
+    scorer = Scorer(sums.parents, is_answer, prototypes, naming, hosts, axes)
     return jax.device_put(jax.tree.map(_narrowed, scorer))
 
 
-def _prototypes(classes: Classes, metric: Metric, naming: Naming | None) -> Prototypes:
+def _prototypes(
+    classes: Classes, metric: Metric, naming: Naming | None, focus: np.ndarray
+) -> Prototypes:
     sums, capacity = classes.sums, len(classes.counts)
     calibration, totals = calibrated(classes, metric, naming), classes.counts[sums.owners]
     is_first = np.diff(sums.owners, prepend=-1) > 0
@@ -133,7 +138,7 @@ def _prototypes(classes: Classes, metric: Metric, naming: Naming | None) -> Prot
         placed(lengths),
         placed(squares, -MASKED),
         placed(_reaches(metric, calibration, points, counts), 1),
-        placed(np.log(centroid_shares(classes, metric)), MASKED),
+        placed(np.log(centroid_shares(classes, metric, focus)), MASKED),
         pad_rows(sums.owners[~is_first], size - capacity),
         calibration,
     )

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from knowe_jax.heads.tree.calibration import Calibration
 from knowe_jax.heads.tree.constants import CONSTANTS
+from knowe_jax.heads.tree.host_axes import HostAxes
 from knowe_jax.heads.tree.naming import Naming
 from knowe_jax.heads.tree.scorer import Hosts, Prototypes, Scorer
 from knowe_jax.numerics import MASKED, Array, exact_product, segment_logsumexp, unit
@@ -24,6 +25,7 @@ def scores(
     if seen:
         logits, best = _by_photos(seen, points, len(scorer.parents))
         familiarity = best[:, 0] / seen.calibration.limit - 1
+    by_photos = logits
     if naming:
         products = exact_product(points, naming.vectors.T)
         fits, logits = products + naming.biases, logits + naming.weight * products + naming.offsets
@@ -37,6 +39,8 @@ def scores(
     logits = jnp.where(scorer.is_answer, logits, MASKED)
     if scorer.hosts:
         logits = _shared_out(scorer.hosts, logits, odds)
+        if scorer.axes:
+            logits = _shared_anew(scorer.hosts, scorer.axes, logits, by_photos, points)
     if seen and doubts:
         logits = _with_doubt(scorer, logits, _doubt(seen.calibration, best) + odds)
     return jnp.maximum(jax.nn.log_softmax(logits), MASKED), familiarity
@@ -114,6 +118,21 @@ def _shared_out(hosts: Hosts, own: jax.Array, caution: jax.Array) -> jax.Array:
         gains = own_gains + jnp.where(hosts.is_nested, gains[:, above], 0)
     gains = jnp.where(is_leaf | hosts.is_host, gains[:, homes], 0)
     return own + gains + jnp.where(hosts.is_host, log_unknown[homes], 0)
+
+
+def _shared_anew(
+    hosts: Hosts, axes: HostAxes, logits: jax.Array, by_photos: jax.Array, points: jax.Array
+) -> jax.Array:
+    """Give large hosts' axes their say. A host and its children keep what they have together."""
+    by_cosines = by_photos - by_photos[:, hosts.columns][:, hosts.homes]
+    by_axes = exact_product(points, axes.slopes.T) + axes.biases
+    moved = logits + jnp.where(axes.weights > 0, axes.weights * (by_axes - by_cosines), 0)
+    is_member = hosts.is_hosted | hosts.is_host
+    before, after = (
+        segment_logsumexp(jnp.where(is_member, x, MASKED), hosts.homes, len(hosts.columns))
+        for x in (logits, moved)
+    )
+    return moved + jnp.where(is_member, (before - after)[:, hosts.homes], 0)
 
 
 def _doubt(usual: Calibration, best: jax.Array) -> jax.Array:
