@@ -38,6 +38,13 @@ def test_networks_have_their_published_size(name, size, width, parameters):
     assert sum(leaf.size for leaf in jax.tree.leaves(variables["params"])) == parameters
 
 
+def test_only_the_last_convolution_of_narrow_1x1_is_1x1():
+    network = build_network(EncoderSettings("narrow-1x1", (4, 5, 6)))
+    weights = jax.eval_shape(network.init, KEY, jnp.zeros((2, 16, 16, 3)))["params"]
+    shapes = [weights[f"Conv_{i}"]["kernel"].shape for i in range(3)]
+    assert shapes == [(3, 3, 12, 4), (3, 3, 4, 5), (1, 1, 5, 6)]
+
+
 def test_resnet9_refuses_more_stages_than_its_images_allow():
     def outputs(layers):
         network = build_network(EncoderSettings("resnet9", (4,) * layers))

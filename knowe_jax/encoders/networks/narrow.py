@@ -16,16 +16,19 @@ class Narrow(nn.Module):
 
     Pooling comes before normalisation, which then has a quarter of the work. The pooled features
     are normalised too: after ReLU they share a large mean, which would dominate every cosine.
+
+    The last convolution has the side `last_size`. At 1 it gives wide features for little work.
     """
 
     widths: tuple[int, ...]
+    last_size: int = 3
 
     @nn.compact
     def __call__(self, images: jax.Array, training: Training | None = None) -> jax.Array:
         """Map images [n, h, w, c] to features [n, widths[-1]]."""
         x = fold(images)
         for layer, features in enumerate(self.widths):
-            x = Conv(features)(x)
+            x = Conv(features, 3 if layer < len(self.widths) - 1 else self.last_size)(x)
             if layer in _POOLED_LAYERS:
                 x = halve(x)
             x = nn.relu(BatchNorm()(x, training))
@@ -33,4 +36,9 @@ class Narrow(nn.Module):
         return BatchNorm()(pooled, training)[:, 0, 0]
 
 
-FAMILY = Family({"narrow": lambda settings: Narrow(settings.widths)})
+FAMILY = Family(
+    {
+        "narrow": lambda settings: Narrow(settings.widths),
+        "narrow-1x1": lambda settings: Narrow(settings.widths, last_size=1),
+    }
+)
