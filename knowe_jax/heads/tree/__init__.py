@@ -78,8 +78,8 @@ and CIFAR-100 in view, and the test photos have been scored more than once.
 `--ablate` switches off each mechanism in turn, on training photos. Most move some measure by 1 to
 44 points. Standardising and the larger ridge for a spherical scatter move under 1, and Laplace's
 tails cost 1 point of calibration error at two photos. Turning, and the worth of a parent's many
-photos, matter only where parents have hundreds, as in the paper's sessions: there they add 1.7 and
-0.7 to the average.
+photos, matter only where parents have hundreds, as in the paper's sessions. There the worth added
+0.7 to the average before there were axes, and turning adds up to 4 with few or uneven kinds.
 
 None of the five domains has so large a parent. The axes' constants were chosen on held-out training
 images of CIFAR-100, under three encoders, with families of five kinds, of two, and of uneven kinds.
