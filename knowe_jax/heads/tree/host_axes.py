@@ -10,6 +10,7 @@ from flax import struct
 from knowe_jax.heads.tree.classes import Classes
 from knowe_jax.heads.tree.constants import CONSTANTS
 from knowe_jax.heads.tree.metric import Metric
+from knowe_jax.heads.tree.parents import centroid_spread
 from knowe_jax.numerics import Array
 
 
@@ -41,15 +42,13 @@ def reliance_on_axes(classes: Classes, metric: Metric) -> np.ndarray:
 def fit_host_axes(classes: Classes, metric: Metric, reliance: np.ndarray) -> HostAxes | None:
     if not reliance.any():
         return None
-    sums, slopes = classes.sums, np.zeros_like(metric.means)
+    slopes = np.zeros_like(metric.means)
     biases, weights = np.zeros((2, len(slopes)))
     for host, children in classes.children(classes.is_plain & (reliance[classes.hosts] > 0)):
-        own = classes.centroids(host)
-        spread = (sums.means[own] - classes.means[host]).astype(float) @ metric.whitening
-        spread *= np.sqrt(sums.counts[own, None] / classes.counts[host])
+        spread = centroid_spread(classes, metric, host).astype(float)
         _, deviations, axes = np.linalg.svd(spread, full_matrices=False)
         offsets = (metric.means[children] - metric.means[host]) @ axes.T
-        variances = deviations**2 + 1e-12
+        variances = deviations**2 / classes.counts[host] + 1e-12
         # Wiener's filter: the smaller an axis, the more of an offset along it is noise.
         ways = offsets * variances / (variances + CONSTANTS.axis_noise * variances.mean())
         ways /= np.sqrt(ways**2 @ variances + 1e-30)[:, None]

@@ -70,6 +70,13 @@ def centroid_shares(classes: Classes, metric: Metric, focus: np.ndarray) -> np.n
     return weights / np.bincount(sums.owners, weights)[sums.owners]
 
 
+def centroid_spread(classes: Classes, metric: Metric, host: int) -> np.ndarray:
+    """Return [k, dim]: a host's whitened centroids less its mean, times their counts' roots."""
+    sums, own = classes.sums, classes.centroids(host)
+    spread = (sums.means[own] - classes.means[host]) @ metric.whitening
+    return spread * np.sqrt(sums.counts[own, None])
+
+
 def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
     """Return the whitened means [capacity, dim], each child's turned about its host's.
 
@@ -77,13 +84,11 @@ def turned_means(classes: Classes, metric: Metric) -> np.ndarray:
     it turns towards the spread of the host's centroids: further the more of it is noise, and the
     more centroids there are to go by.
     """
-    sums, means = classes.sums, metric.means.copy()
+    means = metric.means.copy()
     for host, children in classes.children(classes.is_plain):
-        own = classes.centroids(host)
-        if (count := own.stop - own.start) < 2:
+        spread = centroid_spread(classes, metric, host)
+        if (count := len(spread)) < 2:
             continue
-        spread = (sums.means[own] - classes.means[host]) @ metric.whitening
-        spread *= np.sqrt(sums.counts[own, None])
         offsets = means[children] - means[host]
         pull = offsets @ spread.T @ spread * (count - 1) / (np.sum(spread**2) + 1e-12)
         noisiness = metric.noise / classes.counts[children, None] / metric.signal
